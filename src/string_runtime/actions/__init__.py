@@ -1,0 +1,1 @@
+"""Bind an action's arguments, plan the call, run it and shape the response."""

@@ -1,0 +1,34 @@
+"""How a verb is declared. One table of these drives dispatch, `/help` and the reference page."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from string_runtime.commands.call import Call
+from string_runtime.view.view import View
+
+SHELL = "bash:"
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """One verb.
+
+    name:      Without its slash. Empty for a hub's own page, and for the text sent to a shell.
+    scope:     Empty for a verb that works in every topic; a hub's name for one of that hub;
+               `SHELL` for the `//name` verbs of `bash:NAME` topics.
+    summary:   A few words for `/help`; `detail` is added by `/help NAME` and `--help`.
+    body:      Everything after the first line is its body, and nothing in it is a pipe.
+    immediate: Skips the topic's queue.
+    listed:    Shown by plain `/help`, which names the other verbs without describing them.
+    """
+
+    name: str
+    handler: Callable[[Call], Awaitable[View]]
+    usage: str = ""
+    summary: str = ""
+    detail: str = ""
+    scope: str = ""
+    aliases: tuple[str, ...] = ()
+    body: bool = False
+    immediate: bool = False
+    listed: bool = False

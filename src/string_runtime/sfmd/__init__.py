@@ -1,0 +1,1 @@
+"""Text to `Document`: parsing and checking String-Flavored Markdown. No I/O."""

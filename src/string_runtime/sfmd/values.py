@@ -1,0 +1,53 @@
+"""The values that actions take and return: JSON with exact numbers, and tuples."""
+
+import json
+from typing import TypeAlias
+
+
+class Number(str):
+    """A JSON number, kept as its digits so that none is ever lost."""
+
+    __slots__ = ()
+
+
+Value: TypeAlias = "str | Number | bool | None | tuple[str, ...] | list[Value] | dict[str, Value]"
+
+
+def parse_json(text: str | bytes) -> Value:
+    """Raises ValueError for anything that is not JSON."""
+    try:
+        value: Value = json.loads(
+            text, parse_int=Number, parse_float=Number, parse_constant=_not_json, strict=False
+        )
+    except RecursionError as error:
+        raise ValueError("nested too deeply") from error
+    return value
+
+
+def _not_json(constant: str) -> Value:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def as_json(value: Value) -> str:
+    match value:
+        case Number():
+            return value
+        case dict():
+            members = (f"{as_json(key)}:{as_json(item)}" for key, item in value.items())
+            return "{" + ",".join(members) + "}"
+        case list() | tuple():
+            return "[" + ",".join(map(as_json, value)) + "]"
+        case _:
+            return json.dumps(value, ensure_ascii=False)
+
+
+def as_text(value: Value) -> str:
+    match value:
+        case None:
+            return ""
+        case str():
+            return str(value)
+        case tuple():
+            return ",".join(value)
+        case _:
+            return as_json(value)

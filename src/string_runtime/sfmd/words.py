@@ -1,0 +1,96 @@
+"""Splitting a line into words, by shell habits, and quoting a word so that it splits back.
+
+Nothing is expanded. A backslash escapes only a space, a quote, or `$` and `@` (whose escapes
+`Word.text` keeps for the reader to judge), so patterns and Windows paths need no doubling. Inside
+double quotes `\\\\` is one backslash, as in a shell. An apostrophe inside a word (`O'Brien`) that
+no later one closes is text.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from string_runtime.errors import InvalidPayload
+
+_PIECE = re.compile(
+    r"""'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\]++|\\.)*+)"|\\(?P<escaped>[ '"])"""
+    r"""|(?P<joined>\\\r?\n)|(?P<plain>[^\s'"\\]++|\\|(?<=\w)'(?=\w|\s|$))""",
+    re.DOTALL | re.ASCII,
+)
+_SPACE = re.compile(r"(?:\s|\\\r?\n)*+", re.ASCII)
+_DOUBLE_ESCAPE = re.compile(r'\\(["\\`])')
+_SAFE = re.compile(r"[\w@%+=:,./#~-]+")
+
+
+class Word(NamedTuple):
+    """`quoted` is true when the word begins with a quote."""
+
+    text: str
+    start: int
+    end: int
+    quoted: bool
+
+
+def scan_words(line: str, position: int = 0) -> Iterator[Word]:
+    while (start := _skip_space(line, position)) < len(line):
+        position, pieces = start, []
+        while piece := _PIECE.match(line, position):
+            position = piece.end()
+            if piece.lastgroup == "double":
+                pieces.append(_DOUBLE_ESCAPE.sub(r"\1", piece["double"]))
+            elif piece.lastgroup != "joined":
+                pieces.append(piece[piece.lastgroup or 0])
+        if line[position : position + 1] in ("'", '"'):
+            raise InvalidPayload(f"Unclosed quote: {line[position : position + 40]}")
+        yield Word("".join(pieces), start, position, line[start] in "'\"")
+
+
+def _skip_space(line: str, position: int) -> int:
+    space = _SPACE.match(line, position)
+    return space.end() if space else position
+
+
+def split_words(line: str) -> list[str]:
+    return [word.text for word in scan_words(line)]
+
+
+def quote(text: str) -> str:
+    if _SAFE.fullmatch(text):
+        return text
+    if "'" not in text:
+        return f"'{text}'"
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def split_flags(line: str, flags: Mapping[str, bool]) -> tuple[dict[str, str], list[str]]:
+    """A verb's flags and its other words. `flags` maps `--name` to whether it takes a value."""
+    found: dict[str, str] = {}
+    rest: list[str] = []
+    words = scan_words(line)
+    for word in words:
+        name, equals, value = word.text.partition("=")
+        if word.quoted or not re.match(r"--|-[A-Za-z]", name):
+            rest.append(word.text)
+        elif word.text == "--":
+            rest.extend(other.text for other in words)
+        elif name not in flags:
+            raise InvalidPayload(f"Unknown flag {name}.{did_you_mean(name, list(flags))}")
+        elif flags[name] and not equals:
+            if (following := next(words, None)) is None:
+                raise InvalidPayload(f"{name} needs a value.")
+            found[name] = following.text
+        else:
+            found[name] = value
+    return found, rest
+
+
+def nearest(word: str, choices: list[str]) -> str | None:
+    folded = {choice.lower(): choice for choice in choices}
+    matches = get_close_matches(word[:100].lower(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def did_you_mean(word: str, choices: list[str]) -> str:
+    """A sentence to append to an error, or nothing."""
+    return f" Did you mean {match}?" if (match := nearest(word, choices)) else ""

@@ -1,0 +1,1 @@
+"""One folder of SFMD, published for browsers and for agents."""

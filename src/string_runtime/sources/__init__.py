@@ -1,0 +1,1 @@
+"""Address to content and origin: files, HTTP, HTML and PDF."""

@@ -1,0 +1,33 @@
+"""Content, with where it came from."""
+
+from dataclasses import dataclass
+
+from string_runtime.body import Body
+from string_runtime.trust.origin import Origin
+
+MARKDOWN = "text/markdown"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """What an address holds, ready to be shown.
+
+    uri:       The final address, against which links resolve: `file://…` or `http(s)://…`.
+    media:     `MARKDOWN` makes it a document, inert when the origin is `DATA`; any other type is
+               shown as a result.
+    original:  The bytes as served, when `body` was converted from them.
+    note:      The runtime's remark for the status line, such as `from HTML`.
+    hints:     Commands for the `next:` line.
+    aside:     Markdown that was set aside from the main content, opened as `#aside`.
+    anchors:   Other names for places in `body`: an anchor and its byte offset.
+    """
+
+    uri: str
+    body: Body
+    media: str
+    origin: Origin
+    original: Body | None = None
+    note: str = ""
+    hints: tuple[str, ...] = ()
+    aside: str = ""
+    anchors: tuple[tuple[str, int], ...] = ()

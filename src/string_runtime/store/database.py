@@ -1,0 +1,110 @@
+"""The SQLite file that holds all state, and its migrations.
+
+`migrations/N/*.sql` takes the format from version N-1 to N. A transaction never spans an `await`.
+"""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from string_runtime.errors import StringError
+
+FORMAT_VERSION = 1
+_MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+class StoreError(StringError):
+    default_code = "STORE_ERROR"
+
+
+def store_error(error: sqlite3.Error, path: Path) -> StoreError:
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+        return StoreError(f"The disk is full, so {path} cannot be written. Free some space.")
+    return StoreError(f"Cannot use {path}: {error}. Run `string doctor` in a terminal.")
+
+
+class Database:
+    """One connection. Work on another thread opens a `Database` of its own on the same path."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        if not path.exists():
+            path.touch(mode=0o600)
+        self._connection = sqlite3.connect(
+            path, timeout=10, isolation_level=None, check_same_thread=False
+        )
+        try:
+            self._connection.executescript(
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
+                "PRAGMA secure_delete=FAST"
+            )
+            self._migrate()
+            self._seen = self.value("PRAGMA data_version")
+        except BaseException as error:
+            self._connection.close()
+            if isinstance(error, sqlite3.Error):
+                raise store_error(error, path) from error
+            raise
+
+    def execute(self, sql: str, *values: object) -> sqlite3.Cursor:
+        return self._connection.execute(sql, values)
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        row = self.execute(sql, *values).fetchone()
+        return row[0] if row else None
+
+    @contextmanager
+    def transaction(self, *, synced: bool = False) -> Iterator[None]:
+        """A commit survives `kill -9`; a `synced` one survives a power cut too."""
+        if self._connection.in_transaction:
+            yield
+            return
+        if synced:
+            self.execute("PRAGMA synchronous=FULL")
+        try:
+            self.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield
+        finally:
+            if synced:
+                self.execute("PRAGMA synchronous=NORMAL")
+
+    def changed_elsewhere(self) -> bool:
+        """Whether another connection has committed since this was last asked."""
+        seen, self._seen = self._seen, self.value("PRAGMA data_version")
+        return bool(seen != self._seen)
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _migrate(self) -> None:
+        if self.value("PRAGMA user_version") == FORMAT_VERSION:
+            return
+        with self.transaction():
+            found = self.value("PRAGMA user_version")
+            if found > FORMAT_VERSION:
+                raise StoreError(
+                    f"{self.path} has format {found}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade String."
+                )
+            for version in range(found + 1, FORMAT_VERSION + 1):
+                for script in sorted((_MIGRATIONS / str(version)).glob("*.sql")):
+                    for statement in _statements(script.read_text(encoding="utf-8")):
+                        self.execute(statement)
+            self.execute(f"PRAGMA user_version={FORMAT_VERSION}")
+
+
+def _statements(script: str) -> Iterator[str]:
+    # `executescript` would commit, and a migration has to be all or nothing.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -1,0 +1,1 @@
+"""Origins, secrets, masking and the one check that every effect passes."""

@@ -1,0 +1,34 @@
+"""Where a document came from, which decides what it may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    CALLER = "caller"  # typed by the agent or its user
+    INSTALLED = "installed"  # an installed copy
+    LOCAL = "local"  # any other local file
+    REMOTE = "remote"  # a page on the web
+    LINKED = "linked"  # a page of a linked install
+    DATA = "data"  # converted HTML or PDF, or response data
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """`private` records that `uri` was itself served from a private address.
+
+    Only then may the document reach its own origin there: a public name that later resolves to a
+    private address gains nothing.
+    """
+
+    kind: Kind
+    uri: str = ""
+    app: str | None = None
+    private: bool = False
+
+    @property
+    def local(self) -> bool:
+        return self.kind in (Kind.CALLER, Kind.INSTALLED, Kind.LOCAL)
+
+
+CALLER = Origin(Kind.CALLER)

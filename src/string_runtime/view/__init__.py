@@ -1,0 +1,1 @@
+"""Documents and results to bounded Markdown and addresses. No I/O."""

@@ -1,0 +1,58 @@
+"""What a verb returns. The reply pipeline masks, filters, bounds and wraps it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from string_runtime.body import Body
+from string_runtime.sfmd.document import Region
+
+
+class Form(StrEnum):
+    """Where a text that is too long gets cut."""
+
+    MARKDOWN = "markdown"  # between blocks
+    TEXT = "text"  # between lines
+    OUTPUT = "output"  # in the middle, so that both ends show
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """The uncut answer to one command.
+
+    status:   The runtime's own first line.
+    text:     Shown as it is. None asks the pipeline to render `raw` as a result.
+    raw:      What `jq` and `>` see and `@out-N` holds; `text` when absent.
+    media:    The media type of `raw`, when something declared one.
+    base:     The address against which links in `raw` resolve.
+    address:  Where `raw` can be opened again. Without one it is held when the view omits some.
+    omits:    `text` leaves out something that `raw` has.
+    after:    Shown after the text even when that is cut, such as a program's stderr.
+    hints:    Commands for the `next:` line. Never made of content.
+    code:     Marks a failure; `status` is then its message.
+    outline:  The sections of the document shown, for when it is cut.
+    read:     A file's read mark, completed once all of `text` has been shown.
+    roomy:    The caller asked for exactly these lines, so three budgets are allowed.
+    """
+
+    status: str = ""
+    text: str | Body | None = ""
+    form: Form = Form.MARKDOWN
+    raw: Body | None = None
+    media: str = ""
+    base: str = ""
+    address: str = ""
+    omits: bool = False
+    after: str | Body = ""
+    hints: tuple[str, ...] = ()
+    code: str | None = None
+    outline: Callable[[], Sequence[Region]] | None = None
+    read: str | None = None
+    roomy: bool = False
+    image: Image | None = None
