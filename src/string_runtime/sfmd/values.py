@@ -10,7 +10,7 @@ class Number(str):
     __slots__ = ()
 
 
-Value: TypeAlias = "str | Number | bool | None | tuple[str, ...] | list[Value] | dict[str, Value]"
+Value: TypeAlias = "str | Number | bool | tuple[str, ...] | list[Value] | dict[str, Value] | None"
 
 
 def parse_json(text: str | bytes) -> Value:
