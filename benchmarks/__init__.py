@@ -1,0 +1,1 @@
+"""One script a topic, each run as `python -m benchmarks.NAME`."""
