@@ -1,0 +1,108 @@
+"""What every importer is given and what it returns.
+
+An importer turns an `Offer` into one `Draft` an app. It writes nothing itself: the installer
+stages the draft, parses what was staged, and refuses any page that holds an action or directive
+which the importer did not mean. `inert` writes imported text, and `pages` lays out many actions.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from string_runtime.sfmd.action import Action
+from string_runtime.sources.request import Response
+from string_runtime.trust.guard import Guard
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What `/install` was pointed at.
+
+    uri:      Its address, `file://…` or `http(s)://…`, after any redirects.
+    name:     A name for the app, from that address, for a source that declares none.
+    data:     The file's bytes or the reply's body; empty for a folder.
+    folder:   The folder, when the source is one. One from GitHub has been downloaded to here.
+    response: The reply to the GET, for a URL. It may be a failure, as an MCP endpoint's is; a
+              failure that no importer recognises is reported as it is.
+    options:  The importer's own flags that the caller gave, such as `{"--base-url": "…"}`.
+    part:     The `Draft.part` that is wanted (`SOURCE#PART`), or empty for all of them.
+    read:     Gives the bytes at an absolute URI that the source refers to, by the rules of the
+              source's origin: a remote source reaches no local file and no foreign private host.
+    """
+
+    uri: str
+    name: str
+    data: bytes
+    folder: Path | None
+    response: Response | None
+    options: Mapping[str, str]
+    part: str
+    read: Callable[[str], Awaitable[bytes]]
+    guard: Guard
+    workspace: Path | None
+    env: Mapping[str, str]
+
+    @property
+    def local(self) -> bool:
+        """Whether the source is the caller's own file, rather than something downloaded."""
+        return self.uri.startswith("file:")
+
+    def blocking_reader(self) -> Callable[[str], bytes]:
+        """`read`, for a conversion in a worker thread. Ask for it before starting the thread."""
+        loop = asyncio.get_running_loop()
+
+        async def read(uri: str) -> bytes:
+            return await self.read(uri)
+
+        return lambda uri: asyncio.run_coroutine_threadsafe(read(uri), loop).result()
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """A written page, and all that it is meant to declare.
+
+    actions:    Compared with the parsed ones by id, verb, target and parameter names.
+    directives: The kind and target of each, such as `("requirements", "requirements.txt")`.
+    """
+
+    text: str
+    actions: tuple[Action, ...] = ()
+    directives: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """One app, ready to be staged.
+
+    name:    Made into a valid name by the installer; `--as` overrides it.
+    files:   By path in the package; `string.md` is the front page. A `Path` is copied. A Markdown
+             file that is not a `Page` is meant to declare nothing.
+    secrets: Stored as the app's `$NAME` values, and never written to its files.
+    notes:   One short line for each thing that was not converted. The reply shows the first few,
+             and the package's `import-notes.txt` all of them.
+    part:    Tells this app from the others of its source, whose address becomes `SOURCE#PART`.
+    """
+
+    name: str
+    files: Mapping[str, Page | bytes | Path]
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    notes: tuple[str, ...] = ()
+    part: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Importer:
+    """One kind of source, listed in `table.py`.
+
+    title:      Names the kind in replies: `OpenAPI`.
+    recognises: A quick look, on the event loop, that parses nothing large.
+    convert:    Runs on the event loop, so it hands slow work to `asyncio.to_thread`.
+    flags:      Its flags of `/install`, each with the word that stands for its value in the help
+                (`{"--base-url": "URL"}`; empty when it takes none). A reinstall repeats them.
+    """
+
+    title: str
+    recognises: Callable[[Offer], bool]
+    convert: Callable[[Offer], Awaitable[list[Draft]]]
+    flags: Mapping[str, str] = field(default_factory=dict)

@@ -1,0 +1,99 @@
+"""Imported text, written so that it reads as it did and declares nothing.
+
+Whatever SFMD would act on is defused with a backslash or a changed info string: action fences,
+directives, block markers, named shortcuts, and links that run an action or reach a local file.
+Code samples keep their exact text.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import pyromark
+
+_PUNCTUATION = re.compile(r"[\\<\[\]]|(?<=`)`|(?<=~)~")
+_BLOCK_START = re.compile(r"(?=[#>=|`~*+_-])|\d+(?=[.)])")
+_SUSPECT = re.compile(r"[\[<]|```|~~~")
+_DECLARATION = re.compile(rb"(?<!\\)((?:\\\\)*+)(?=\[!(?:nav|menu|include|req)|\[@|<!--\s*[#/])")
+_ACTIVE_LINK = re.compile(r"\s*(?:act|file|app|tool|bash):", re.IGNORECASE)
+_ACTION_INFO = re.compile(r"\s*act\b", re.IGNORECASE)
+_FENCE = re.compile(rb"\s*(?:`+|~+)")
+_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?=\s|$)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+_END = b"\n\n# end\n"
+
+
+def flatten(text: str) -> str:
+    """One line of plain text, for a place where Markdown means nothing."""
+    return " ".join(_CONTROL.sub(" ", text).split())
+
+
+def first_sentence(text: str, limit: int = 100) -> str:
+    """The start of `text` as one plain line of at most `limit` characters."""
+    line = flatten(text[: limit * 4].strip().partition("\n\n")[0])
+    if end := _SENTENCE_END.search(line):
+        line = line[: end.start()]
+    return line if len(line) <= limit else line[: limit - 1].rsplit(" ", 1)[0] + "…"
+
+
+def inert_line(text: str) -> str:
+    """Markdown for one line of plain text: a heading, a label or a list item."""
+    line = _PUNCTUATION.sub(r"\\\g<0>", flatten(text))
+    start = _BLOCK_START.match(line)
+    return f"{start[0]}\\{line[start.end() :]}" if start else line
+
+
+def inert_markdown(text: str) -> str:
+    """Markdown that declares nothing, and leaves nothing open to swallow what follows it."""
+    text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip()
+    if not _SUSPECT.search(text):
+        return text
+    # Defusing one thing can lay bare another, such as a fence inside a comment.
+    source = text.encode() + _END
+    for _ in range(4):
+        events = list(pyromark.events_with_range(source.decode()))
+        if events[-1][0] != {"End": {"Heading": "H1"}}:
+            source = _closed(source, events)
+        elif edits := sorted(set(_edits(source, events))):
+            cuts = [0, *(offset for offset, _ in edits)]
+            pieces = (source[cut:at] + new for cut, (at, new) in zip(cuts, edits, strict=False))
+            source = b"".join(pieces) + source[cuts[-1] :]
+        else:
+            return source.removesuffix(_END).decode()
+    return code_block(text)
+
+
+def code_block(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _closed(source: bytes, events: Any) -> bytes:
+    """End the fence, or escape the HTML, that runs to the end of the text."""
+    start = events[-1][1]["start"]
+    if fence := _FENCE.match(source, start):
+        return source.removesuffix(_END) + b"\n" + fence[0].strip() + _END
+    start = source.find(b"<", start)
+    return source[:start] + b"\\" + source[start:]
+
+
+def _edits(source: bytes, events: Any) -> Iterator[tuple[int, bytes]]:
+    """Where to insert what."""
+    position = 0
+    for event, span in events:
+        match event:
+            case {"Start": {"CodeBlock": _}} | {"Code": _}:
+                yield from _declarations(source, position, span["start"])
+                position = span["end"]
+        match event:
+            case {"Start": {"CodeBlock": {"Fenced": info}}} if _ACTION_INFO.match(info):
+                if fence := _FENCE.match(source, span["start"]):
+                    yield fence.end(), b"text "
+            case {"Start": {"Link": link} | {"Image": link}}:
+                if _ACTIVE_LINK.match(link["dest_url"]):
+                    yield span["start"] + source.startswith(b"!", span["start"]), b"\\"
+    yield from _declarations(source, position, len(source))
+
+
+def _declarations(source: bytes, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+    return ((found.end(), b"\\") for found in _DECLARATION.finditer(source, start, end))

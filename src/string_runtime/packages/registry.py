@@ -1,0 +1,146 @@
+"""Which packages an agent has installed, and where their pages are."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from string_runtime.errors import NotFound
+from string_runtime.packages.shelf import Shelf
+from string_runtime.sfmd.words import did_you_mean
+from string_runtime.store.database import Database
+
+ENTRY = "string.md"
+_FRONT_PAGES = (ENTRY, "index.md", "")
+_SELECT = (
+    "SELECT name, kind, source, link, description, identity, options, fingerprint, staged"
+    " FROM packages WHERE agent = ?"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Package:
+    """An installed app or tool.
+
+    source:      Where it came from. Its secrets are bound to this, and a reinstall reads it.
+    uri:         Its front page.
+    folder:      Its files; None when it is linked.
+    identity:    `namespace/name` from its frontmatter, or empty when it names no namespace.
+    options:     The flags that it was imported with.
+    fingerprint: Of its files as installed, to tell when somebody has edited them.
+    """
+
+    name: str
+    kind: str
+    source: str
+    uri: str
+    folder: Path | None
+    description: str
+    identity: str
+    options: Mapping[str, str]
+    fingerprint: str
+
+
+class Registry:
+    """Every look-up is one indexed query, so none slows down as packages are added."""
+
+    def __init__(self, database: Database, agent: str, home: Path) -> None:
+        self.database = database
+        self.agent = agent
+        self.shelf = Shelf(home)
+
+    def get(self, name: str) -> Package | None:
+        row = self.database.execute(f"{_SELECT} AND name = ?", self.agent, name).fetchone()
+        return self._package(*row) if row else None
+
+    def require(self, name: str) -> Package:
+        if package := self.get(name):
+            return package
+        rows = self.database.execute("SELECT name FROM packages WHERE agent = ?", self.agent)
+        guess = did_you_mean(name, [row[0] for row in rows])
+        raise NotFound(f"No app named {name!r} is installed.{guess}", "/open app", "/find WORDS")
+
+    def all(self) -> list[Package]:
+        rows = self.database.execute(f"{_SELECT} ORDER BY name", self.agent).fetchall()
+        return [self._package(*row) for row in rows]
+
+    def count(self) -> int:
+        return int(self.database.value("SELECT count(*) FROM packages WHERE agent = ?", self.agent))
+
+    def owner_of(self, uri: str) -> Package | None:
+        """The package whose own document `uri` is."""
+        uri = uri.partition("#")[0]
+        if uri.startswith("file:"):
+            return self._copy_at(Path(os.path.realpath(unquote(urlsplit(uri).path))))
+        rows = self.database.execute(f"{_SELECT} AND link != ''", self.agent)
+        owners = [row for row in rows if _holds(row[3], uri)]
+        # The closest wins: a package's own front page, else the deepest folder.
+        row = max(owners, key=lambda row: (row[3] == uri, row[3].count("/")), default=None)
+        return self._package(*row) if row else None
+
+    def page_of(self, name: str, action_id: str) -> str | None:
+        """The URI of the page that declares an action; the front page when several do."""
+        page = self.database.value(
+            "SELECT page FROM package_actions JOIN packages ON packages.id = package"
+            " WHERE agent = ? AND name = ? AND action = ? ORDER BY package_actions.id",
+            self.agent,
+            name,
+            action_id,
+        )
+        if page is None or (package := self.get(name)) is None:
+            return None
+        return f"{package.folder.as_uri()}/{quote(page)}" if package.folder else str(page)
+
+    def action_ids(self, name: str) -> list[str]:
+        """The actions of every page of a package."""
+        rows = self.database.execute(
+            "SELECT DISTINCT action FROM package_actions JOIN packages ON packages.id = package"
+            " WHERE agent = ? AND name = ? AND action != '' ORDER BY package_actions.id",
+            self.agent,
+            name,
+        )
+        return [row[0] for row in rows]
+
+    def settle(self, name: str) -> None:
+        """Move a committed install's files into place, whether or not its installer lives."""
+        with self.shelf.locked():
+            where = "WHERE agent = ? AND name = ?"
+            if staged := self.database.value(
+                f"SELECT staged FROM packages {where}", self.agent, name
+            ):
+                self.shelf.place(staged, name)
+                self.database.execute(
+                    f"UPDATE packages SET staged = '' {where} AND staged = ?",
+                    self.agent,
+                    name,
+                    staged,
+                )
+
+    def _copy_at(self, path: Path) -> Package | None:
+        packages = Path(os.path.realpath(self.shelf.packages))
+        if packages not in path.parents:
+            return None
+        package = self.get(path.relative_to(packages).parts[0])
+        return package if package and package.folder else None
+
+    def _package(self, *row: Any) -> Package:
+        name, kind, source, link, description, identity, options, fingerprint, staged = row
+        if staged:
+            self.settle(name)
+        folder = None if link else self.shelf.packages / name
+        uri = (folder / ENTRY).as_uri() if folder else link
+        return Package(
+            name, kind, source, uri, folder, description, identity, json.loads(options), fingerprint
+        )
+
+
+def _holds(link: str, uri: str) -> bool:
+    """A linked front page owns its folder; any other linked page stands alone."""
+    folder, _, file = link.partition("?")[0].rpartition("/")
+    address = uri.partition("?")[0]
+    if file not in _FRONT_PAGES:
+        return uri == link
+    return address.startswith(folder + "/") and ".." not in unquote(address).split("/")

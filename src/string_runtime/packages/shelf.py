@@ -1,0 +1,90 @@
+"""The folders of an agent's packages, and how one is replaced without ever being half there.
+
+A new version is written whole under `.staging/`. Committing its row in the registry, which names
+that folder, is what installs it; `place` then moves it, and can be run again after a crash at any
+point. A staging folder is locked by its installer, so any other can be swept away.
+"""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+class Shelf:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.packages = home / "packages"
+        self._staging = home / ".staging"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Held only around renames, so waiting for it is never slow."""
+        for folder in (self.packages, self._staging):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _lock(self._staging):
+            yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Held by one installer at a time, from its last look at the registry to its commit."""
+        self.packages.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with _lock(self.packages):
+            yield
+
+    def stage(self) -> "Stage":
+        with self.locked():
+            return Stage(Path(tempfile.mkdtemp(dir=self._staging)))
+
+    def place(self, staged: str, name: str) -> None:
+        """Call with the shelf locked."""
+        new = self._staging / staged / "new"
+        if new.exists():
+            with suppress(FileNotFoundError):
+                (self.packages / name).rename(new.with_name("old"))
+            new.rename(self.packages / name)
+
+    def sweep(self, committed: Collection[str]) -> None:
+        """Remove what interrupted installs left. Call with the shelf exclusive."""
+        with self.locked():
+            folders = [path for path in self._staging.iterdir() if path.name not in committed]
+        for folder in folders:
+            with suppress(BlockingIOError, FileNotFoundError), _lock(folder, fcntl.LOCK_NB):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def set_aside(self, name: str) -> Path:
+        """Copy a package's folder to where no install or removal touches it."""
+        parent = self.home / "replaced"
+        parent.mkdir(mode=0o700, exist_ok=True)
+        kept = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
+        shutil.copytree(self.packages / name, kept, symlinks=True, dirs_exist_ok=True)
+        return kept
+
+
+class Stage:
+    """A locked staging folder. The version being installed is written to `files`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.files = folder / "new"
+        self.files.mkdir()
+        self._descriptor = os.open(folder, os.O_RDONLY)
+        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
+
+    def close(self, *, keep: bool = False) -> None:
+        if not keep:
+            shutil.rmtree(self.folder, ignore_errors=True)
+        os.close(self._descriptor)
+
+
+@contextmanager
+def _lock(folder: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(descriptor)
