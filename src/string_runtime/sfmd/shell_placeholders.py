@@ -1,0 +1,74 @@
+"""The placeholders of a command, swapped for plain words so that bash's grammar can read it."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+MARK = re.compile(rb"zq7slot(\d+)z")
+
+_TOKEN = re.compile(
+    r"\\[\\$]|\$\$|(?P<mark>zq7slot\d+z)|\$(?P<dollar>[A-Za-z_]\w*)|\$\{(?P<braced>[A-Z_]\w*)\}"
+    r"|(?P<flags>\{\.\.\.args\})|\{(?P<name>\w[\w-]*)(?:\[(?P<index>\d{1,9})\])?\}",
+    re.ASCII,
+)
+
+
+class Kind(Enum):
+    PARAMETER = auto()
+    WORDS = auto()  # `$ARGS`
+    FLAGS = auto()  # `{...args}`
+    VARIABLE = auto()  # a topic's `{name}`
+    DOLLAR = auto()  # a stored or context `$NAME`
+    TEXT = auto()  # only looks like a mark
+
+
+@dataclass(frozen=True, slots=True)
+class Names:
+    """What may be substituted. Any other brace or dollar is the shell's."""
+
+    parameters: frozenset[str] = frozenset()
+    variables: frozenset[str] = frozenset()
+    dollars: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True, slots=True)
+class Placeholder:
+    text: str
+    kind: Kind
+    name: str = ""
+    index: int | None = None
+    line: int = 0
+
+    @property
+    def from_caller(self) -> bool:
+        return self.kind in (Kind.PARAMETER, Kind.WORDS, Kind.FLAGS)
+
+
+def mark(text: str, names: Names) -> tuple[bytes, list[Placeholder]]:
+    """The command with a `MARK` for each placeholder, whose number indexes the list."""
+    found: list[Placeholder] = []
+    line = position = 0
+
+    def swap(token: re.Match[str]) -> str:
+        nonlocal line, position
+        name = token["name"] or token["dollar"] or token["braced"] or ""
+        if (kind := _kind(token, name, names)) is None:
+            return token[0]
+        line, position = line + text.count("\n", position, token.start()), token.start()
+        index = int(token["index"]) if token["index"] else None
+        found.append(Placeholder(token[0], kind, name, index, line))
+        return f"zq7slot{len(found) - 1}z"
+
+    return _TOKEN.sub(swap, text).encode(errors="replace"), found
+
+
+def _kind(token: re.Match[str], name: str, names: Names) -> Kind | None:
+    if token["mark"] or token["flags"]:
+        return Kind.TEXT if token["mark"] else Kind.FLAGS
+    if not token["name"]:
+        return Kind.WORDS if name == "ARGS" else Kind.DOLLAR if name in names.dollars else None
+    if name in names.parameters:
+        return Kind.PARAMETER
+    # `{{end}}`, `%{http_code}`, `@{u}` and `${name}` belong to other languages.
+    foreign = token.string.endswith(("{", "%", "@", "^", "$"), 0, token.start())
+    return Kind.VARIABLE if name in names.variables and not foreign else None

@@ -1,0 +1,291 @@
+"""A `CLI` command, compiled so that no value ever becomes shell source.
+
+Each placeholder turns into a reference to an environment variable. `${V+"$V"}` is one exact word
+both bare and inside double quotes, and is no word at all when `V` is unset. It holds no single
+quote, so it reads the same in the source of a nested shell, which inherits the variable.
+"""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import lru_cache
+
+from tree_sitter import Node
+
+from string_runtime.sfmd.shell_context import Quoting, Roles, quoting_at
+from string_runtime.sfmd.shell_placeholders import MARK, Kind, Names, Placeholder, mark
+from string_runtime.sfmd.shell_programs import Role
+from string_runtime.sfmd.shell_syntax import (
+    WORDS,
+    ancestors,
+    command_is_complete,
+    escaped,
+    parse,
+    source,
+    unquote,
+    walk,
+)
+
+__all__ = ["check_command", "command_is_complete", "compile_command", "reference"]
+
+Fault = tuple[int, str, str]
+_Edit = tuple[int, int, bytes]
+
+AGENT_HOME = "STRING_AGENT_HOME"
+_DEEPEST = 8
+_DOT_PATH = re.compile(rb"""(?P<before>(?:--?[\w-]+=)?["']?)(?:(?P<dot>\./)|(?=\.\./))""")
+_RELATIVE_PATH = re.compile(rb"""(?P<before>["']?)(?P<dot>)(?!zq7slot)(?=\w)""")
+_IN_HEREDOC = re.compile(rb"\\[\\$`]|(?P<opener>\$[({\[]|`)|" + MARK.pattern)
+_CLOSERS = {b"$(": rb"\)", b"${": rb"\}", b"$[": rb"\]", b"`": rb"`"}
+
+
+class Shape(Enum):
+    WORDS = auto()  # any number of words
+    TEXT = auto()
+    INTEGER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class ValueSlot:
+    variable: str
+    placeholder: Placeholder
+    shape: Shape
+
+
+@dataclass(frozen=True, slots=True)
+class PathSlot:
+    """The start of a relative path: `written` as the author had it, or else the app's folder.
+
+    path:    The path, with `*` for each part that is known only later.
+    certain: It is a program or script written as `./name`, so it can only be the app's.
+    """
+
+    variable: str
+    written: str
+    path: str
+    certain: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """`runs` holds the programs and scripts that it names, each as the parts of its path."""
+
+    script: str
+    values: tuple[ValueSlot, ...]
+    paths: tuple[PathSlot, ...]
+    runs: tuple[tuple[str | Placeholder, ...], ...]
+    faults: tuple[Fault, ...]
+
+
+def reference(variable: str) -> str:
+    return f'${{{variable}+"${variable}"}}'
+
+
+def check_command(text: str, parameter_names: Iterable[str]) -> list[Fault]:
+    """What is wrong with a command: a line offset, the cause and the fix."""
+    names = Names(frozenset(parameter_names))
+    return list(compile_command(text, names).faults) if mark(text, names)[1] else []
+
+
+@lru_cache(maxsize=512)
+def compile_command(text: str, names: Names) -> Template:
+    marked, placeholders = mark(text, names)
+    compiler = _Compiler(placeholders)
+    script = compiler.rewrite(marked, 0).decode()
+    return Template(
+        script,
+        tuple(compiler.values.values()),
+        tuple(compiler.paths),
+        tuple(compiler.runs),
+        tuple(dict.fromkeys(compiler.faults)),
+    )
+
+
+def _apply(script: bytes, edits: list[_Edit]) -> bytes:
+    pieces, position = [], 0
+    for start, end, text in sorted(edits):
+        pieces += [script[position:start], text]
+        position = end
+    return b"".join(pieces) + script[position:]
+
+
+def _quoted(text: str, quoting: Quoting) -> bytes:
+    around = {Quoting.SINGLE: "'{}'", Quoting.ANSI: "'{}$'"}.get(quoting, "{}")
+    return around.format(text).encode()
+
+
+class _Compiler:
+    def __init__(self, placeholders: list[Placeholder]) -> None:
+        self._placeholders = placeholders
+        self._moved = False
+        self.values: dict[tuple[str, Shape], ValueSlot] = {}
+        self.paths: list[PathSlot] = []
+        self.runs: list[tuple[str | Placeholder, ...]] = []
+        self.faults: list[Fault] = []
+
+    def rewrite(self, script: bytes, depth: int) -> bytes:
+        if depth > _DEEPEST:
+            return self._as_code(script)
+        root = parse(script)
+        roles = Roles(root)
+        edits: list[_Edit] = []
+        whole: list[_Edit] = []
+        for node in walk(root):
+            if whole and node.start_byte < whole[-1][1]:
+                continue
+            if roles.words.get(node) is Role.SHELL:
+                whole.append((node.start_byte, node.end_byte, self._nested(node, depth)))
+            elif node.type == "heredoc_body" and MARK.search(source(node)):
+                whole += self._heredoc(node, roles.at(node), depth)
+            elif node.type in WORDS:
+                edits += self._path(node, roles)
+        edits += [
+            (*found.span(), self._placed(found, root, roles))
+            for found in MARK.finditer(script)
+            if not any(start <= found.start() < end for start, end, _ in whole)
+        ]
+        return _apply(script, edits + whole)
+
+    def _placed(self, found: re.Match[bytes], root: Node, roles: Roles) -> bytes:
+        placeholder, script = self._placeholders[int(found[1])], found.string
+        leaf = root.descendant_for_byte_range(*found.span()) or root
+        quoting, written = quoting_at(leaf, found.start()), placeholder.text.encode()
+        if leaf.type == "comment":
+            return written
+        if placeholder.from_caller and any(node.is_error for node in ancestors(leaf)):
+            cause = f"The shell syntax around {placeholder.text} cannot be read."
+            self._fault(
+                placeholder, cause, f'Correct it, or start with V={placeholder.text}; "$V".'
+            )
+        if quoting in (Quoting.BARE, Quoting.JOINED) and escaped(script, found.start()):
+            return written
+        return self._fill(found, quoting, roles.at(leaf))
+
+    def _fill(self, found: re.Match[bytes], quoting: Quoting, role: Role) -> bytes:
+        """What takes the place of one mark."""
+        placeholder, script = self._placeholders[int(found[1])], found.string
+        name, written = placeholder.name, placeholder.text.encode()
+        literal = quoting in (Quoting.SINGLE, Quoting.ANSI)
+        dollar = script.endswith(b"$", 0, found.start()) and not escaped(script, found.start() - 1)
+        if dollar and not literal:
+            return self._shell_variable(placeholder, script)
+        foreign = role in (Role.CODE, Role.FILTER)
+        if placeholder.kind is Kind.TEXT or (placeholder.kind is Kind.VARIABLE and foreign):
+            return written
+        if role is Role.CODE and placeholder.from_caller:
+            cause = f"{placeholder.text} would be run as code."
+            self._fault(placeholder, cause, "Pass it to the code as an argument or on stdin.")
+        if role is Role.CODE and literal:
+            return written
+        if placeholder.kind is Kind.DOLLAR and role is not Role.INTEGER:
+            variable = AGENT_HOME if name == "HOME" else name
+        else:
+            variable = self._slot(placeholder, quoting, role)
+        plain = quoting is Quoting.HEREDOC or role is Role.INTEGER
+        text = _quoted(f"${{{variable}-}}" if plain else reference(variable), quoting)
+        return b"\\" + text if escaped(script, found.start()) and not literal else text
+
+    def _slot(self, placeholder: Placeholder, quoting: Quoting, role: Role) -> str:
+        shape = Shape.WORDS if quoting is Quoting.BARE else Shape.TEXT
+        shape = Shape.INTEGER if role is Role.INTEGER else shape
+        slot = ValueSlot(f"STRING_V{len(self.values)}", placeholder, shape)
+        return self.values.setdefault((placeholder.text, shape), slot).variable
+
+    def _shell_variable(self, placeholder: Placeholder, script: bytes) -> bytes:
+        """`${name}` is the shell's. Unless the command sets it, the author meant the parameter."""
+        text = placeholder.text
+        if not re.search(rb"(?<![\w-])%s(?![\w-])" % placeholder.name.encode(), script):
+            cause = f"${text} is a shell variable, not the parameter."
+            self._fault(placeholder, cause, f"Write {text}, or \\${text} after a dollar sign.")
+        return text.encode()
+
+    def _fault(self, placeholder: Placeholder, cause: str, fix: str) -> None:
+        self.faults.append((placeholder.line, cause, fix))
+
+    def _as_code(self, text: bytes) -> bytes:
+        return MARK.sub(lambda found: self._fill(found, Quoting.DOUBLE, Role.CODE), text)
+
+    def _nested(self, word: Node, depth: int) -> bytes:
+        """The source of `bash -c`, compiled on its own and quoted again."""
+        outer: list[bytes] = []
+
+        def stand_in(expansion: bytes) -> bytes:
+            outer.append(self._as_code(expansion))
+            return b"zq7outer%d_%dz" % (depth, len(outer) - 1)
+
+        inner = unquote(word, stand_in)
+        if MARK.fullmatch(inner.strip()):
+            return self._as_code(source(word))
+        quoted = shlex.quote(self.rewrite(inner, depth + 1).decode() + " ").encode()
+        restored = re.compile(rb"zq7outer%d_(\d+)z|(?: (?='$))" % depth)
+        return restored.sub(lambda it: b"'%s'" % outer[int(it[1])] if it[1] else b"", quoted)
+
+    def _heredoc(self, body: Node, role: Role, depth: int) -> list[_Edit]:
+        """A heredoc whose delimiter is quoted expands nothing, so it becomes one that does."""
+        parts = {node.type: node for node in (body.parent or body).children}
+        start, end = parts.get("heredoc_start", body), parts.get("heredoc_end", body)
+        text, edits = source(body), []
+        if body in (start, end):
+            return []
+        if re.search(rb"['\"\\]", source(start)):
+            if role is Role.CODE:
+                text = MARK.sub(lambda found: self._fill(found, Quoting.SINGLE, role), text)
+                return [(body.start_byte, body.end_byte, text)]
+            text = re.sub(rb"[\\$`]", rb"\\\g<0>", text)
+            edits = [(node.start_byte, node.end_byte, b"STRING_END") for node in (start, end)]
+        edits.append((body.start_byte, body.end_byte, self._expanding(text, role, depth)))
+        return sorted(edits)
+
+    def _expanding(self, text: bytes, role: Role, depth: int) -> bytes:
+        edits: list[_Edit] = []
+        position = 0
+        while found := _IN_HEREDOC.search(text, position):
+            position = found.end()
+            if found["opener"]:
+                position = _end_of_expansion(text, found)
+                piece = text[found.start() : position]
+                if MARK.search(piece):
+                    inner = self.rewrite(b': "%s"' % piece, depth + 1)[3:-1]
+                    edits.append((found.start(), position, inner))
+            elif marked := MARK.match(text, found.start()):
+                edits.append((*marked.span(), self._fill(marked, Quoting.HEREDOC, role)))
+        return _apply(text, edits)
+
+    def _path(self, word: Node, roles: Roles) -> list[_Edit]:
+        parent = word.parent or word
+        role = roles.words.get(parent if parent.type == "command_name" else word, Role.DATA)
+        if parent.type == "concatenation" or role is Role.CODE:
+            return []
+        text, runs = unquote(word), role in (Role.PROGRAM, Role.SCRIPT)
+        if runs:
+            self._moved |= text in (b"cd", b"pushd")
+            parts = enumerate(MARK.split(text))
+            self.runs.append(
+                tuple(
+                    self._placeholders[int(part)] if n % 2 else part.decode() for n, part in parts
+                )
+            )
+        start = dotted = _DOT_PATH.match(source(word))
+        if not start and (role is Role.SCRIPT or (runs and b"/" in text)):
+            start = _RELATIVE_PATH.match(source(word))
+        if not start:
+            return []
+        path = MARK.sub(b"*", text).removeprefix(start["before"].rstrip(b"'\"")).decode()
+        # After a `cd`, the author has said where programs are.
+        certain = runs and bool(dotted) and not self._moved
+        slot = PathSlot(f"STRING_P{len(self.paths)}", (start["dot"] or b"").decode(), path, certain)
+        self.paths.append(slot)
+        quoting = Quoting.SINGLE if start["before"].endswith(b"'") else Quoting.BARE
+        span = (word.start_byte + start.end("before"), word.start_byte + start.end())
+        return [(*span, _quoted(reference(slot.variable), quoting))]
+
+
+def _end_of_expansion(text: bytes, opener: re.Match[bytes]) -> int:
+    """The first closing bracket at which the expansion is whole."""
+    closers = re.compile(_CLOSERS[opener["opener"]]).finditer(text, opener.end())
+    for _, closer in zip(range(50), closers, strict=False):
+        if not parse(b': "%s"' % text[opener.start() : closer.end()]).has_error:
+            return closer.end()
+    return opener.end()
