@@ -9,6 +9,7 @@ from string_runtime.sfmd.shell_programs import STDIN, Role, roles
 from string_runtime.sfmd.shell_syntax import (
     ancestors,
     command_words,
+    is_heredoc,
     redirects,
     source,
     unquote,
@@ -20,7 +21,6 @@ _ONE_WORD = ("variable_assignment", "herestring_redirect", "file_redirect", "tes
 _COMPARISONS = (b"-eq", b"-ne", b"-lt", b"-le", b"-gt", b"-ge")
 _ECHOES = (b"echo", b"printf", b"cat")
 _NAME = re.compile(rb"[A-Za-z_]\w*")
-_EXPANDED_NAME = re.compile(rb"(?<!\\)\$\{?([A-Za-z_]\w*)")
 
 
 class Quoting(Enum):
@@ -61,7 +61,7 @@ class Roles:
             self._read_command(command)
         # Backwards, so that in `A={a}; B=$A; $((B))` the role reaches `A`.
         for node in reversed(nodes):
-            if node.type in ("variable_name", "word", "heredoc_body"):
+            if node.type in ("variable_name", "word"):
                 self._read_use(node)
             elif node.type == "declaration_command" and _declares_integers(node):
                 self._variables |= dict.fromkeys(_NAME.findall(source(node)), Role.INTEGER)
@@ -77,7 +77,7 @@ class Roles:
             # What another program prints is that program's affair.
             if node.type == "command" and source(node.child_by_field_name("name")) not in _ECHOES:
                 break
-            if node.type == "file_redirect":
+            if node.type == "file_redirect" and not is_heredoc(node):
                 break
             inner = node
         return Role.DATA
@@ -96,25 +96,21 @@ class Roles:
         role = self.at(node)
         if role is Role.INTEGER:
             self._variables |= dict.fromkeys(_NAME.findall(source(node)), role)
-        elif role in (Role.CODE, Role.SHELL):
-            names = [source(node)] if expanded else _EXPANDED_NAME.findall(source(node))
-            self._variables |= dict.fromkeys(names, Role.CODE)
+        elif role in (Role.CODE, Role.SHELL) and expanded:
+            self._variables[source(node)] = Role.CODE
 
 
 def _inputs(command: Node) -> list[Node]:
     """The text that the script itself feeds to a command."""
-    found = [node for node in redirects(command) if node.type != "file_redirect"]
-    found = [node for redirect in found for node in redirect.children if node.type != "pipeline"]
-    if (pipeline := command.parent) and pipeline.type == "pipeline":
-        if writer := command.prev_named_sibling:
-            found.append(writer)
-        elif pipeline.parent and pipeline.parent.type == "heredoc_redirect":
-            found += [node for node in pipeline.parent.children if node.type == "heredoc_body"]
-    return [
-        node
-        for node in found
-        if node.type != "command" or source(node.child_by_field_name("name")) in _ECHOES[:2]
-    ]
+    found = [node for node in redirects(command) if is_heredoc(node) or b"<<<" in source(node)[:4]]
+    pipeline, writer = command.parent, command.prev_named_sibling
+    if pipeline and pipeline.type == "pipeline" and writer:
+        echo = writer.child_by_field_name("body") or writer
+        if source(echo.child_by_field_name("name")) == b"cat":
+            found += _inputs(echo)
+        elif source(echo.child_by_field_name("name")) in _ECHOES:
+            found.append(echo)
+    return found
 
 
 def _declares_integers(declaration: Node) -> bool:
@@ -141,7 +137,7 @@ def _by_syntax(node: Node, inner: Node) -> Role | None:
             return Role.CODE
         case "unary_expression" if operator == b"-v":
             return Role.CODE
-        case "unset_command" | "heredoc_start" | "heredoc_end":
+        case "unset_command":
             return Role.CODE
         case "declaration_command" if source(node.child(0)) != b"export":
             return None if inner.type == "variable_assignment" else Role.CODE

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -14,6 +15,27 @@ _OPENERS = {'"', "`", "$(", "$((", "${", "(", "{", "if", "for", "while", "until"
 _CONNECTORS = ("|", "|&", "&&", "||")
 _BARE_ESCAPE = re.compile(rb"\\\n|\\(.)")
 _DOUBLE_ESCAPE = re.compile(rb'\\\n|\\([$`"\\])')
+_HEREDOC = re.compile(
+    rb"""<<(?P<tabs>-?)[ \t]*(?P<delimiter>(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\`])+)"""
+)
+_REST_OF_LINE = re.compile(
+    rb"""(?:[^\n'"\\#]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|#[^\n]*+)*+\n|[^\n]*+\n?""", re.DOTALL
+)
+_MOST_HEREDOCS = 64
+
+
+class Heredoc(NamedTuple):
+    """Byte spans. `end` is that of the closing delimiter, and is empty when there is none."""
+
+    delimiter: tuple[int, int]
+    body: tuple[int, int]
+    end: tuple[int, int]
+    quoted: bool
+
+
+class Script(NamedTuple):
+    root: Node
+    heredocs: list[Heredoc]
 
 
 @cache
@@ -21,17 +43,47 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
-def parse(script: bytes) -> Node:
-    return Parser(_language()).parse(script).root_node
+def parse(script: bytes) -> Script:
+    """The grammar misreads heredocs, so it is shown each as `<%%%`, with blanks for its text."""
+    heredocs: list[Heredoc] = []
+    position = 0
+    while True:
+        root = Parser(_language()).parse(script).root_node
+        starts = (node for node in walk(root) if node.type == "heredoc_start")
+        start = next(starts, None) if b"<<" in script and len(heredocs) < _MOST_HEREDOCS else None
+        opener = start and _HEREDOC.match(script, script.rfind(b"<<", 0, start.start_byte))
+        if not opener:
+            return Script(root, heredocs)
+        line = _REST_OF_LINE.match(script, opener.end()) or opener
+        heredocs.append(heredoc := _heredoc(opener, max(position, line.end())))
+        body, position = heredoc.body[0], min(len(script), heredoc.end[1] + 1)
+        script = (
+            script[: opener.start()]
+            + b"<".ljust(len(opener[0]), b"%")
+            + script[opener.end() : body]
+            + b" " * (position - body)
+            + script[position:]
+        )
+
+
+def _heredoc(opener: re.Match[bytes], body: int) -> Heredoc:
+    script, word = opener.string, re.sub(rb"['\"\\]", b"", opener["delimiter"])
+    tabs = rb"\t*" if opener["tabs"] else b""
+    found = re.compile(rb"%s(%s)$" % (tabs, re.escape(word)), re.MULTILINE).finditer(script, body)
+    closer = next((it for it in found if it.start() == body or script[it.start() - 1] == 10), None)
+    end = closer.span(1) if closer else (len(script), len(script))
+    return Heredoc(opener.span("delimiter"), (body, end[0]), end, word != opener["delimiter"])
+
+
+def is_heredoc(redirect: Node) -> bool:
+    return redirect.type == "file_redirect" and source(redirect).lstrip(b"0").startswith(b"<%%")
 
 
 def walk(root: Node) -> Iterator[Node]:
-    """Every node in source order, but for what is inside a heredoc, which the grammar misreads."""
     stack = [root]
     while stack:
         yield (node := stack.pop())
-        if node.type != "heredoc_body":
-            stack.extend(reversed(node.children))
+        stack.extend(reversed(node.children))
 
 
 def ancestors(node: Node | None) -> Iterator[Node]:
@@ -48,8 +100,10 @@ def source(node: Node | None) -> bytes:
 def command_is_complete(text: str) -> bool:
     """False while a quote, heredoc, compound command or continuation is still open."""
     script = _BRACES.sub("x", text).rstrip("\n").encode(errors="replace")
-    root = parse(script + b"\n")
-    if root.has_error and any(_left_open(node, len(script.rstrip())) for node in walk(root)):
+    root, heredocs = parse(script + b"\n")
+    if any(heredoc.end[0] == heredoc.end[1] for heredoc in heredocs):
+        return False
+    if root.has_error and any(_left_open(node, len(source(root).rstrip())) for node in walk(root)):
         return False
     last = root.descendant_for_byte_range(max(0, len(script) - 1), len(script))
     return not escaped(script, len(script)) or (last is not None and last.type == "comment")
@@ -61,9 +115,6 @@ def _left_open(node: Node, end: int) -> bool:
     if not node.is_error:
         return False
     types = [child.type for child in node.children]
-    if "heredoc_start" in types:
-        delimiter = source(node.children[types.index("heredoc_start")]).strip(b"'\"\\")
-        return delimiter not in map(bytes.strip, source(node).splitlines()[1:])
     starts = [node.start_byte, *(child.end_byte for child in node.children)]
     ends = [*(child.start_byte for child in node.children), node.end_byte]
     text, offset = source(node), node.start_byte
@@ -109,7 +160,6 @@ def command_words(command: Node) -> list[Node]:
     for redirect in redirects(command):
         # The grammar files the words after `2>log` under the redirection.
         words += redirect.children_by_field_name("destination")[1:]
-        words += redirect.children_by_field_name("argument")
     return words
 
 

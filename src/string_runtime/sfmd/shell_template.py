@@ -6,7 +6,6 @@ quote, so it reads the same in the source of a nested shell, which inherits the 
 """
 
 import re
-import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,6 +18,7 @@ from string_runtime.sfmd.shell_placeholders import MARK, Kind, Names, Placeholde
 from string_runtime.sfmd.shell_programs import Role
 from string_runtime.sfmd.shell_syntax import (
     WORDS,
+    Heredoc,
     ancestors,
     command_is_complete,
     escaped,
@@ -111,6 +111,10 @@ def _apply(script: bytes, edits: list[_Edit]) -> bytes:
     return b"".join(pieces) + script[position:]
 
 
+def _within(position: int, edits: list[_Edit]) -> bool:
+    return any(start <= position < end for start, end, _ in edits)
+
+
 def _quoted(text: str, quoting: Quoting) -> bytes:
     around = {Quoting.SINGLE: "'{}'", Quoting.ANSI: "'{}$'"}.get(quoting, "{}")
     return around.format(text).encode()
@@ -128,7 +132,7 @@ class _Compiler:
     def rewrite(self, script: bytes, depth: int) -> bytes:
         if depth > _DEEPEST:
             return self._as_code(script)
-        root = parse(script)
+        root, heredocs = parse(script)
         roles = Roles(root)
         edits: list[_Edit] = []
         whole: list[_Edit] = []
@@ -136,15 +140,17 @@ class _Compiler:
             if whole and node.start_byte < whole[-1][1]:
                 continue
             if roles.words.get(node) is Role.SHELL:
-                whole.append((node.start_byte, node.end_byte, self._nested(node, depth)))
-            elif node.type == "heredoc_body" and MARK.search(source(node)):
-                whole += self._heredoc(node, roles.at(node), depth)
+                whole.append((node.start_byte, node.end_byte, self._nested(node, script, depth)))
             elif node.type in WORDS:
                 edits += self._path(node, roles)
+        for heredoc in heredocs:
+            if MARK.search(script, *heredoc.body) and not _within(heredoc.body[0], whole):
+                role = roles.at(root.descendant_for_byte_range(*heredoc.delimiter) or root)
+                whole += self._heredoc(script, heredoc, role, depth)
         edits += [
             (*found.span(), self._placed(found, root, roles))
             for found in MARK.finditer(script)
-            if not any(start <= found.start() < end for start, end, _ in whole)
+            if not _within(found.start(), whole)
         ]
         return _apply(script, edits + whole)
 
@@ -207,7 +213,7 @@ class _Compiler:
     def _as_code(self, text: bytes) -> bytes:
         return MARK.sub(lambda found: self._fill(found, Quoting.DOUBLE, Role.CODE), text)
 
-    def _nested(self, word: Node, depth: int) -> bytes:
+    def _nested(self, word: Node, script: bytes, depth: int) -> bytes:
         """The source of `bash -c`, compiled on its own and quoted again."""
         outer: list[bytes] = []
 
@@ -215,28 +221,24 @@ class _Compiler:
             outer.append(self._as_code(expansion))
             return b"zq7outer%d_%dz" % (depth, len(outer) - 1)
 
-        inner = unquote(word, stand_in)
-        if MARK.fullmatch(inner.strip()):
-            return self._as_code(source(word))
-        quoted = shlex.quote(self.rewrite(inner, depth + 1).decode() + " ").encode()
-        restored = re.compile(rb"zq7outer%d_(\d+)z|(?: (?='$))" % depth)
-        return restored.sub(lambda it: b"'%s'" % outer[int(it[1])] if it[1] else b"", quoted)
+        written = script[word.start_byte : word.end_byte]
+        if written != source(word) or MARK.fullmatch(unquote(word).strip()):
+            return self._as_code(written)
+        inner = self.rewrite(unquote(word, stand_in), depth + 1)
+        quoted = b"'%s'" % inner.replace(b"'", b"'\"'\"'")
+        return re.sub(rb"zq7outer%d_(\d+)z" % depth, lambda n: b"'%s'" % outer[int(n[1])], quoted)
 
-    def _heredoc(self, body: Node, role: Role, depth: int) -> list[_Edit]:
+    def _heredoc(self, script: bytes, heredoc: Heredoc, role: Role, depth: int) -> list[_Edit]:
         """A heredoc whose delimiter is quoted expands nothing, so it becomes one that does."""
-        parts = {node.type: node for node in (body.parent or body).children}
-        start, end = parts.get("heredoc_start", body), parts.get("heredoc_end", body)
-        text, edits = source(body), []
-        if body in (start, end):
-            return []
-        if re.search(rb"['\"\\]", source(start)):
-            if role is Role.CODE:
-                text = MARK.sub(lambda found: self._fill(found, Quoting.SINGLE, role), text)
-                return [(body.start_byte, body.end_byte, text)]
+        text, edits = script[slice(*heredoc.body)], []
+        if heredoc.quoted and role is Role.CODE:
+            return [
+                (*heredoc.body, MARK.sub(lambda it: self._fill(it, Quoting.SINGLE, role), text))
+            ]
+        if heredoc.quoted:
             text = re.sub(rb"[\\$`]", rb"\\\g<0>", text)
-            edits = [(node.start_byte, node.end_byte, b"STRING_END") for node in (start, end)]
-        edits.append((body.start_byte, body.end_byte, self._expanding(text, role, depth)))
-        return sorted(edits)
+            edits = [(*span, b"STRING_END") for span in (heredoc.delimiter, heredoc.end)]
+        return [*edits, (*heredoc.body, self._expanding(text, role, depth))]
 
     def _expanding(self, text: bytes, role: Role, depth: int) -> bytes:
         edits: list[_Edit] = []
@@ -261,6 +263,7 @@ class _Compiler:
         text, runs = unquote(word), role in (Role.PROGRAM, Role.SCRIPT)
         if runs:
             self._moved |= text in (b"cd", b"pushd")
+        if role is Role.SCRIPT or (runs and b"/" in text):
             parts = enumerate(MARK.split(text))
             self.runs.append(
                 tuple(
@@ -286,6 +289,6 @@ def _end_of_expansion(text: bytes, opener: re.Match[bytes]) -> int:
     """The first closing bracket at which the expansion is whole."""
     closers = re.compile(_CLOSERS[opener["opener"]]).finditer(text, opener.end())
     for _, closer in zip(range(50), closers, strict=False):
-        if not parse(b': "%s"' % text[opener.start() : closer.end()]).has_error:
+        if not parse(b': "%s"' % text[opener.start() : closer.end()]).root.has_error:
             return closer.end()
     return opener.end()
