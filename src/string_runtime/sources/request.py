@@ -1,10 +1,15 @@
 """An HTTP request and its reply, as plain values."""
 
+import re
 from dataclasses import dataclass
+from urllib.parse import quote, urlsplit
 
 from string_runtime.body import PAGE_LIMIT, Body
+from string_runtime.errors import InvalidTarget
 
 Headers = tuple[tuple[str, str], ...]
+
+_CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE | re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +53,25 @@ class Response:
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
+    @property
+    def charset(self) -> str:
+        declared = _CHARSET.search(self.header("content-type"))
+        return declared[1] if declared else ""
+
     def header(self, name: str) -> str:
         """The values of a header in any letter case, joined by commas; empty when absent."""
         name = name.lower()
         return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+
+def encode_url(url: str) -> str:
+    """An address as people write it, made fit to send. What is already escaped stays as it is."""
+    try:
+        parts = urlsplit(url.strip())
+        user, at, host = parts.netloc.rpartition("@")
+        if not host.isascii():
+            host = host.encode("idna").decode()
+    except ValueError as error:
+        raise InvalidTarget("That is not a well-formed web address.") from error
+    whole = parts._replace(netloc=user + at + host, fragment="").geturl()
+    return quote(whole, safe="!$%&'()*+,/:;=?@[]|~", errors="surrogateescape")

@@ -1,0 +1,89 @@
+"""The runtime's HTTP client and its memory of the web, as the verbs use them."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.opened_manifests import OpenedManifests
+from string_runtime.commands.services import Services
+from string_runtime.errors import InvalidTarget, LoadError, NotFound
+from string_runtime.sources.request import Request, Response, encode_url
+from string_runtime.sources.source import Source
+from string_runtime.trust.guard import web_origin
+from string_runtime.trust.origin import Origin
+
+if TYPE_CHECKING:
+    from string_runtime.sources.http import Http
+    from string_runtime.sources.web import Get, Web
+
+_PAGE_SECONDS = 20
+
+
+def http(services: Services) -> "Http":
+    return services.get(_start_http)
+
+
+def web(services: Services) -> "Web":
+    return services.get(_start_web)
+
+
+def browser(call: Call) -> "Get":
+    """Sends this call's requests for pages."""
+    client, seconds = http(call.services), call.topic.setting("page_seconds", _PAGE_SECONDS)
+
+    async def get(request: Request, origin: Origin) -> Response:
+        timed = request if request.timeout else replace(request, timeout=seconds)
+        return await client.send(timed, origin, call.guard, call.caller.env, browsing=True)
+
+    return get
+
+
+async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
+    """What `/open` shows for a web address that `origin` asked for."""
+    from string_runtime.sources.http_errors import TimedOut
+
+    url = web_address(url)
+    pages, get = web(call.services), browser(call)
+    manifests = call.services.get(OpenedManifests)
+    if member := await manifests.member(call.topic.id, url, origin, pages, get):
+        return member
+    search = f"/find WORDS {urljoin(url, '/')}"
+    try:
+        served = await pages.open(url, origin, get)
+    except TimedOut as error:
+        longer = 3 * call.topic.setting("page_seconds", _PAGE_SECONDS)
+        raise LoadError(error.message, f"/set {{_page_seconds}} = {longer}") from error
+    except NotFound as error:
+        raise NotFound(error.message, search) from error
+    source, llms = served.source, pages.site(served.url).llms
+    hints = (f"/open {llms}",) if llms and llms != source.uri else ()
+    if served.scripted:
+        raise LoadError(
+            "This page needs JavaScript, which String does not run. Try the site's API or"
+            " another of its pages, or render it with a headless browser in a shell.",
+            *hints,
+            search,
+        )
+    if entry := await manifests.entry(call.topic.id, source, pages, get):
+        return entry
+    return replace(source, hints=hints) if hints else source
+
+
+def web_address(typed: str) -> str:
+    url = encode_url(typed)
+    if not web_origin(url):
+        raise InvalidTarget("A web address must start with http:// or https:// and a host.")
+    return url
+
+
+def _start_http(_: Services) -> "Http":
+    from string_runtime.sources.http import Http
+
+    return Http()
+
+
+def _start_web(_: Services) -> "Web":
+    from string_runtime.sources.web import Web
+
+    return Web()

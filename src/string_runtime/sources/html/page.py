@@ -1,0 +1,82 @@
+"""A whole HTML page: its main content, what was set aside, and what it says of itself."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import urljoin
+
+from selectolax.lexbor import LexborHTMLParser
+
+from string_runtime.sources import inert
+from string_runtime.sources.html.blocks import Block, Written, write
+from string_runtime.sources.html.choose import choose
+from string_runtime.sources.html.reader import Reader
+from string_runtime.sources.html.tree import parse_html, title_of
+
+_SHELL_SIZE = 300
+_ASKS_FOR_SCRIPTS = re.compile(
+    r"\b(?:enable|requires?|needs?|turn on|without)\b.{0,30}\bjavascript\b"
+    r"|\bjavascript\b.{0,30}\b(?:required|enabled|disabled)\b|^\W*loading\b.{0,20}$",
+    re.IGNORECASE,
+)
+_REFRESH = re.compile(
+    r"""\s*[0-5](?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    """Both addresses are absolute, or empty.
+
+    scripted:  It has next to nothing to show until its scripts have run.
+    alternate: Where it says that its Markdown is.
+    moved_to:  Where it sends a browser at once.
+    """
+
+    main: Written
+    aside: str
+    scripted: bool
+    alternate: str
+    moved_to: str
+
+
+def read_page(data: bytes, url: str, charset: str = "") -> Page:
+    tree = parse_html(data, charset)
+    base, alternate, moved_to = _addresses(tree, url)
+    body = tree.body or tree.root
+    assert body is not None
+    reader = Reader(body, base)
+    keep = choose(reader.blocks, reader.boxes)
+    main = [block for block, kept in zip(reader.blocks, keep, strict=True) if kept]
+    aside = [block for block, kept in zip(reader.blocks, keep, strict=True) if not kept]
+    scripted = _is_shell(main) and tree.css_first("script") is not None
+    if not any(block.is_heading for block in main) and (title := title_of(tree)):
+        heading = inert.line(inert.escape(title))
+        main.insert(0, Block("h1", heading, len(title), 0, reader.boxes[0], (), ()))
+    return Page(write(main), write(aside).markdown.decode(), scripted, alternate, moved_to)
+
+
+def _addresses(tree: LexborHTMLParser, url: str) -> tuple[str, str, str]:
+    base = alternate = moved_to = ""
+    for node in tree.css("base[href], link[rel~=alternate i], meta[http-equiv=refresh i]"):
+        given = node.attributes
+        if node.tag == "base":
+            base = base or _join(url, given["href"])
+        elif node.tag == "link" and "markdown" in (given.get("type") or "").lower():
+            alternate = alternate or _join(base or url, given.get("href"))
+        elif node.parent and node.parent.tag != "noscript":
+            refresh = _REFRESH.match(given.get("content") or "")
+            moved_to = moved_to or _join(base or url, refresh and refresh[1])
+    return base, alternate, moved_to
+
+
+def _join(base: str, address: str | None) -> str:
+    try:
+        return urljoin(base, address.strip()) if address else ""
+    except ValueError:
+        return ""
+
+
+def _is_shell(main: list[Block]) -> bool:
+    if sum(block.size for block in main) > _SHELL_SIZE:
+        return False
+    return not main or any(_ASKS_FOR_SCRIPTS.search(block.text) for block in main)
