@@ -1,0 +1,1 @@
+"""Results that are data (JSON, JSON Lines, CSV, binary) as compact Markdown."""

@@ -1,0 +1,62 @@
+"""Taking URL fields and empty fields out of a value, and remembering their names."""
+
+import re
+from typing import TypeAlias
+
+from string_runtime.sfmd.values import Number, Value, as_json
+
+# A leaf is a string behind a `"`, or the JSON text of any other scalar. Equal nodes therefore
+# compare equal and have one repr, and `1` is never `"1"`.
+Node: TypeAlias = str | list["Node"] | dict[str, "Node"]
+# The keys that lead to a field, whichever rows they pass through.
+Field = tuple[str, ...]
+
+_URL = re.compile(r"https?://\S+")
+_DEEPEST = 32
+
+
+class TooDeep(ValueError):
+    """Nested past what the notation makes readable."""
+
+
+def is_url(value: Value) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(item, str) and is_url(item) for item in value)
+    return isinstance(value, str) and _URL.fullmatch(value) is not None
+
+
+class Pruned:
+    """`node` is what is left. Items of a list always stay, so that positions hold."""
+
+    def __init__(self, value: Value, *, keep_urls: bool) -> None:
+        self.urls: dict[Field, int] = {}
+        self.empty: dict[Field, None] = {}
+        self.shown: set[Field] = set()
+        self.leaves = 0
+        self._keep_urls = keep_urls
+        self.node = self._prune(value, (), 0)
+
+    def _prune(self, value: Value, field: Field, depth: int) -> Node:
+        if depth > _DEEPEST:
+            raise TooDeep
+        if isinstance(value, dict):
+            return self._members(value, field, depth + 1)
+        if isinstance(value, list):
+            return [self._prune(item, field, depth + 1) for item in value]
+        self.leaves += 1
+        if isinstance(value, Number):
+            return value
+        return '"' + value if isinstance(value, str) else as_json(value)
+
+    def _members(self, members: dict[str, Value], parent: Field, depth: int) -> Node:
+        kept: dict[str, Node] = {}
+        for key, value in members.items():
+            field = (*parent, key)
+            if not value and value is not False:
+                self.empty[field] = None
+            elif not self._keep_urls and is_url(value):
+                self.urls[field] = self.urls.get(field, 0) + 1
+            elif node := self._prune(value, field, depth):
+                kept[key] = node
+                self.shown.add(field)
+        return kept
