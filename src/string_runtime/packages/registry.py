@@ -6,17 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from string_runtime.errors import NotFound
 from string_runtime.packages.shelf import Shelf
 from string_runtime.sfmd.words import did_you_mean
+from string_runtime.sources.files import path_of
 from string_runtime.store.database import Database
 
 ENTRY = "string.md"
 _FRONT_PAGES = (ENTRY, "index.md", "")
 _SELECT = (
-    "SELECT name, kind, source, link, description, identity, options, fingerprint, staged"
+    "SELECT name, kind, source, address, description, identity, fingerprint, options, link, staged"
     " FROM packages WHERE agent = ?"
 )
 
@@ -25,23 +26,25 @@ _SELECT = (
 class Package:
     """An installed app or tool.
 
-    source:      Where it came from. Its secrets are bound to this, and a reinstall reads it.
+    source:      Where it came from, in one spelling. Its secrets are bound to this.
+    address:     What a reinstall reads: the source, or the one file of it that was asked for.
+    identity:    `namespace/name` from its frontmatter, or empty when it names no namespace.
+    fingerprint: Of its files as installed, to tell when somebody has edited them.
+    options:     The flags that it was imported with.
     uri:         Its front page.
     folder:      Its files; None when it is linked.
-    identity:    `namespace/name` from its frontmatter, or empty when it names no namespace.
-    options:     The flags that it was imported with.
-    fingerprint: Of its files as installed, to tell when somebody has edited them.
     """
 
     name: str
     kind: str
     source: str
-    uri: str
-    folder: Path | None
+    address: str
     description: str
     identity: str
-    options: Mapping[str, str]
     fingerprint: str
+    options: Mapping[str, str]
+    uri: str
+    folder: Path | None
 
 
 class Registry:
@@ -63,6 +66,11 @@ class Registry:
         guess = did_you_mean(name, [row[0] for row in rows])
         raise NotFound(f"No app named {name!r} is installed.{guess}", "/open app", "/find WORDS")
 
+    def summaries(self, kind: str = "%") -> list[tuple[str, str]]:
+        """Each package's name and description."""
+        select = "SELECT name, description FROM packages WHERE agent = ? AND kind LIKE ?"
+        return self.database.execute(f"{select} ORDER BY name", self.agent, kind).fetchall()
+
     def all(self) -> list[Package]:
         rows = self.database.execute(f"{_SELECT} ORDER BY name", self.agent).fetchall()
         return [self._package(*row) for row in rows]
@@ -74,12 +82,11 @@ class Registry:
         """The package whose own document `uri` is."""
         uri = uri.partition("#")[0]
         if uri.startswith("file:"):
-            return self._copy_at(Path(os.path.realpath(unquote(urlsplit(uri).path))))
+            return self._copy_at(Path(os.path.realpath(path_of(uri))))
         rows = self.database.execute(f"{_SELECT} AND link != ''", self.agent)
-        owners = [row for row in rows if _holds(row[3], uri)]
+        owners = [self._package(*row) for row in rows.fetchall() if _holds(row[-2], uri)]
         # The closest wins: a package's own front page, else the deepest folder.
-        row = max(owners, key=lambda row: (row[3] == uri, row[3].count("/")), default=None)
-        return self._package(*row) if row else None
+        return max(owners, key=lambda owner: (owner.uri == uri, owner.uri.count("/")), default=None)
 
     def page_of(self, name: str, action_id: str) -> str | None:
         """The URI of the page that declares an action; the front page when several do."""
@@ -127,13 +134,22 @@ class Registry:
         return package if package and package.folder else None
 
     def _package(self, *row: Any) -> Package:
-        name, kind, source, link, description, identity, options, fingerprint, staged = row
+        name, kind, source, address, about, identity, fingerprint, options, link, staged = row
         if staged:
             self.settle(name)
         folder = None if link else self.shelf.packages / name
         uri = (folder / ENTRY).as_uri() if folder else link
         return Package(
-            name, kind, source, uri, folder, description, identity, json.loads(options), fingerprint
+            name,
+            kind,
+            source,
+            address,
+            about,
+            identity,
+            fingerprint,
+            json.loads(options),
+            uri,
+            folder,
         )
 
 

@@ -10,8 +10,21 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+
+
+@dataclass(slots=True)
+class Stage:
+    """
+    files:   Where the new version is written.
+    pending: It is committed but not yet in place, so it must outlive a failure.
+    """
+
+    name: str
+    files: Path
+    pending: bool = False
 
 
 class Shelf:
@@ -35,17 +48,28 @@ class Shelf:
         with _lock(self.packages):
             yield
 
-    def stage(self) -> "Stage":
-        with self.locked():
-            return Stage(Path(tempfile.mkdtemp(dir=self._staging)))
+    @contextmanager
+    def stage(self) -> Iterator[Stage]:
+        with ExitStack() as held:
+            with self.locked():
+                folder = Path(tempfile.mkdtemp(dir=self._staging))
+                held.enter_context(_lock(folder))
+            stage = Stage(folder.name, folder / "new")
+            try:
+                stage.files.mkdir()
+                yield stage
+            finally:
+                if not stage.pending:
+                    shutil.rmtree(folder, ignore_errors=True)
 
     def place(self, staged: str, name: str) -> None:
-        """Call with the shelf locked."""
+        """Call with the shelf locked. An empty version, a linked one, leaves no folder."""
         new = self._staging / staged / "new"
         if new.exists():
             with suppress(FileNotFoundError):
                 (self.packages / name).rename(new.with_name("old"))
-            new.rename(self.packages / name)
+            if any(new.iterdir()):
+                new.rename(self.packages / name)
 
     def sweep(self, committed: Collection[str]) -> None:
         """Remove what interrupted installs left. Call with the shelf exclusive."""
@@ -62,22 +86,6 @@ class Shelf:
         kept = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
         shutil.copytree(self.packages / name, kept, symlinks=True, dirs_exist_ok=True)
         return kept
-
-
-class Stage:
-    """A locked staging folder. The version being installed is written to `files`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.files = folder / "new"
-        self.files.mkdir()
-        self._descriptor = os.open(folder, os.O_RDONLY)
-        fcntl.flock(self._descriptor, fcntl.LOCK_EX)
-
-    def close(self, *, keep: bool = False) -> None:
-        if not keep:
-            shutil.rmtree(self.folder, ignore_errors=True)
-        os.close(self._descriptor)
 
 
 @contextmanager

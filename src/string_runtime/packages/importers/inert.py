@@ -9,12 +9,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import pyromark
+from string_runtime.sfmd import scan
+from string_runtime.sfmd.frontmatter import read_frontmatter
+from string_runtime.sfmd.parse import parse
+from string_runtime.sources import inert
 
-_PUNCTUATION = re.compile(r"[\\<\[\]]|(?<=`)`|(?<=~)~")
-_BLOCK_START = re.compile(r"(?=[#>=|`~*+_-])|\d+(?=[.)])")
 _SUSPECT = re.compile(r"[\[<]|```|~~~")
-_DECLARATION = re.compile(rb"(?<!\\)((?:\\\\)*+)(?=\[!(?:nav|menu|include|req)|\[@|<!--\s*[#/])")
+_DECLARATION = re.compile(
+    rb"(?<!\\)(?:\\\\)*+(?=\[!(?:nav|menu|include|req)|\[@|<!--\s*[#/])", re.IGNORECASE
+)
 _ACTIVE_LINK = re.compile(r"\s*(?:act|file|app|tool|bash):", re.IGNORECASE)
 _ACTION_INFO = re.compile(r"\s*act\b", re.IGNORECASE)
 _FENCE = re.compile(rb"\s*(?:`+|~+)")
@@ -38,9 +41,7 @@ def first_sentence(text: str, limit: int = 100) -> str:
 
 def inert_line(text: str) -> str:
     """Markdown for one line of plain text: a heading, a label or a list item."""
-    line = _PUNCTUATION.sub(r"\\\g<0>", flatten(text))
-    start = _BLOCK_START.match(line)
-    return f"{start[0]}\\{line[start.end() :]}" if start else line
+    return inert.line(inert.escape(flatten(text)))
 
 
 def inert_markdown(text: str) -> str:
@@ -51,7 +52,7 @@ def inert_markdown(text: str) -> str:
     # Defusing one thing can lay bare another, such as a fence inside a comment.
     source = text.encode() + _END
     for _ in range(4):
-        events = list(pyromark.events_with_range(source.decode()))
+        events = list(scan.events(source.decode()))
         if events[-1][0] != {"End": {"Heading": "H1"}}:
             source = _closed(source, events)
         elif edits := sorted(set(_edits(source, events))):
@@ -63,9 +64,20 @@ def inert_markdown(text: str) -> str:
     return code_block(text)
 
 
+def inert_file(data: bytes) -> bytes:
+    """A Markdown file that an import carries along. One that declares nothing keeps every byte."""
+    document = parse(data)
+    declares = (document.fences, document.templates, document.directives, document.shortcuts)
+    active = any(_ACTIVE_LINK.match(link.target) for link in document.links)
+    if any(declares) or active or document.errors:
+        data = inert_markdown(data.decode("utf-8-sig", errors="replace")).encode() + b"\n"
+    front, _, faults = read_frontmatter(data)
+    # Only at the very top is it frontmatter.
+    return b"<!-- imported -->\n\n" + data if front.default or faults else data
+
+
 def code_block(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
+    return inert.fence(text, language)
 
 
 def _closed(source: bytes, events: Any) -> bytes:

@@ -17,10 +17,12 @@ from string_runtime.packages.importers.inert import (
 from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_writer import format_action
+from string_runtime.sources.inert import link
 
 _ROWS = 40
 _CHARACTERS = 4000
-_SHORT_ABOUT = 400
+_SHORT_ABOUT = 500
+_DESCRIPTION = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,19 +78,22 @@ def lay_out(
     *,
     fields: Mapping[str, object] | None = None,
     remarks: str = "",
+    taken: Iterable[str] = (),
 ) -> dict[str, Page]:
     """The pages of an app, by path. They are all in its top folder.
 
     title, about: Imported text. A long `about` gets a page of its own.
     fields:       More frontmatter, such as `version` and `requires`, for the front page.
     remarks:      The importer's own Markdown for the front page, such as how to set a key.
+    taken:        Names that no page may have, without their `.md`.
     """
-    layout = _Layout()
+    layout = _Layout(taken)
     introduction = inert_markdown(about)
     if len(introduction) > _SHORT_ABOUT:
-        layout.pages["about.md"] = Page(f"# About {inert_line(title)}\n\n{introduction}\n")
-        introduction = f"{inert_line(first_sentence(about, 200))} ([more](about.md))"
-    description = flatten(about)[:_SHORT_ABOUT] or title
+        page = f"{layout.names.take('about')}.md"
+        layout.pages[page] = Page(f"# About {inert_line(title)}\n\n{introduction}\n")
+        introduction = f"{inert_line(first_sentence(about, 200))} ([more]({page}))"
+    description = flatten(about)[:_DESCRIPTION] or title
     head = frontmatter(name, description, title=title, **(fields or {}))
     head += "\n\n".join(filter(None, (f"# {inert_line(title or name)}", introduction, remarks)))
     layout.write(ENTRY, head, entries, 0)
@@ -96,9 +101,9 @@ def lay_out(
 
 
 class _Layout:
-    def __init__(self) -> None:
+    def __init__(self, taken: Iterable[str]) -> None:
         self.pages: dict[str, Page] = {}
-        self._names = Names(("string", "about", "index", "requirements", "readme"))
+        self.names = Names(("string", "index", "requirements", "readme", *taken))
 
     def write(self, path: str, head: str, entries: Sequence[Entry], depth: int) -> None:
         if _fits(entries):
@@ -110,9 +115,9 @@ class _Layout:
         links = []
         for label, group, next_depth in _divide(entries, depth):
             slug = re.sub(r"[^a-z0-9]+", "-", label.lower())[:28].strip("-") or "page"
-            page = f"{self._names.take(slug)}.md"
+            page = f"{self.names.take(slug)}.md"
             self.write(page, f"# {inert_line(label)}", group, next_depth)
-            links.append(f"- [{inert_line(label)}]({page}) ({len(group)})")
+            links.append(f"- {link(inert_line(label), page)} ({len(group)})")
         self.pages[path] = Page(f"{head}\n\n" + "\n".join(links) + "\n")
 
 

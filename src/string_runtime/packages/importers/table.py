@@ -1,5 +1,6 @@
 """The importers, in the order in which they are asked whether they recognise a source."""
 
 from string_runtime.packages.importers.importer import Importer
+from string_runtime.packages.importers.skills.source import SKILLS
 
-IMPORTERS: tuple[Importer, ...] = ()
+IMPORTERS: tuple[Importer, ...] = (SKILLS,)

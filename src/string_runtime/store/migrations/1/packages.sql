@@ -5,6 +5,7 @@ CREATE TABLE packages (
     name TEXT NOT NULL COLLATE NOCASE,
     kind TEXT NOT NULL,
     source TEXT NOT NULL,
+    address TEXT NOT NULL,
     -- The URL of a linked package's front page; empty for a copy.
     link TEXT NOT NULL,
     description TEXT NOT NULL,

@@ -1,0 +1,72 @@
+"""`/find`: installed apps, their actions and the built-in verbs, best first."""
+
+import re
+from functools import cache
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.command import SHELL, Command
+from string_runtime.commands.packages import registry
+from string_runtime.errors import InvalidPayload
+from string_runtime.packages.importers.inert import first_sentence
+from string_runtime.packages.location import bundled_names
+from string_runtime.packages.search.catalogue import search
+from string_runtime.packages.search.rank import Candidate, built_in
+from string_runtime.view.view import Form, View
+
+_ROWS = 8
+_ROW_CHARACTERS = 105
+_SHORTEST_SUMMARY = 36
+_ON_SITE = re.compile(r"""(.*\S)\s+["']?(https?://[^\s"']+)["']?""", re.DOTALL | re.IGNORECASE)
+
+
+async def find(call: Call) -> View:
+    words = call.args.strip()
+    if not words:
+        raise InvalidPayload("Say what to find: /find WORDS.", "/open app")
+    if on_site := _ON_SITE.fullmatch(words):
+        from string_runtime.commands.site_search import find_on_site
+
+        return await find_on_site(call, on_site[1], on_site[2])
+    packages = registry(call)
+    found = search(packages, words, _verbs(), _ROWS)
+    if not found:
+        spare = [name for name in bundled_names() if not packages.get(name)]
+        offer = f"Ready to /install by name: {', '.join(spare)}" if spare else ""
+        return View("Nothing matches.", offer, hints=("/open app", "/help"))
+    hint = "/tool:APP.ID --help" if any(each.action for each in found) else "/help VERB"
+    return View("", "\n".join(map(_row, found)), Form.TEXT, hints=(hint,))
+
+
+def _row(found: Candidate) -> str:
+    room = max(_SHORTEST_SUMMARY, _ROW_CHARACTERS - len(found.command))
+    return f"{found.command} — {first_sentence(found.summary, room)}".removesuffix(" — ")
+
+
+@cache
+def _verbs() -> list[Candidate]:
+    # The table lists this module's verb too, so it cannot be imported first.
+    from string_runtime.commands.table import COMMANDS as ALL
+
+    return [
+        built_in(_invocation(verb), " ".join((verb.name, *verb.aliases)), verb.summary, verb.detail)
+        for verb in ALL
+        if verb.summary and not (verb.scope and verb.name) and verb.name != "find"
+    ]
+
+
+def _invocation(verb: Command) -> str:
+    if verb.scope == SHELL:
+        return "topic bash:NAME"
+    return f"/open {verb.scope}" if verb.scope else f"/{verb.name} {verb.usage}".strip()
+
+
+COMMANDS = (
+    Command(
+        "find",
+        find,
+        "WORDS [URL]",
+        "Search installed apps, actions and verbs",
+        "Name the service and what to do: /find github close issue. With a URL, search that site.",
+        listed=True,
+    ),
+)

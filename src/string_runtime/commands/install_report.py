@@ -1,0 +1,91 @@
+"""The reply to an install: what each app can do, what it lacks and what was not converted."""
+
+import asyncio
+import shlex
+import shutil
+from pathlib import Path
+
+from string_runtime.body import Spool
+from string_runtime.commands.call import Call
+from string_runtime.errors import StringError
+from string_runtime.packages.importers.importer import Draft
+from string_runtime.packages.importers.inert import flatten
+from string_runtime.packages.install import NOTES, Installed
+from string_runtime.packages.needs import PROBE, find_needs
+from string_runtime.packages.recognise import Recognised
+from string_runtime.sfmd.words import quote
+from string_runtime.shell.process import Process, run
+from string_runtime.trust.origin import CALLER
+from string_runtime.view.view import Form, View
+
+_NOTES_SHOWN = 3
+_PROBE_SECONDS = 10
+
+
+async def report(call: Call, found: Recognised, installed: list[Installed]) -> View:
+    lines: list[str] = []
+    for draft, each in zip(found.drafts, installed, strict=True):
+        package = each.package
+        verb = (
+            "Linked" if package.folder is None else "Reinstalled" if each.replaced else "Installed"
+        )
+        kind = f" ({found.importer.title})" if found.importer else ""
+        lines.append(f"{verb} {package.kind}:{package.name}{kind}: {each.abilities.describe()}.")
+        lines += _replacement(call, each)
+        lines += await _needs(call, each)
+        lines += _notes(call, each, draft, imported=found.importer is not None)
+    first = installed[0].package
+    hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
+    return View(lines[0], "\n".join(lines[1:]), Form.TEXT, hints=(hint,))
+
+
+def _replacement(call: Call, installed: Installed) -> list[str]:
+    lines = []
+    if (old := installed.replaced) and old.source != installed.package.source:
+        lines.append(f"It replaces the one from {old.source}, without that one's stored values.")
+    if installed.kept:
+        lines.append(f"The edited files that were there are now in {call.label(installed.kept)}.")
+    return lines
+
+
+def _notes(call: Call, installed: Installed, draft: Draft, *, imported: bool) -> list[str]:
+    warnings = [
+        problem.describe(name)
+        for name, page in installed.pages.items()
+        for problem in page.problems
+    ]
+    lines = []
+    for notes, whole in ((draft.notes, NOTES if imported else ""), (warnings, "")):
+        lines += [flatten(note[:300]) for note in notes[:_NOTES_SHOWN]]
+        if (more := len(notes) - _NOTES_SHOWN) > 0:
+            folder = installed.package.folder
+            where = f": /open {quote(call.label(folder / whole))}" if whole and folder else "."
+            lines.append(f"… and {more} more{where}")
+    return lines
+
+
+async def _needs(call: Call, installed: Installed) -> list[str]:
+    package, commands = installed.package, installed.abilities.commands
+    if not commands:
+        return []
+    if package.folder is None:
+        return [f"Shell actions run only from a copy: /install {package.name} --local"]
+    needs = await asyncio.to_thread(find_needs, package.folder, commands, call.caller.env)
+    try:
+        return needs.describe(await _lacking(call, needs.python), package.folder)
+    except StringError as error:
+        unchecked = f"Its Python packages were not checked: {error.message}"
+        return [*needs.describe([], package.folder), unchecked]
+
+
+async def _lacking(call: Call, wanted: list[str]) -> list[str]:
+    """Asks the Python that the app's actions will run on, which need not be ours."""
+    env = {name: call.caller.env[name] for name in ("PATH", "HOME") if name in call.caller.env}
+    if not wanted or not shutil.which("python3", path=env.get("PATH")):
+        return wanted
+    script = shlex.join(["python3", "-c", PROBE, *wanted])
+    shown = "python3 (to see which packages are installed)"
+    process, output = Process(script, shown, Path("/"), env, timeout=_PROBE_SECONDS), Spool()
+    if status := await run(process, call.guard, CALLER, output, Spool()):
+        raise StringError(f"python3 exited with {status}.")
+    return [word for word in output.body().text().split() if word in wanted]

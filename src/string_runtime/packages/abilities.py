@@ -1,0 +1,78 @@
+"""What an app can do, as far as its pages declare it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from string_runtime.packages.contents import some
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.document import Document
+
+_HOST = re.compile(r"https?://(?:[^/?#@]*@)?([^/?#]+)", re.IGNORECASE)
+_CONTEXT = re.compile(r"HOME|CWD|ARGS|CURRENT_(FILE|URI|BLOCK|TARGET)|STRING_(APP|WORK)_DIR")
+_CREDENTIAL = re.compile(r"[A-Z0-9_]*(KEY|TOKEN|SECRET|PASSWORD)")
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    """
+    hosts:    Those of its HTTP actions, as written, so one may hold a `$NAME` or a `{name}`.
+    commands: Its shell actions.
+    bridges:  Whether it calls an MCP server.
+    secrets:  The stored values that it reads.
+    """
+
+    actions: int
+    hosts: tuple[str, ...]
+    commands: tuple[Action, ...]
+    bridges: bool
+    secrets: tuple[str, ...]
+
+    def describe(self) -> str:
+        parts = [f"{self.actions or 'no'} action{'s' * (self.actions != 1)}"]
+        if self.hosts:
+            parts.append(f"calls {some(list(self.hosts))}")
+        if self.commands:
+            parts.append("runs shell commands")
+        if self.bridges:
+            parts.append("uses an MCP server")
+        if self.secrets:
+            parts.append(f"reads {some([f'${name}' for name in self.secrets])}")
+        return "; ".join(parts)
+
+
+def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
+    """`link` is the address of a linked app, against which relative URLs resolve."""
+    ids, hosts, commands, secrets, bridges = set[str](), [], [], list[str](), False
+    for page in pages:
+        secrets += (*page.frontmatter.requires, *page.frontmatter.env)
+        for action in page.actions.values():
+            ids.add(action.id)
+            names = sorted(name for name in action.dollar_names if not _CONTEXT.fullmatch(name))
+            if action.verb == "CLI":
+                commands.append(action)
+                # Most `$NAME`s of a command are the shell's own.
+                names = [name for name in names if _is_stored(name, action.target)]
+            elif action.is_http:
+                tokens = [one.name for way in action.auth for one in way if one.kind == "oauth"]
+                hosts += [_host(url, link) for url in (action.target, *tokens)]
+            else:
+                bridges = True
+            secrets += names
+    return Abilities(len(ids), _unique(hosts), tuple(commands), bridges, _unique(secrets))
+
+
+def _is_stored(name: str, command: str) -> bool:
+    assigned = re.search(rf"\b{name}=(?!\"?\${name}\b)", command)
+    return bool(_CREDENTIAL.fullmatch(name)) and not assigned
+
+
+def _host(url: str, link: str) -> str:
+    if start := re.match(r"\$\w+|\{[\w-]+\}", url):
+        return start[0]
+    found = _HOST.match(url) or _HOST.match(link)
+    return found[1] if found else ""
+
+
+def _unique(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, values)))

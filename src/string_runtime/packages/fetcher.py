@@ -1,0 +1,121 @@
+"""Reads a source, and what it refers to, through the guard."""
+
+import asyncio
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from string_runtime.body import MIB, RESULT_LIMIT, Body
+from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.packages.contents import unpack
+from string_runtime.packages.github import GitHubPath, parse_github_file
+from string_runtime.packages.importers.importer import Offer
+from string_runtime.packages.location import Location
+from string_runtime.sources.files import open_file, path_of
+from string_runtime.sources.request import Request, Response, encode_url
+from string_runtime.trust.effects import Read
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.origin import CALLER, Kind, Origin
+
+if TYPE_CHECKING:
+    from string_runtime.sources.http import Http
+
+FILE_LIMIT = 100 * MIB
+# No wildcard: an MCP endpoint would answer one with a stream that never ends.
+_ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
+
+
+@dataclass(frozen=True, slots=True)
+class Fetcher:
+    """`http` is asked for only when something is remote, since loading it is slow."""
+
+    http: Callable[[], "Http"]
+    guard: Guard
+    workspace: Path | None
+    env: Mapping[str, str]
+
+    async def offer(self, location: Location, options: Mapping[str, str], scratch: Path) -> Offer:
+        """The source, for the importers to look at. A remote folder is unpacked in `scratch`."""
+        data, folder, response = b"", None, None
+        if location.path:
+            uri = location.path.as_uri()
+            origin = Origin(Kind.LOCAL, uri)
+            await self.guard.check(Read(location.path), CALLER)
+            if location.path.is_dir():
+                folder = location.path
+            else:
+                data = await asyncio.to_thread(_read_file, location.path)
+        elif github := location.github:
+            uri = github.url
+            origin = Origin(Kind.REMOTE, uri)
+            if github.is_file:
+                data = await self.read(uri, origin)
+            else:
+                body = await self._from_github(github, github.tarball(self.env, RESULT_LIMIT))
+                await asyncio.to_thread(_unpack, body, github.path, scratch)
+                folder = scratch
+        else:
+            response = await self._get(location.address, CALLER)
+            uri, data = response.url, response.body.read()
+            origin = Origin(Kind.REMOTE, uri, private=response.private)
+        return Offer(
+            uri=uri,
+            name=location.name,
+            data=data,
+            folder=folder,
+            response=response,
+            options=options,
+            part=location.part,
+            read=partial(self.read, origin=origin),
+            guard=self.guard,
+            workspace=self.workspace,
+            env=self.env,
+        )
+
+    async def read(self, uri: str, origin: Origin) -> bytes:
+        uri = uri.partition("#")[0]
+        if uri[:5].lower() == "file:":
+            path = path_of(uri)
+            await self.guard.check(Read(path), origin)
+            return await asyncio.to_thread(_read_file, path)
+        if not uri.lower().startswith(("http://", "https://")):
+            raise InvalidTarget(f"{uri[:80]} is neither a file nor an http(s) URL.")
+        # The caller's token opens the repository that the caller named, and no other.
+        file, home = parse_github_file(uri), parse_github_file(origin.uri)
+        if file and home and (file.owner, file.repo) == (home.owner, home.repo):
+            return (await self._from_github(file, file.contents(self.env, FILE_LIMIT))).read()
+        response = await self._get(uri, origin)
+        return successful(response).read()
+
+    async def _get(self, url: str, origin: Origin) -> Response:
+        request = Request("GET", encode_url(url), (("Accept", _ACCEPT),), limit=FILE_LIMIT)
+        return await self.http().send(request, origin, self.guard, self.env, browsing=True)
+
+    async def _from_github(self, place: GitHubPath, request: Request) -> Body:
+        response = await self.http().send(request, CALLER, self.guard, self.env)
+        if response.status == 404:
+            private = "" if request.credentials else " A private one needs GITHUB_TOKEN."
+            raise NotFound(f"GitHub has no {place.address}.{private}")
+        return successful(response)
+
+
+def successful(response: Response) -> Body:
+    from string_runtime.sources.http_errors import status_error
+
+    if not response.ok:
+        raise status_error(response)
+    return response.body
+
+
+def _read_file(path: Path) -> bytes:
+    return open_file(path, FILE_LIMIT).read()
+
+
+def _unpack(body: Body, path: str, folder: Path) -> None:
+    with tempfile.TemporaryFile() as file:
+        file.writelines(body.chunks())
+        file.seek(0)
+        unpack(file, path, folder)

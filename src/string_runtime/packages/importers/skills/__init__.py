@@ -1,0 +1,1 @@
+"""Agent Skills: a `SKILL.md` folder, or a folder of them."""

@@ -1,0 +1,120 @@
+"""Installing and removing. These block, so they run in a thread, on a connection of their own.
+
+An install is: stage the files, verify them, see what the app can do, commit, move into place.
+"""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from string_runtime.packages.abilities import Abilities, abilities
+from string_runtime.packages.contents import fingerprint, write_files
+from string_runtime.packages.naming import Plan, check_replaces
+from string_runtime.packages.registry import Package, Registry
+from string_runtime.packages.search.index import index_rows, write_index
+from string_runtime.packages.shelf import Stage
+from string_runtime.packages.verify import verify
+from string_runtime.sfmd.document import Document
+
+NOTES = "import-notes.txt"
+_PENDING = "SELECT staged FROM packages WHERE agent = ? AND staged != ''"
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    """
+    replaced: The version that was there before.
+    kept:     Where that version's files are now, when somebody had edited them.
+    """
+
+    package: Package
+    pages: Mapping[str, Document]
+    abilities: Abilities
+    replaced: Package | None
+    kept: Path | None
+
+
+def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
+    """One unfit app stops them all: nothing is committed until every one has been verified."""
+    with ExitStack() as stack:
+        staged = []
+        for plan in plans:
+            stage = None if plan.in_place else stack.enter_context(registry.shelf.stage())
+            folder = _write(plan, stage) if stage else registry.shelf.packages / plan.name
+            staged.append((plan, stage, verify(folder, plan.draft, imported=plan.imported)))
+        return [_commit(registry, *each) for each in staged]
+
+
+def uninstall(registry: Registry, name: str, *, purge: bool) -> Path | None:
+    """Returns the package's folder when it stays, because somebody wrote or edited it."""
+    with registry.shelf.exclusive(), registry.shelf.stage() as stage:
+        package = registry.require(name)
+        keep = not purge and _edited(registry, package.name, package)
+        with registry.database.transaction(synced=True):
+            _delete(registry, package.name)
+        if keep:
+            return package.folder
+        with registry.shelf.locked():
+            registry.shelf.place(stage.name, package.name)
+    return None
+
+
+def _write(plan: Plan, stage: Stage) -> Path:
+    folder = stage.files
+    if plan.link:
+        # A linked app's pages are only read, so the version that is placed stays empty.
+        folder = folder.with_name("linked")
+    notes = "".join(f"{note}\n" for note in plan.draft.notes).encode(errors="replace")
+    write_files({**plan.draft.files, **({NOTES: notes} if plan.imported and notes else {})}, folder)
+    return folder
+
+
+def _commit(
+    registry: Registry, plan: Plan, stage: Stage | None, pages: Mapping[str, Document]
+) -> Installed:
+    rows = index_rows(plan.name, pages, plan.link)
+    database, shelf = registry.database, registry.shelf
+    with shelf.exclusive():
+        old = registry.get(plan.name)
+        check_replaces(old, plan)
+        kept = shelf.set_aside(plan.name) if stage and _edited(registry, plan.name, old) else None
+        record = {
+            "agent": registry.agent,
+            "name": plan.name,
+            "kind": plan.kind,
+            "source": plan.source,
+            "address": plan.address,
+            "link": plan.link,
+            "description": rows[0].summary,
+            "identity": plan.identity,
+            "options": json.dumps(dict(plan.options)),
+            "fingerprint": fingerprint(stage.files) if stage else "",
+            "staged": stage.name if stage else "",
+        }
+        with database.transaction(synced=True):
+            _delete(registry, plan.name)
+            marks = ", ".join("?" * len(record))
+            insert = f"INSERT INTO packages ({', '.join(record)}) VALUES ({marks})"
+            write_index(database, database.execute(insert, *record.values()).lastrowid or 0, rows)
+        if stage:
+            stage.pending = True
+            registry.settle(plan.name)
+            stage.pending = False
+        shelf.sweep([row[0] for row in database.execute(_PENDING, registry.agent)])
+        package = registry.require(plan.name)
+    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept)
+
+
+def _delete(registry: Registry, name: str) -> None:
+    registry.database.execute(
+        "DELETE FROM packages WHERE agent = ? AND name = ?", registry.agent, name
+    )
+
+
+def _edited(registry: Registry, name: str, package: Package | None) -> bool:
+    """Whether the folder holds anything but what an install put there."""
+    folder = registry.shelf.packages / name
+    return os.path.isdir(folder) and (package is None or fingerprint(folder) != package.fingerprint)

@@ -1,0 +1,102 @@
+"""Decides what kind of source an offer is, and turns it into drafts."""
+
+import asyncio
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
+from string_runtime.packages.contents import list_folder, some
+from string_runtime.packages.fetcher import successful
+from string_runtime.packages.importers.importer import Draft, Importer, Offer
+from string_runtime.packages.importers.table import IMPORTERS
+from string_runtime.packages.manifest import Manifest, download, read_manifest
+from string_runtime.packages.references import gather_page
+from string_runtime.packages.registry import ENTRY
+
+_KINDS = "an SFMD app, a manifest, an OpenAPI description, a skill or an MCP server"
+
+
+@dataclass(frozen=True, slots=True)
+class Recognised:
+    """
+    importer: None for SFMD as its author wrote it.
+    link:     The front page's URL, when it is to be linked. The draft's files are then only read.
+    """
+
+    drafts: list[Draft]
+    importer: Importer | None = None
+    link: str = ""
+
+
+async def recognise(offer: Offer, link: bool | None) -> Recognised:
+    """`link` is the caller's choice between linking and copying, if there was one."""
+    manifest = None
+    if offer.response is None or offer.response.ok:
+        manifest = await asyncio.to_thread(read_manifest, offer.data, offer.uri)
+    authored = manifest or (offer.folder and (offer.folder / ENTRY).exists())
+    importer = None if authored else next((one for one in IMPORTERS if one.recognises(offer)), None)
+    if offer.response and importer is None:
+        successful(offer.response)
+    _check_flags(offer.options, importer)
+    if link and (importer or offer.response is None):
+        raise InvalidPayload("--link needs the http(s) URL of an SFMD page or a manifest.")
+    if importer:
+        return Recognised(_wanted(await importer.convert(offer), offer.part), importer)
+    if manifest:
+        return await _from_manifest(manifest, offer, link)
+    if offer.folder:
+        return Recognised([await asyncio.to_thread(_from_folder, offer.name, offer.folder)])
+    _check_is_page(offer)
+    linked = offer.response is not None and link is not False
+    files, notes = await gather_page(offer, pages_only=linked)
+    draft = Draft(offer.name, files, notes=() if linked else tuple(notes))
+    return Recognised([draft], link=offer.uri if linked else "")
+
+
+def _check_flags(options: Mapping[str, str], importer: Importer | None) -> None:
+    for flag in options:
+        if importer is None or flag not in importer.flags:
+            owners = " and ".join(one.title for one in IMPORTERS if flag in one.flags)
+            raise InvalidPayload(f"{flag} is for {owners} sources, and this is not one.")
+
+
+def _wanted(drafts: list[Draft], part: str) -> list[Draft]:
+    chosen = [
+        draft
+        for draft in drafts
+        if not (part and draft.part) or part in (draft.part, draft.part.rpartition("/")[2])
+    ]
+    if not chosen:
+        others = f" It has {some([draft.part for draft in drafts], 12)}." if drafts else ""
+        raise NotFound(f"The source has no {part or 'app to install'}.{others}")
+    return chosen
+
+
+async def _from_manifest(manifest: Manifest, offer: Offer, link: bool | None) -> Recognised:
+    linked = (manifest.links and offer.response is not None) if link is None else link
+    draft = Draft(offer.name, await download(manifest, offer))
+    return Recognised([draft], link=manifest.urls.get(ENTRY, offer.uri) if linked else "")
+
+
+def _from_folder(name: str, folder: Path) -> Draft:
+    front = next((page for page in (ENTRY, "index.md") if (folder / page).exists()), None)
+    if front is None:
+        apps = sorted(page.parent.name for page in folder.glob(f"*/{ENTRY}"))
+        inner = f" These folders in it do: {some(apps, 12)}." if apps else ""
+        raise InvalidTarget(f"{name} holds no {ENTRY} or SKILL.md.{inner}", "/install --help")
+    files, notes = list_folder(folder)
+    if front not in files:
+        raise InvalidTarget(f"{name}/{front} is not a file.")
+    return Draft(name, files | {ENTRY: files[front]}, notes=tuple(notes))
+
+
+def _check_is_page(offer: Offer) -> None:
+    start = offer.data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").lower()
+    if not start:
+        raise InvalidTarget(f"{offer.name} is empty.")
+    named = offer.uri.partition("?")[0].lower()
+    markup = start.startswith((b"<!doctype", b"<html")) or b"\0" in start
+    data = start.startswith(b"{") or named.endswith((".json", ".yaml", ".yml", ".toml"))
+    if markup or (data and not named.endswith(".md")):
+        raise InvalidTarget(f"{offer.name} is not {_KINDS}.", "/install --help")

@@ -1,0 +1,1 @@
+"""The catalogue of installed apps and actions, and its search."""
