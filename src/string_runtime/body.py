@@ -1,10 +1,12 @@
 """Bytes of any size. Small ones live in memory, large ones in a file that is read in pieces."""
 
+import asyncio
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -12,6 +14,9 @@ IN_MEMORY = 1 * MIB
 RESULT_LIMIT = 256 * MIB
 PAGE_LIMIT = 50 * MIB
 _TAIL = 1 * MIB
+_QUICK = 64 * KIB
+
+T = TypeVar("T")
 
 
 class _Descriptor:
@@ -25,10 +30,11 @@ class _Descriptor:
 class Body:
     """Immutable bytes. `dropped` counts what a `Spool` left out of the middle."""
 
-    __slots__ = ("_data", "dropped", "size")
+    __slots__ = ("_data", "_offset", "dropped", "size")
 
     def __init__(self, data: bytes | _Descriptor, size: int, dropped: int = 0) -> None:
         self._data = data
+        self._offset = 0
         self.size = size
         self.dropped = dropped
 
@@ -58,7 +64,15 @@ class Body:
         end = self.size if length is None else min(self.size, start + length)
         if isinstance(self._data, bytes):
             return self._data[start:end]
-        return os.pread(self._data.number, max(0, end - start), start)
+        return os.pread(self._data.number, max(0, end - start), self._offset + start)
+
+    def slice(self, start: int, end: int) -> "Body":
+        """A part of it, which copies nothing from a file."""
+        if isinstance(self._data, bytes):
+            return Body.of(self._data[start:end])
+        part = Body(self._data, end - start)
+        part._offset = self._offset + start
+        return part
 
     def text(self) -> str:
         return self.read().decode("utf-8-sig", errors="replace")
@@ -110,6 +124,11 @@ class Spool:
             data, self._memory = bytes(self._memory), bytearray()
         with open(self._file.number, "wb", closefd=False) as file:
             file.write(data)
+
+
+async def off_loop(size: int, work: Callable[[], T]) -> T:
+    """Do `work` on `size` bytes, in a thread when it could keep other topics waiting."""
+    return work() if size <= _QUICK else await asyncio.to_thread(work)
 
 
 def describe_size(size: int) -> str:

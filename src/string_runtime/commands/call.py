@@ -22,6 +22,8 @@ class Call:
     body:    For a verb that takes one, exactly what follows the first newline; else None.
     output:  Set by a slow handler, to show what it has produced so far.
     app:     Set by a handler that worked for an app, for the statistics.
+    config:  The app config that this one call named, in place of the topic's.
+    fetched: The size of what the command got, before anything was left out.
     """
 
     services: Services
@@ -33,6 +35,8 @@ class Call:
     body: str | None = None
     output: Callable[[], Body] | None = None
     app: str = ""
+    config: str | None = None
+    fetched: int = 0
 
     @property
     def home(self) -> Path:
@@ -44,6 +48,9 @@ class Call:
         if self.caller.workspace is None:
             raise InvalidTarget("This caller sent no workspace, so paths must be absolute.")
         return self.caller.workspace
+
+    def config_of(self, app: str) -> str:
+        return self.config or self.topic.config_of(app)
 
     def path(self, typed: str) -> Path:
         """A path as the caller means it: in the workspace, with `~` the user's home."""

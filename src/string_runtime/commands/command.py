@@ -32,3 +32,25 @@ class Command:
     body: bool = False
     immediate: bool = False
     listed: bool = False
+
+
+class Verbs:
+    """A table of commands, by name and alias."""
+
+    def __init__(self, commands: tuple[Command, ...]) -> None:
+        self.all = commands
+        self._named = {
+            (command.scope, name): command
+            for command in commands
+            for name in (command.name, *command.aliases)
+        }
+
+    def find(self, name: str, scope: str = "") -> Command | None:
+        return self._named.get((scope, name))
+
+    def __getitem__(self, name: str) -> Command:
+        return self._named["", name]
+
+    def names(self) -> list[str]:
+        """The verbs that work in every topic."""
+        return [command.name for command in self.all if not command.scope]

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from string_runtime.store.database import Database
 from string_runtime.store.held import HeldResults
 from string_runtime.store.topics import Topics
 from string_runtime.trust.secrets import Secrets
+
+if TYPE_CHECKING:
+    from string_runtime.commands.command import Verbs
 
 T = TypeVar("T")
 
@@ -28,9 +31,10 @@ class Services:
     `async close_topic(topic_id)` and `async close()`; the runtime calls those that it has.
     """
 
-    def __init__(self, root: Path, control: Control | None) -> None:
+    def __init__(self, root: Path, verbs: "Verbs", control: Control | None) -> None:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.root = root
+        self.verbs = verbs
         self.control = control
         self.database = Database(root / "state.db")
         self.topics = Topics(self.database)

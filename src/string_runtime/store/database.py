@@ -30,6 +30,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._pending: list[tuple[str, Sequence[Sequence[object]]]] = []
         if not path.exists():
             path.touch(mode=0o600)
         self._connection = sqlite3.connect(
@@ -53,6 +54,23 @@ class Database:
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         self._connection.executemany(sql, rows)
+
+    def later(self, sql: str, *rows: Sequence[object]) -> None:
+        """Join the one commit that ends the command, which comes before its reply."""
+        self._pending.append((sql, rows))
+
+    def flush(self) -> None:
+        """Writes that meet a full or locked disk stay pending, so no later reply confirms them."""
+        pending, self._pending = self._pending, []
+        if not pending:
+            return
+        try:
+            with self.transaction():
+                for sql, rows in pending:
+                    self.execute_many(sql, rows)
+        except sqlite3.OperationalError:
+            self._pending = pending
+            raise
 
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, or None."""

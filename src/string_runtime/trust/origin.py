@@ -1,7 +1,9 @@
 """Where a document came from, which decides what it may do."""
 
+import json
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 
 class Kind(StrEnum):
@@ -32,3 +34,14 @@ class Origin:
 
 
 CALLER = Origin(Kind.CALLER)
+
+
+@lru_cache(maxsize=256)
+def encode_origin(origin: Origin) -> str:
+    return json.dumps([origin.kind, origin.uri, origin.app, origin.private], separators=(",", ":"))
+
+
+@lru_cache(maxsize=256)
+def decode_origin(text: str) -> Origin:
+    kind, uri, app, private = json.loads(text)
+    return Origin(Kind(kind), uri, app, private)

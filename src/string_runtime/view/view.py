@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from string_runtime.body import Body
 from string_runtime.sfmd.document import Region
@@ -14,6 +15,18 @@ class Form(StrEnum):
     MARKDOWN = "markdown"  # between blocks
     TEXT = "text"  # between lines
     OUTPUT = "output"  # in the middle, so that both ends show
+
+
+class Rest(NamedTuple):
+    """What `/more` shows next: bytes of a held result or, when `number` is 0, of `address`."""
+
+    number: int
+    start: int
+    end: int
+    form: str
+    carry: str = ""
+    read: str | None = None
+    address: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,14 +44,18 @@ class View:
     raw:      What `jq` and `>` see and `@out-N` holds; `text` when absent.
     media:    The media type of `raw`, when something declared one.
     base:     The address against which links in `raw` resolve.
+    via:      The encoded origin of the links in `raw`.
     address:  Where `raw` can be opened again. Without one it is held when the view omits some.
     omits:    `text` leaves out something that `raw` has.
+    keep:     Hold `raw` even when all of it is shown, so that `@out` can pass it on.
     after:    Shown after the text even when that is cut, such as a program's stderr.
     hints:    Commands for the `next:` line. Never made of content.
     code:     Marks a failure; `status` is then its message.
     outline:  The sections of the document shown, for when it is cut.
     read:     A file's read mark, completed once all of `text` has been shown.
     roomy:    The caller asked for exactly these lines, so three budgets are allowed.
+    sample:   `text` is only the beginning of `raw`, so every filter reads `raw`.
+    rest:     `text` is what remains of an earlier cut.
     """
 
     status: str = ""
@@ -47,12 +64,16 @@ class View:
     raw: Body | None = None
     media: str = ""
     base: str = ""
+    via: str = ""
     address: str = ""
     omits: bool = False
+    keep: bool = False
     after: str | Body = ""
     hints: tuple[str, ...] = ()
     code: str | None = None
     outline: Callable[[], Sequence[Region]] | None = None
     read: str | None = None
     roomy: bool = False
-    image: Image | None = None
+    images: tuple[Image, ...] = ()
+    sample: bool = False
+    rest: Rest | None = None

@@ -1,0 +1,209 @@
+"""Applying a response template. Pure: what it sets and saves is returned, not done.
+
+Substitution is one pass. Inserted text is never scanned again, and where it landed is recorded, so
+that nothing in it can pass for the author's link or hint.
+"""
+
+import base64
+import binascii
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import quote as percent_encode
+
+from string_runtime.actions.scope import Scope
+from string_runtime.errors import LoadError
+from string_runtime.sfmd.document import Span
+from string_runtime.sfmd.template import PLACEHOLDER, Loop, Step, Template
+from string_runtime.sfmd.values import Number, Value, as_text
+from string_runtime.sfmd.words import quote
+
+Bind = Callable[[str, str | tuple[str, ...], bool, bool], str]
+"""Names a value: its base name, the value, whether to number it, whether the server supplied it."""
+
+_IN_ACT_LINK = re.compile(r"\]\(act:[^)\s]*$")
+_LONGEST_HINT_VALUE = 300
+
+
+class Piece(NamedTuple):
+    """`source` is "author", "caller" (an argument) or "server" (also a variable, which may be)."""
+
+    text: str
+    source: str
+
+
+class Saved(NamedTuple):
+    """`path` keeps its pieces apart, since who supplied it decides where it may lead."""
+
+    path: tuple[Piece, ...]
+    data: bytes
+
+
+@dataclass(slots=True)
+class Shaped:
+    text: bytearray = field(default_factory=bytearray)
+    inserted: list[Span] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    saved: list[Saved] = field(default_factory=list)
+
+
+def reads_fields(template: Template) -> bool:
+    """Whether the template makes sense only of JSON."""
+    return any(
+        isinstance(step, Loop)
+        or step.kind == "save"
+        or re.search(r"\{Response\.body[.\[]", step.text)
+        for step in template.steps
+    )
+
+
+def apply_template(
+    template: Template, status: int, body: Value, scope: Scope, bind: Bind
+) -> Shaped:
+    run = _Run(scope, bind)
+    run.steps(template.steps, {"Response": {"status": Number(status), "body": body}})
+    return run.shaped
+
+
+@lru_cache(maxsize=1024)
+def _keys(path: str) -> list[str]:
+    return re.findall(r"[^.\[\]]+", path)
+
+
+def _dig(value: Value, path: str) -> Value:
+    for key in _keys(path):
+        if isinstance(value, dict):
+            value = value.get(key)
+        elif isinstance(value, list | tuple) and key.isdecimal() and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            return None
+    return value
+
+
+class _Run:
+    def __init__(self, scope: Scope, bind: Bind) -> None:
+        self.shaped = Shaped()
+        self._scope = scope
+        self._bind = bind
+        self._shortcuts: dict[str, str] = {}
+        self._buffer = b""
+
+    def steps(self, steps: Iterable[Step | Loop], roots: Mapping[str, Value]) -> None:
+        for step in steps:
+            if isinstance(step, Step):
+                self._step(step, roots)
+            elif isinstance(items := _dig(roots[step.root], step.path), list):
+                for item in items:
+                    self.steps(step.steps, {**roots, step.name: item})
+
+    def _step(self, step: Step, roots: Mapping[str, Value]) -> None:
+        match step.kind:
+            case "print":
+                self._print(self._fill(step.text, roots))
+            case "next":
+                hints = (self._hint(hint.strip(), roots) for hint in step.text.split("·"))
+                self.shaped.hints += filter(None, hints)
+            case "assign":
+                self.shaped.variables[step.name] = _joined(self._fill(step.text, roots))
+            case "bind":
+                self._bind_value(step, roots)
+            case "save":
+                self._load(step.text, roots)
+            case "decode" if step.text == "base64":
+                self._buffer = _from_base64(self._buffer)
+            case "to":
+                self.shaped.saved.append(Saved(tuple(self._fill(step.text, roots)), self._buffer))
+
+    def _fill(self, text: str, roots: Mapping[str, Value]) -> Iterator[Piece]:
+        position = 0
+        for match in PLACEHOLDER.finditer(text):
+            if piece := self._piece(match, roots):
+                yield Piece(text[position : match.start()], "author")
+                yield piece
+                position = match.end()
+        yield Piece(text[position:], "author")
+
+    def _piece(self, match: re.Match[str], roots: Mapping[str, Value]) -> Piece | None:
+        name, path = match["name"], match["path"]
+        if not name:
+            bound = self._shortcuts.get(match["shortcut"])
+            return Piece(f"@{bound}", "author") if bound else None
+        if name in roots:
+            return Piece(as_text(_dig(roots[name], path)), "server")
+        if name in self._scope.arguments:
+            value, source = self._scope.arguments[name], "caller"
+        elif name in self.shaped.variables or name in self._scope.variables:
+            value = self.shaped.variables.get(name, self._scope.variables.get(name))
+            source = "server"
+        else:
+            return None
+        if path and isinstance(value, str):
+            value = (value,)
+        return Piece(as_text(_dig(value, path)), source)
+
+    def _print(self, pieces: Iterable[Piece]) -> None:
+        shaped, written = self.shaped, ""
+        for text, source in pieces:
+            if source == "author":
+                written += text
+                shaped.text += text.encode()
+                continue
+            if "(act:" in written and _IN_ACT_LINK.search(written):
+                text = percent_encode(text, safe="", errors="replace")
+            start = len(shaped.text)
+            shaped.text += text.encode(errors="replace")
+            shaped.inserted.append(Span(start, len(shaped.text)))
+        shaped.text += b"\n"
+
+    def _hint(self, text: str, roots: Mapping[str, Value]) -> str:
+        """A value in a hint is always one word, and never the command."""
+        hint = ""
+        for piece, source in self._fill(text, roots):
+            if source == "author":
+                hint += piece
+                continue
+            if not re.search(r"/\w", hint):
+                return ""
+            word = " ".join(piece.replace("·", " ").split())
+            word = word if len(word) <= _LONGEST_HINT_VALUE else "…"
+            if (hint.count('"') - hint.count('\\"')) % 2:
+                hint += word.replace("\\", "\\\\").replace('"', '\\"')
+            elif len(re.findall(r"(?<!\w)'|'(?!\w)", hint)) % 2:
+                hint += word.replace("'", "'\\''")
+            else:
+                hint += (
+                    f"'{word}'" if word[:1] in ("/", "-") and quote(word) == word else quote(word)
+                )
+        return hint
+
+    def _bind_value(self, step: Step, roots: Mapping[str, Value]) -> None:
+        # The author's commas make a tuple; a comma in the data never does.
+        is_tuple = step.text.startswith("(") and step.text.endswith(")")
+        parts = step.text[1:-1].split(",") if is_tuple else [step.text]
+        filled = [list(self._fill(part.strip().removeprefix("@"), roots)) for part in parts]
+        elements = tuple(_joined(pieces) for pieces in filled)
+        fetched = any(piece.source == "server" for pieces in filled for piece in pieces)
+        value = elements if len(elements) > 1 else elements[0]
+        self._shortcuts[step.name] = self._bind(step.name, value, len(roots) > 1, fetched)
+
+    def _load(self, path: str, roots: Mapping[str, Value]) -> None:
+        inside = re.sub(r"^\{?(?:\$\.?|Response\.body)?|\}$", "", path)
+        if (value := _dig(roots["Response"], f"body.{inside}")) is None:
+            raise LoadError(f"The reply has no `{inside}` to save.")
+        self._buffer = as_text(value).encode(errors="replace")
+
+
+def _joined(pieces: Iterable[Piece]) -> str:
+    return "".join(piece.text for piece in pieces)
+
+
+def _from_base64(data: bytes) -> bytes:
+    digits = b"".join(data.split()).rstrip(b"=")
+    try:
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+    except binascii.Error as error:
+        raise LoadError("What the reply gave to save is not base64.") from error

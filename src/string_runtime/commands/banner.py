@@ -1,0 +1,67 @@
+"""The lines above a page: its menus, its actions, and whatever stands in their way."""
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.links import Linker
+from string_runtime.commands.menus import declare_links, menu_lines
+from string_runtime.commands.owners import stored_for
+from string_runtime.commands.page import Page
+from string_runtime.sfmd.document import Document
+
+_NAMED_ACTIONS = 40
+_SHOWN_PROBLEMS = 5
+
+
+async def banner(call: Call, page: Page, document: Document) -> list[str]:
+    lines = menu_lines(call, await declare_links(call, page))
+    if names := [_spell_action(call, name) for name in document.actions]:
+        rest = len(names) - _NAMED_ACTIONS
+        more = f", … {rest} more: /act" if rest > 0 else ""
+        lines.append(f"[actions] {', '.join(names[:_NAMED_ACTIONS])}{more}")
+    for problem in document.problems[:_SHOWN_PROBLEMS]:
+        disabled = f" /act.{problem.action} is disabled." * bool(
+            problem.action and not problem.warning
+        )
+        lines.append(f"[!] {problem.describe(page.label)}{disabled}")
+    if (rest := len(document.problems) - _SHOWN_PROBLEMS) > 0:
+        lines.append(f"[!] … {rest} more: /info")
+    if missing := missing_variables(call, page):
+        lines.append(f"[!] {describe_missing(call, page, missing)}")
+        lines += (f"Setup: {hint}" for hint in setup_hints(call, page))
+    return lines
+
+
+def _spell_action(call: Call, name: str) -> str:
+    """The short form, unless a built-in verb has that name."""
+    return f"/act.{name}" if call.services.verbs.find(name.lower()) else f"/{name}"
+
+
+def missing_variables(call: Call, page: Page) -> list[str]:
+    """Frontmatter names that are unset or empty."""
+    if not page.document or not (page.package or page.document.actions):
+        return []
+    wanted = dict.fromkeys((*page.document.frontmatter.requires, *page.document.frontmatter.env))
+    stored = stored_for(call, page) if wanted else {}
+    return [name for name in wanted if not (name in stored and stored[name].value)]
+
+
+def describe_missing(call: Call, page: Page, names: list[str]) -> str:
+    missing = f"Missing required env: {', '.join(f'${name}' for name in names)}."
+    if not page.package:
+        return f"{missing} Only an installed app has stored values: /install"
+    app, config = page.package.name, call.config_of(page.package.name)
+    topic = f"app:{app}:{config}" if config else f"app:{app}"
+    where = "" if call.topic.name == topic else f" In topic {topic}:"
+    return (
+        f'{missing}{where} /set ${names[0]} = "…" '
+        f"(or the user runs `string secret set {topic[4:]} {names[0]}`)"
+    )
+
+
+def setup_hints(call: Call, page: Page) -> tuple[str, ...]:
+    directives = page.document.directives if page.document else ()
+    declared = [each.target for each in directives if each.kind == "requirements"]
+    if not declared and not (page.path and page.path.with_name("requirements.md").is_file()):
+        return ()
+    linker = Linker(call, page.source.uri, page.origin)
+    target = linker.absolute(declared[0] if declared else "requirements.md")
+    return (f"/open @{call.topic.shortcuts.link('setup', target, linker.via(target))}",)

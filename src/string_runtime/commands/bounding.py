@@ -1,0 +1,139 @@
+"""Fitting a prepared view into the room that it has, with an address for whatever is left out."""
+
+from dataclasses import dataclass, replace
+
+from string_runtime.body import MIB, Body, describe_size, off_loop
+from string_runtime.commands.call import Call
+from string_runtime.commands.results import as_body, hold_raw
+from string_runtime.commands.writing import mark_whole
+from string_runtime.view.cut import Part, first_part, last_part
+from string_runtime.view.frame import clip, defuse, next_line
+from string_runtime.view.outline import outline_rows
+from string_runtime.view.view import Form, Rest, View
+
+RUNNING = "RUNNING"
+_COPIED_UP_TO = 4 * MIB
+_GAP_ROOM = 70
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """`rest` is set when the text was cut."""
+
+    text: str
+    hints: tuple[str, ...]
+    rest: Rest | None = None
+
+
+def hint_room(room: int) -> int:
+    return room // 4
+
+
+async def fit(call: Call, view: View, room: int) -> Fitted:
+    """The text and the `next:` line of its hints together take at most `room` characters."""
+    head, view = _status(view, room // 4)
+    tail = await _after(call, as_body(view.after), room // (5 if as_body(view.text).size else 2))
+    text = as_body(view.text)
+    head += "\n---\n" * bool(head and text.size)
+
+    def room_beside(hints: tuple[str, ...]) -> int:
+        return room - len(head) - len(tail) - len(next_line(hints, hint_room(room))) - 1
+
+    part = _part(call, view, text, room_beside(view.hints))
+    if part.rest == text.size:
+        if view.read and "\\next:" not in part.text and "<\\" not in part.text:
+            mark_whole(call, view.read)
+        return Fitted((head + part.text + tail).lstrip("\n"), view.hints)
+
+    rest, view = await _keep(call, view, text)
+    address = view.address or f"@out-{rest.number}"
+    hints = ("/more", *(() if view.rest else (f"/grep PATTERN {address}",)), *view.hints)
+    if view.form is Form.OUTPUT:
+        shown, start, end = _both_ends(text, room_beside(hints))
+        rest = rest._replace(start=start, end=end, form=Form.TEXT)
+    else:
+        outline = await off_loop(text.size, lambda: _outline(call, view, room // 3))
+        hints = (
+            ("/more", f"/open {_block_address(view, address)}", *hints[1:]) if outline else hints
+        )
+        part = _part(call, view, text, room_beside(hints) - len(outline) - _GAP_ROOM // 2)
+        shown = (
+            f"{part.text.rstrip(chr(10))}\n… {describe_size(text.size - part.rest)} more{outline}"
+        )
+        rest = rest._replace(start=rest.start + part.rest, carry=part.carry)
+    return Fitted(head + shown + tail, hints, rest)
+
+
+def _status(view: View, room: int) -> tuple[str, View]:
+    """The first line. One that is too long goes on in the text, where nothing is lost."""
+    label = (
+        "" if not view.code else f"{RUNNING}: " if view.code == RUNNING else f"ERROR({view.code}): "
+    )
+    line = label + defuse(view.status)
+    if len(line) <= room:
+        return line, view
+    chunks = (view.status.encode(errors="replace"), b"\n", *as_body(view.text).chunks())
+    return clip(line, room), replace(
+        view, text=Body.joined(chunks), rest=None
+    ) if view.code else view
+
+
+def _part(call: Call, view: View, text: Body, room: int) -> Part:
+    if not view.rest:
+        return first_part(text, view.form, 0, text.size, room)
+    # What is held was masked when it was held, and a secret may have been stored since.
+    allowed = room
+    while True:
+        part = first_part(text, view.form, 0, text.size, allowed, view.rest.carry)
+        if len(shown := call.services.secrets.mask(part.text)) <= room or allowed < 64:
+            return part._replace(text=shown[:room])
+        allowed //= 2
+
+
+async def _keep(call: Call, view: View, text: Body) -> tuple[Rest, View]:
+    """Where `/more` will find the text, and the view with an address for its raw content."""
+    if view.rest:
+        return view.rest, view
+    rest = Rest(0, 0, text.size, view.form, read=view.read)
+    if text is not view.raw:
+        view = await hold_raw(call, view)
+    elif view.address and text.size > _COPIED_UP_TO:
+        return rest._replace(address=view.address), view
+    number = await call.services.held.hold(call.topic, text, view.media * (text is view.raw))
+    return rest._replace(number=number), view
+
+
+def _block_address(view: View, address: str) -> str:
+    return "#ID" if view.status and not address.startswith("@") else f"{address}#ID"
+
+
+def _both_ends(text: Body, room: int) -> tuple[str, int, int]:
+    room -= _GAP_ROOM // 2
+    head = first_part(text, Form.TEXT, 0, text.size, room * 2 // 5)
+    tail, end = last_part(text.slice(head.rest, text.size), room - len(head.text))
+    return f"{head.text}\n… {describe_size(end)} more …\n{tail}", head.rest, head.rest + end
+
+
+def _outline(call: Call, view: View, room: int) -> str:
+    regions = view.outline() if view.outline else ()
+    if len(regions) < 2:
+        return ""
+    rows, complete = outline_rows(regions, room - _GAP_ROOM)
+    listing = Body.of(call.services.secrets.mask("\n".join(rows[:room])))
+    part = first_part(listing, Form.TEXT, 0, listing.size, room - _GAP_ROOM)
+    listed = part.text.count("\n") + 1
+    more = "" if complete and listed == len(rows) else f"\n… {len(regions) - listed} more: /outline"
+    return f". Sections:\n{part.text}{more}"
+
+
+async def _after(call: Call, body: Body, room: int) -> str:
+    """A program's stderr, whose end matters most."""
+    if not body.size:
+        return ""
+    shown, start = (
+        last_part(body, room - _GAP_ROOM // 2)
+        if body.size > room - 12
+        else (defuse(body.text().strip("\n")), 0)
+    )
+    where = f" (all: @out-{await call.services.held.hold(call.topic, body)})" if start else ""
+    return f"\n[stderr]{where} {shown}"

@@ -1,0 +1,48 @@
+"""`/help`, made from the command table."""
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.command import SHELL, Command
+from string_runtime.errors import NotFound
+from string_runtime.sfmd.words import did_you_mean
+from string_runtime.view.view import Form, View
+
+_GRAMMAR = """\
+After a command: | jq F, | grep P, | head N, | tail N, > FILE. One command a line runs several.
+Topics: any name keeps its own page and history; app:NAME holds an app's secrets; bash:NAME is a \
+lasting shell that takes plain shell text."""
+
+
+def signature(command: Command) -> str:
+    return f"{'//' if command.scope == SHELL else '/'}{command.name} {command.usage}".rstrip()
+
+
+def help_row(command: Command) -> str:
+    """A summary that begins with the command's own spelling needs nothing before it."""
+    if command.summary.startswith(f"`/{command.name}"):
+        return command.summary.replace("`", "")
+    return f"{signature(command)} — {command.summary}"
+
+
+async def show_help(call: Call) -> View:
+    verbs = call.services.verbs
+    hub = call.topic.name if call.topic.kind == "hub" else None
+    if name := call.args.strip().lstrip("/").lower():
+        command = (hub and verbs.find(name, hub)) or verbs.find(name) or verbs.find(name, SHELL)
+        if command:
+            text = f"{help_row(command)}\n{command.detail}".rstrip()
+            return View(text=text, form=Form.TEXT, hints=(signature(command),))
+        hub = name.rstrip(":")
+    if own := [each for each in verbs.all if each.name and each.scope in (hub, f"{hub}:")]:
+        where = f"In topic {hub}{':NAME' * (hub == 'bash')}"
+        return View(where, "\n".join(map(help_row, own)), Form.TEXT, hints=("/help VERB",))
+    if name:
+        guess = did_you_mean(f"/{name}", [f"/{each}" for each in verbs.names()])
+        raise NotFound(f"No verb /{name}.{guess}", f"/find {name}", f"/act.{name} --help")
+    general = [each for each in verbs.all if not each.scope]
+    others = " ".join(f"/{each.name}" for each in general if not each.listed)
+    rows = [help_row(each) for each in general if each.listed]
+    text = "\n".join([*rows, f"Also: {others}", _GRAMMAR])
+    return View(text=text, form=Form.TEXT, hints=("/find WORDS", "/open app", "/help VERB"))
+
+
+COMMANDS = (Command("help", show_help, "[VERB|HUB]", "How a verb is used", immediate=True),)

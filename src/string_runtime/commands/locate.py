@@ -1,0 +1,141 @@
+"""What the caller means by a target: a shortcut, a result, an app, a URL or a path."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote, urljoin
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.packages import registry
+from string_runtime.commands.page import WEB, Page, fetch, held_page, require_page
+from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
+from string_runtime.sfmd.words import did_you_mean, scan_words
+from string_runtime.sources.files import path_of
+from string_runtime.trust.origin import CALLER, Origin, decode_origin
+from string_runtime.view.ranges import LINE_RANGE
+from string_runtime.view.shortcuts import HELD, Shortcut
+
+_APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
+_SHORTCUT = re.compile(r"@([\w.-]+)")
+_COLON_RANGE = re.compile(rf"(.+)[: ]({LINE_RANGE.pattern})")
+
+
+def one_target(args: str) -> str:
+    """The whole of `args`, so that a name with spaces needs no quotes."""
+    if not re.search(r"""["'\\]""", args):
+        return args.strip()
+    return " ".join(word.text for word in scan_words(args))
+
+
+def shortcut(call: Call, name: str) -> Shortcut:
+    if found := call.topic.shortcuts.get(name):
+        return found
+    guess = did_you_mean(f"@{name}", [f"@{known}" for known in call.topic.shortcuts.live()[-500:]])
+    raise NotFound(f"No shortcut @{name} in topic {call.topic.name}.{guess}", "/nav page")
+
+
+async def load(call: Call, target: str) -> Page:
+    """No target, or only a `#block`, means the current document."""
+    name, block = _split_block(call, target)
+    page = await _load(call, name) if name else await require_page(call)
+    return replace(page, block=block) if block else page
+
+
+async def follow(call: Call, address: str, via: Origin) -> Page:
+    """Load the absolute address of a link that `via` supplied."""
+    if app := _APP.fullmatch(address.partition("#")[0]):
+        if not via.local:
+            raise NotAllowed("Remote content may not open an installed app.")
+        return replace(await _load_app(call, app), block=address.partition("#")[2])
+    uri, _, block = address.partition("#")
+    if block and call.topic.place and call.topic.place.uri == uri and uri.startswith(WEB):
+        return replace(await require_page(call), block=block)
+    return await fetch(call, address, via)
+
+
+def _split_block(call: Call, target: str) -> tuple[str, str]:
+    ranged = None if target.startswith(WEB) else _COLON_RANGE.fullmatch(target)
+    if not ranged and "#" not in target:
+        return target, ""
+    parts = (ranged[1], ranged[2]) if ranged else target.rpartition("#")[::2]
+    # A file's own name may hold a `#`.
+    whole = not target.startswith(WEB) and _existing(call, target)
+    return (target, "") if whole else (parts[0].strip(), parts[1])
+
+
+async def _load(call: Call, name: str) -> Page:
+    if (short := _SHORTCUT.fullmatch(name)) and not _existing(call, name):
+        return await _load_shortcut(call, short[1])
+    if app := _APP.fullmatch(name):
+        return await _load_app(call, app)
+    if re.match(r"[A-Za-z]+://", name):
+        return await fetch(call, name.replace("chanflow://", "https://", 1), CALLER)
+    place = call.topic.place
+    if place and place.uri.startswith(WEB):
+        return await _load_from_web(call, name, place.uri)
+    return await _load_path(call, name)
+
+
+async def _load_shortcut(call: Call, name: str) -> Page:
+    if held := HELD.fullmatch(name):
+        return await held_page(call, int(held[1]) if held[1] else None)
+    if not call.topic.place and call.topic.app and not call.topic.shortcuts.get(name):
+        from string_runtime.commands.menus import declare_links
+
+        await declare_links(call, await require_page(call))
+    value, via, _ = shortcut(call, name)
+    origin = decode_origin(via)
+    if isinstance(value, str) and re.match(r"[A-Za-z]+:", value):
+        return await follow(call, value, origin)
+    if isinstance(value, str) and origin.local:
+        return await _load_path(call, value)
+    raise InvalidTarget(f"@{name} is a value to pass to an action, not a link.", f"/info @{name}")
+
+
+async def _load_app(call: Call, address: re.Match[str]) -> Page:
+    name, config, inside = address.groups()
+    package = registry(call).require(name)
+    if config:
+        call.topic.configs[name] = config[1:]
+    elif not inside:
+        call.topic.configs.pop(name, None)
+    return await fetch(call, urljoin(package.uri, quote(inside or "")), CALLER)
+
+
+async def _load_from_web(call: Call, name: str, base: str) -> Page:
+    local = _existing(call, name)
+    if name.startswith("~") or (local and name.startswith("/") and local.parent != Path("/")):
+        return await _load_path(call, name)
+    try:
+        return await fetch(call, urljoin(base, name), CALLER)
+    except NotFound:
+        if local or registry(call).get(name):
+            return await _load_path(call, name)
+        raise
+
+
+async def _load_path(call: Call, name: str) -> Page:
+    if name.startswith(("/", "~")):
+        return await fetch(call, call.path(name).as_uri(), CALLER)
+    in_workspace, place = _existing(call, name), call.topic.place
+    packages = call.home / "packages"
+    folder: Path | None
+    if place and place.uri.startswith("file:"):
+        folder = current if (current := path_of(place.uri)).is_dir() else current.parent
+    else:
+        folder = packages / call.topic.app if call.topic.app else None
+    if folder and (not in_workspace or (folder.is_relative_to(packages) and name.strip("./"))):
+        beside = Path(os.path.normpath(folder / name))
+        if os.path.exists(beside):
+            return await fetch(call, beside.as_uri(), CALLER)
+    if not in_workspace and (app := _APP.fullmatch(f"app:{name}")) and registry(call).get(app[1]):
+        return await _load_app(call, app)
+    return await fetch(call, call.path(name).as_uri(), CALLER)
+
+
+def _existing(call: Call, name: str) -> Path | None:
+    with suppress(InvalidTarget):
+        return path if os.path.exists(path := call.path(name)) else None
+    return None

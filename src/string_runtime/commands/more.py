@@ -1,0 +1,23 @@
+"""`/more`: the next part of the last reply that was cut."""
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.command import Command
+from string_runtime.commands.locate import load, one_target
+from string_runtime.errors import Conflict, NotFound
+from string_runtime.view.view import Form, View
+
+
+async def more(call: Call) -> View:
+    if not (rest := call.topic.rest):
+        raise NotFound("There is no more: nothing is cut.")
+    if rest.number:
+        body = call.services.held.get(call.topic, rest.number).body
+    elif (body := (await load(call, one_target(rest.address))).source.body).size < rest.end:
+        raise Conflict(f"{rest.address} has shrunk since it was opened.", f"/open {rest.address}")
+    call.topic.rest = None
+    return View(
+        text=body.slice(rest.start, rest.end), form=Form(rest.form), read=rest.read, rest=rest
+    )
+
+
+COMMANDS = (Command("more", more, summary="The next part of a cut reply", immediate=True),)

@@ -1,0 +1,187 @@
+"""Running one action: bind its arguments, cause its one effect, and shape what comes back."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from string_runtime.actions.bind import bind
+from string_runtime.actions.scope import Scope
+from string_runtime.body import PAGE_LIMIT, Spool, off_loop
+from string_runtime.commands.banner import setup_hints
+from string_runtime.commands.call import Call
+from string_runtime.commands.links import via_of
+from string_runtime.commands.owners import secrets_for, variables_for
+from string_runtime.commands.page import Page
+from string_runtime.commands.shaping import check_destinations, shape
+from string_runtime.errors import InvalidPayload, StringError, TooLarge
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.values import Value, as_text
+from string_runtime.sources.files import open_file, path_of
+from string_runtime.trust.effects import Read, Spawn
+from string_runtime.trust.masking import refuse_masks
+from string_runtime.trust.origin import CALLER, Kind, Origin
+from string_runtime.view.shortcuts import HELD
+from string_runtime.view.view import Form, View
+
+
+@dataclass(frozen=True, slots=True)
+class Resolver:
+    """The shortcuts and files that one call may use. `typed`: the caller wrote its arguments."""
+
+    call: Call
+    origin: Origin
+    typed: bool
+
+    def shortcut(self, name: str) -> Value:
+        call = self.call
+        if held := HELD.fullmatch(name):
+            if not held[1] and not call.topic.results:
+                return None
+            body = call.services.held.get(call.topic, int(held[1]) if held[1] else None).body
+            if body.size > PAGE_LIMIT:
+                raise TooLarge(
+                    f"@{name} is over 50 MiB, too much for a value.", f"/open @{name} > FILE"
+                )
+            try:
+                return body.read().decode()
+            except UnicodeDecodeError:
+                raise InvalidPayload(f"@{name} is not text.", f"/open @{name} > FILE") from None
+        if not (found := call.topic.shortcuts.get(name)):
+            return None
+        if (
+            isinstance(found.value, str)
+            and found.series == "link"
+            and found.value.startswith("file:")
+        ):
+            return str(path_of(found.value))
+        refuse_masks(call.services.secrets.mask(as_text(found.value)))
+        return found.value
+
+    async def read(self, path: str, typed: bool) -> bytes:
+        file = self.call.path(path)
+        await self.call.guard.check(Read(file), CALLER if typed and self.typed else self.origin)
+        body = open_file(file, PAGE_LIMIT)
+        return await off_loop(body.size, body.read)
+
+
+@dataclass(frozen=True, slots=True)
+class Bound:
+    """An action that is ready to run."""
+
+    call: Call
+    page: Page
+    action: Action
+    scope: Scope
+    resolver: Resolver
+
+
+async def perform(
+    call: Call, page: Page, action: Action, args: str, prefix: str, *, typed: bool
+) -> View:
+    """`typed` says that the caller wrote `args`; `prefix` is how it reaches this app's actions."""
+    call.app = page.origin.app or ""
+    if not action.is_http and not page.origin.local:
+        await call.guard.check(Spawn(action.target), page.origin)
+    resolver = Resolver(call, page.origin, typed)
+    scope = Scope(
+        variables=variables_for(call, page),
+        stored=secrets_for(call, page, action),
+        context=_context(call, page, action),
+    )
+    try:
+        scope = await bind(action, args, scope, resolver)
+    except InvalidPayload as error:
+        error.hints = error.hints or (f"{prefix}{action.id} --help",)
+        raise
+    template = page.document.templates.get(action.id) if page.document else None
+    if template:
+        await check_destinations(call, page, template, scope, typed=typed)
+
+    status, result = await _runner(action)(Bound(call, page, action, scope, resolver))
+    call.fetched = result.raw.size if result.raw else 0
+    if result.code:
+        return replace(
+            result, hints=(*result.hints, *setup_hints(call, page), f"{prefix}{action.id} --help")
+        )
+    if template:
+        result = await shape(call, page, template, scope, status, result)
+    if not result.status and not result.text and not (result.text is None and call.fetched):
+        result = replace(result, status="Done." if not action.is_http else f"Done: HTTP {status}.")
+    hints = tuple(re.sub(r"^(\W*)/act\.", rf"\1{prefix}", hint) for hint in result.hints)
+    return replace(result, keep=bool(call.fetched), hints=hints)
+
+
+def _runner(action: Action) -> Callable[[Bound], Awaitable[tuple[int, View]]]:
+    return _send_request if action.is_http else _run_program
+
+
+async def _send_request(bound: Bound) -> tuple[int, View]:
+    from string_runtime.actions.http import plan_request
+    from string_runtime.commands.network import http
+    from string_runtime.sources.http_errors import status_error
+
+    call, page = bound.call, bound.page
+    base = "" if page.path else page.source.uri
+    request = await plan_request(bound.action, bound.scope, base, bound.resolver)
+    response = await http(call.services).send(request, page.origin, call.guard, call.caller.env)
+    if not response.ok:
+        error = status_error(response, call.services.secrets.mask)
+        return response.status, View(error.message, code=error.code, hints=error.hints)
+    # Links resolve against the reply's address, but its query may hold a key.
+    base = response.url.partition("?")[0]
+    via = via_of(Origin(Kind.DATA, base, private=response.private))
+    return response.status, View(
+        text=None, raw=response.body, media=response.media, base=base, via=via
+    )
+
+
+async def _run_program(bound: Bound) -> tuple[int, View]:
+    from string_runtime.actions.shell import plan_process
+    from string_runtime.shell.process import run
+
+    call, page = bound.call, bound.page
+    if bound.action.verb != "CLI" or not page.path or not page.document:
+        raise StringError(f"Cannot run a {bound.action.verb} action here.")
+    in_app = page.document.frontmatter.cwd == "app"
+    process = plan_process(
+        bound.action,
+        bound.scope,
+        app_dir=page.path.parent,
+        workspace=call.caller.workspace or _work_folder(call, page),
+        in_app=in_app,
+        caller_env=call.caller.env,
+    )
+    stdout, stderr = Spool(), Spool()
+    call.output = lambda: (stdout if stdout.size else stderr).body()
+    status = await run(process, call.guard, page.origin, stdout, stderr)
+    via = via_of(Origin(Kind.DATA))
+    view = View(text=None, form=Form.OUTPUT, raw=stdout.body(), after=stderr.body(), via=via)
+    return status, replace(
+        view, status=f"Exit status {status}.", code=f"EXIT_{status}"
+    ) if status else view
+
+
+def _work_folder(call: Call, page: Page) -> Path:
+    app = page.origin.app or "local"
+    folder = call.home / ".string-work" / ":".join(filter(None, (app, call.config_of(app))))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _context(call: Call, page: Page, action: Action) -> dict[str, str]:
+    if not page.path or not page.origin.local:
+        return {}
+    place = call.topic.place
+    uri = place.uri if place else page.source.uri
+    works = page.package and "STRING_WORK_DIR" in action.target
+    return {
+        "HOME": str(call.home),
+        "CWD": str(call.caller.workspace or ""),
+        "CURRENT_FILE": str(path_of(uri)) if uri.startswith("file:") else "",
+        "CURRENT_URI": uri,
+        "CURRENT_BLOCK": place.block if place else "",
+        "CURRENT_TARGET": call.topic.name,
+        "STRING_APP_DIR": str(page.path.parent),
+        "STRING_WORK_DIR": str(_work_folder(call, page)) if works else "",
+    }

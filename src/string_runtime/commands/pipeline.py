@@ -1,0 +1,116 @@
+"""Running a step: handler, mask, pipes. Every verb passes here, from every door."""
+
+import logging
+import sqlite3
+from dataclasses import replace
+
+from string_runtime.body import Body, off_loop
+from string_runtime.commands.call import Call
+from string_runtime.commands.message import Step
+from string_runtime.commands.results import as_body, error_view, hold_raw, masked, render_result
+from string_runtime.commands.writing import check_writable, write_file
+from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError, TooLarge
+from string_runtime.sfmd.words import quote
+from string_runtime.store.database import store_error
+from string_runtime.trust.origin import CALLER
+from string_runtime.view.view import Form, View
+
+log = logging.getLogger(__name__)
+
+
+async def run_step(call: Call, step: Step) -> View:
+    """The step's uncut view, masked and with a `Body` for its text. A failure is a view too."""
+    try:
+        if step.destination:
+            await check_writable(call, call.path(step.destination), CALLER)
+        view = await step.command.handler(call)
+        if step.filters or step.destination:
+            view = await _pipe(call, step, view)
+        return await prepare(call, view)
+    except Exception as error:
+        return await prepare(call, error_view(call, explain(call, error)))
+
+
+def explain(call: Call, error: Exception) -> StringError:
+    match error:
+        case StringError():
+            return error
+        case FileNotFoundError():
+            return NotFound(f"No file {error.filename}.", "/ls")
+        case IsADirectoryError() | NotADirectoryError():
+            return InvalidTarget(f"{error.filename}: {error.strerror}.", "/ls")
+        case OSError():
+            return LoadError(
+                ": ".join(map(str, filter(None, (error.filename, error.strerror or error))))
+            )
+        case sqlite3.Error():
+            return store_error(error, call.services.database.path)
+        case RecursionError():
+            return TooLarge("The input is nested too deeply.")
+    log.error("/%s failed", call.verb, exc_info=error)
+    return StringError(f"String itself failed ({type(error).__name__}); its log has the details.")
+
+
+async def prepare(call: Call, view: View) -> View:
+    raw = view.raw
+    if view.text is None:
+        view = await render_result(call, view)
+    text = as_body(view.text)
+    call.fetched = call.fetched or (raw or text).size
+    if view.rest:
+        return view
+    clean = await masked(call, text)
+    if clean is not text:
+        view = replace(view, read=None)
+    if view.raw is not None and not view.address:
+        view = replace(view, raw=clean if view.raw is text else await masked(call, view.raw))
+        view = await hold_raw(call, view) if view.keep or view.omits else view
+    hints = view.hints
+    if view.omits and view.address and not any(view.address in hint for hint in hints):
+        hints = (f"/open {view.address}", *hints)
+    mask = call.services.secrets.mask
+    after = await _stderr(call, as_body(view.after)) if view.after else ""
+    return replace(
+        view, status=mask(view.status), text=clean, after=after, hints=tuple(map(mask, hints))
+    )
+
+
+async def _stderr(call: Call, body: Body) -> Body:
+    from string_runtime.shell.clean import clean
+
+    return await masked(call, await off_loop(body.size, lambda: clean(body)))
+
+
+async def _pipe(call: Call, step: Step, view: View) -> View:
+    """`jq` and `>` see the raw result, and the other filters its text. A failure stays one."""
+    wants_raw = not step.filters or step.filters[0].raw
+    if view.code and (wants_raw or any(each.raw for each in step.filters)):
+        return view
+    if view.text is None and not wants_raw:
+        view = await render_result(call, view)
+    source = view.raw if view.raw is not None and (wants_raw or view.sample) else as_body(view.text)
+    body, call.fetched = await masked(call, source), (view.raw or source).size
+    if view.keep and view.raw is not None:
+        view = await hold_raw(call, replace(view, raw=await masked(call, view.raw)))
+    try:
+        for each in step.filters:
+            body = await each.apply(body)
+        if step.destination and not view.code:
+            return await _save(call, step.destination, body, view)
+    except StringError as error:
+        # An action may have had its effect, so the way on is its held result, not a second run.
+        if view.address.startswith("@"):
+            error.hints = (f"/open {view.address}", *error.hints)
+        raise
+    status = view.status if view.code else "" if body.size else "Nothing matched."
+    again = (f"/open {view.address} | jq FILTER",) if wants_raw and view.address else ()
+    return View(
+        status, body, Form.TEXT, code=view.code, after=view.after, hints=view.hints or again
+    )
+
+
+async def _save(call: Call, destination: str, body: Body, view: View) -> View:
+    if body.dropped:
+        raise TooLarge("The result passed 256 MiB and lost its middle, so it was not saved.")
+    status = await write_file(call, call.path(destination), body, CALLER)
+    return View(status, after=view.after, hints=(f"/open {quote(destination)}",))

@@ -1,0 +1,172 @@
+"""The view of a page: whole, one block, or a range of its lines."""
+
+from bisect import bisect_right
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from string_runtime.body import Body, off_loop
+from string_runtime.commands.banner import banner
+from string_runtime.commands.call import Call
+from string_runtime.commands.includes import render_part
+from string_runtime.commands.links import Linker, via_of
+from string_runtime.commands.listing import list_folder
+from string_runtime.commands.menus import declare_links
+from string_runtime.commands.page import Page
+from string_runtime.commands.results import budget
+from string_runtime.commands.writing import note_read
+from string_runtime.errors import StringError
+from string_runtime.sfmd.document import Document, Region, Span
+from string_runtime.sfmd.lines import Lines
+from string_runtime.sfmd.parse import parse
+from string_runtime.sfmd.regions import find_region
+from string_runtime.sfmd.words import nearest, quote
+from string_runtime.trust.origin import Kind
+from string_runtime.view.data.binary import SAMPLE, is_binary
+from string_runtime.view.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
+from string_runtime.view.render import render, trim
+from string_runtime.view.view import Form, View
+
+_DATA_FILE_BUDGETS = 5
+_LISTED_BLOCKS = 12
+
+
+async def show(call: Call, page: Page, verb: str = "Opened") -> View:
+    if page.is_folder and page.path:
+        return await list_folder(call, page.path)
+    source = page.source
+    call.app = page.package.name if page.package else call.app
+    name = f"{page.label}#{page.block}" if page.block else page.label
+    view = View(
+        f"{verb} {name} ({source.note})" if source.note else f"{verb} {name}",
+        raw=source.original or source.body,
+        media=source.media,
+        base=source.uri,
+        via=via_of(replace(page.origin, kind=Kind.DATA)),
+        address=quote(page.label) if page.path or page.is_held or page.document else "",
+        hints=source.hints,
+    )
+    if LINE_RANGE.fullmatch(page.block) or BYTE_RANGE.fullmatch(page.block):
+        return await _show_range(call, page, view)
+    if page.document:
+        return await _show_document(call, page, page.document, view)
+    if page.block:
+        raise StringError(
+            f"{page.label} is not Markdown, so it has lines (#L10-L40) but no block #{page.block}.",
+            f"/grep {quote(page.block)} {quote(page.label)}",
+            code="BLOCK_NOT_FOUND",
+        )
+    return _show_other(call, page, view)
+
+
+def regions_in(document: Document, span: Span) -> list[Region]:
+    return [region for region in document.regions.values() if span.start <= region.start < span.end]
+
+
+def block_span(page: Page, document: Document) -> Span | None:
+    """Where `page.block` is: a region or, from an HTML anchor, the rest of its section."""
+    if not page.block:
+        return Span(0, len(document.source))
+    offset = dict(page.source.anchors).get(unquote(page.block))
+    if offset is None or page.block in document.regions:
+        region = find_region(document.regions, page.block)
+        return Span(region.start, region.end) if region else None
+    regions = list(document.regions.values())
+    following = bisect_right(regions, offset, key=lambda region: region.start)
+    if following and regions[following - 1].start == offset:
+        return Span(offset, regions[following - 1].end)
+    return Span(offset, regions[following].start if regions[following:] else len(document.source))
+
+
+def missing_block(page: Page, document: Document) -> StringError:
+    names = list(document.regions)
+    listed = " ".join(f"#{name}" for name in names[:_LISTED_BLOCKS]) or "none"
+    listed += " …" * (len(names) > _LISTED_BLOCKS)
+    faults = "".join(f"\n{problem.describe(page.label)}" for problem in document.errors[:3])
+    guess = nearest(page.block, names[:5000])
+    return StringError(
+        f"No block #{page.block} in {page.label}. It has: {listed}{faults}",
+        f"/open {quote(f'{page.label}#{guess}')}" if guess else f"/outline {quote(page.label)}",
+        code="BLOCK_NOT_FOUND",
+    )
+
+
+def _is_file(page: Page) -> bool:
+    """Whether what is shown is the very bytes on disk."""
+    return page.path is not None and page.origin.local
+
+
+async def _show_document(call: Call, page: Page, document: Document, view: View) -> View:
+    if page.block == "aside" and page.source.aside:
+        aside = parse(page.source.aside.encode(), inert=True)
+        linker = Linker(call, page.source.uri, page.origin)
+        text = render(aside, Span(0, len(aside.source)), linker)
+        return replace(view, text=text, raw=Body.of(aside.source), hints=())
+    if not (span := block_span(page, document)):
+        if page.path or page.is_held or page.origin.kind is not Kind.DATA:
+            raise missing_block(page, document)
+        view = replace(view, status=f"Opened {page.label}, which has no #{page.block}")
+        page, span = replace(page, block=""), Span(0, len(document.source))
+    if page.block:
+        await declare_links(call, page)
+        view = replace(view, raw=Body.of(document.source[slice(*span)]))
+    above = "" if page.block else "\n".join(await banner(call, page, document))
+    text = await render_part(call, page, document, span)
+    if page.path and _is_file(page):
+        view = replace(view, read=_note_shown(call, page, page.path, span, text))
+    return replace(
+        view,
+        text=f"{above}\n\n{text}".rstrip() if above else text,
+        hints=_page_hints(document, text) + view.hints,
+        outline=lambda: regions_in(document, span),
+    )
+
+
+def _note_shown(call: Call, page: Page, path: Path, span: Span, text: str) -> str | None:
+    """The read mark for `span`, or None when its view hid something."""
+    if page.source.original:
+        note_read(call, path, page.source.original)
+        return None
+    body, lines = page.source.body, None
+    if page.block:
+        numbers = Lines(body.read())
+        lines = (numbers.at(span.start), numbers.at(max(span.start, span.end - 1)))
+    token = note_read(call, path, body, lines)
+    return token if text == trim(body.slice(*span).text().replace("\r\n", "\n")) else None
+
+
+def _page_hints(document: Document, text: str) -> tuple[str, ...]:
+    if document.actions:
+        return ("/act.ID ARGS", "/act.ID --help")
+    return ("/open @ID",) if "][@" in text or document.directives else ()
+
+
+def _show_other(call: Call, page: Page, view: View) -> View:
+    """A file or a held result is shown as it is, unless it is binary or a file of much data."""
+    body = page.source.body
+    token = note_read(call, page.path, body) if page.path else None
+    much_data = page.source.media and body.size > _DATA_FILE_BUDGETS * budget(call)
+    as_it_is = page.is_held or (page.path and not much_data)
+    if as_it_is and not is_binary(body.read(0, SAMPLE)):
+        return replace(view, text=body, form=Form.TEXT, read=token)
+    return replace(view, text=None, form=Form.TEXT)
+
+
+async def _show_range(call: Call, page: Page, view: View) -> View:
+    """Lines of a file or a result are exact; those of a web page still hide their URLs."""
+    body = (page.source.original if _is_file(page) else None) or page.source.body
+    status, token = view.status, None
+    if lines := LINE_RANGE.fullmatch(page.block):
+        span, first, last = await off_loop(body.size, lambda: line_span(body, lines))
+        at_end = " (to the end)" * (span.end == body.size)
+        status = status.replace(f"#{page.block}", f"#L{first}-L{last}{at_end}")
+        if page.path and _is_file(page):
+            token = note_read(call, page.path, body, (first, last))
+    elif offsets := BYTE_RANGE.fullmatch(page.block):
+        span = byte_span(body, offsets)
+    raw = body.slice(*span)
+    view = replace(view, status=status, raw=raw, media="", hints=(), roomy=bool(lines))
+    view = view if raw.size == body.size else replace(view, address="")
+    if page.document and not _is_file(page) and not page.is_held:
+        return replace(view, text=await render_part(call, page, page.document, span))
+    return replace(view, text=raw, form=Form.TEXT, read=token)

@@ -1,0 +1,59 @@
+"""The `system` hub."""
+
+from string_runtime.body import describe_size
+from string_runtime.commands.call import Call
+from string_runtime.commands.command import Command
+from string_runtime.commands.packages import registry
+from string_runtime.errors import InvalidTarget
+from string_runtime.store.stats import read_stats
+from string_runtime.view.view import Form, View
+from string_runtime.wire import VERSION
+
+
+async def status(call: Call) -> View:
+    services = call.services
+    facts = {
+        "version": VERSION,
+        "root": services.root,
+        "agent": call.caller.agent,
+        "session": call.caller.session,
+        "packages": registry(call).count(),
+        "topics": services.topics.count(),
+        **(services.control.status() if services.control else {"daemon": "none (embedded)"}),
+    }
+    text = "\n".join(f"{name}: {value}" for name, value in facts.items())
+    return View(text=text, form=Form.TEXT, hints=("string system stats", "string system help"))
+
+
+async def stats(call: Call) -> View:
+    if not (rows := read_stats(call.services.database, call.caller.agent)):
+        return View("No commands yet.")
+    rows.append(("all", "", *map(sum, zip(*(row[2:] for row in rows), strict=True))))
+    lines = ["|app|verb|calls|fetched|shown|", "|-|-|-|-|-|"]
+    for app, verb, calls, fetched, shown in rows:
+        lines.append(f"|{app}|{verb}|{calls}|{describe_size(fetched)}|{describe_size(shown)}|")
+    return View(text="\n".join(lines))
+
+
+async def stop(call: Call) -> View:
+    if not call.services.control:
+        raise InvalidTarget("An embedded runtime has no daemon to stop.")
+    call.services.control.stop()
+    return View("The daemon is stopping; the next command starts it again.")
+
+
+COMMANDS = (
+    Command("", status, scope="system", immediate=True),
+    Command(
+        "status", status, summary="Version, folders and the daemon", scope="system", immediate=True
+    ),
+    Command("stats", stats, summary="Bytes fetched and shown, by app and verb", scope="system"),
+    Command(
+        "stop",
+        stop,
+        summary="Stop the daemon",
+        scope="system",
+        aliases=("restart",),
+        immediate=True,
+    ),
+)

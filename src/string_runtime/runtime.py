@@ -1,0 +1,134 @@
+"""The runtime behind every door: one message in, one bounded reply out."""
+
+import re
+import sqlite3
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from string_runtime.commands.batch import count, run_batch
+from string_runtime.commands.bounding import RUNNING, fit, hint_room
+from string_runtime.commands.call import Call
+from string_runtime.commands.caller import Caller
+from string_runtime.commands.command import Verbs
+from string_runtime.commands.jobs import Jobs
+from string_runtime.commands.message import Step, parse_message
+from string_runtime.commands.pipeline import explain, prepare, run_step
+from string_runtime.commands.results import budget, error_view
+from string_runtime.commands.services import Control, Services
+from string_runtime.commands.table import COMMANDS
+from string_runtime.commands.topics import close_topic
+from string_runtime.commands.writing import editor
+from string_runtime.errors import InvalidTarget, StringError
+from string_runtime.store.database import store_error
+from string_runtime.store.topics import topic_name
+from string_runtime.trust.guard import Guard
+from string_runtime.view.frame import clip, defuse, next_line, one_line
+from string_runtime.view.reply import Reply
+from string_runtime.view.view import View
+from string_runtime.wire import state_root
+
+_AGENT_ID = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+
+
+class Runtime:
+    """Runs commands against the state under `root`, on one event loop."""
+
+    def __init__(self, root: Path | str | None = None, *, control: Control | None = None) -> None:
+        self.services = Services(Path(root or state_root()).absolute(), Verbs(COMMANDS), control)
+        self._jobs = self.services.get(Jobs)
+        editor(self.services)
+
+    async def execute(self, topic: str, cmd: str, caller: Caller | None = None) -> Reply:
+        """Whatever goes wrong is in the reply. Cancelling this kills the command."""
+        name = "main"
+        try:
+            name = topic_name(topic)
+            return await self._execute(self._call(name, caller or Caller()), cmd)
+        except StringError as error:
+            return _refusal(name, error)
+        except sqlite3.Error as error:
+            return _refusal(name, store_error(error, self.services.database.path))
+
+    async def end_session(self, agent: str, session: str) -> None:
+        """Drop a session's topics, and end their commands and shells."""
+        for topic in self.services.topics.of(agent, session):
+            await close_topic(self.services, topic)
+        await self.services.notify("end_session", agent, session)
+
+    def busy(self) -> bool:
+        """Whether stopping now would end a command or a shell."""
+        return self.services.busy()
+
+    async def close(self) -> None:
+        await self._jobs.close()
+        await self.services.notify("close")
+        self.services.database.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        await self.close()
+
+    def _call(self, name: str, caller: Caller) -> Call:
+        services = self.services
+        if not _AGENT_ID.fullmatch(caller.agent):
+            raise InvalidTarget("An agent id is up to 64 letters, digits, `_`, `-` and `.`.")
+        if services.database.changed_elsewhere():
+            services.secrets.reload()
+            services.topics.forget()
+        topic = services.topics.get(caller.agent, caller.session, name)
+        return Call(services, caller, topic, Guard(), "")
+
+    async def _execute(self, call: Call, cmd: str) -> Reply:
+        steps: list[Step] = []
+        try:
+            steps = parse_message(cmd, call.topic, self.services.verbs)
+            view = await self._run(call, steps)
+        except Exception as error:
+            view = await prepare(call, error_view(call, explain(call, error)))
+        try:
+            content = await self._bound(call, view)
+        except OSError as error:
+            raise explain(call, error) from error
+        if len(steps) == 1:
+            count(call, steps[0].command.name or call.topic.kind, content)
+        self._commit(call)
+        return Reply(call.topic.name, content, view.code, view.images)
+
+    async def _run(self, call: Call, steps: list[Step]) -> View:
+        first = steps[0]
+        call.verb, call.args, call.body = first.verb, first.args, first.body
+
+        async def work() -> View:
+            return await (run_batch(call, steps) if steps[1:] else run_step(call, first))
+
+        if all(step.command.immediate for step in steps):
+            return await work()
+        view = await self._jobs.run(call, first.label, work)
+        return await prepare(call, view) if view.code in (RUNNING, "KILLED") else view
+
+    async def _bound(self, call: Call, view: View) -> str:
+        if any(job.detached for job in self._jobs.of(call.topic.id)):
+            view = replace(view, hints=("/wait", *view.hints))
+        room = budget(call) * (3 if view.roomy else 1) - len(Reply(call.topic.name, "").text)
+        fitted = await fit(call, view, room)
+        if fitted.rest:
+            call.topic.rest = fitted.rest
+        return f"{fitted.text}\n{next_line(fitted.hints, hint_room(room))}".lstrip("\n")
+
+    def _commit(self, call: Call) -> None:
+        self.services.topics.save(call.topic)
+        self.services.database.flush()
+
+
+def _refusal(topic: str, error: StringError) -> Reply:
+    """The reply when there is no topic, or no store, to answer with."""
+    message = clip(defuse(one_line(error.message)), 300)
+    return Reply(
+        topic, f"ERROR({error.code}): {message}\n{next_line(error.hints, 100)}", error.code
+    )

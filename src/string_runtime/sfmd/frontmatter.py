@@ -1,0 +1,106 @@
+"""The YAML block at the top of a document. Every scalar is text, so `1.10` stays `1.10`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from string_runtime.sfmd.problem import Problem
+
+BOM = b"\xef\xbb\xbf"
+_LIMIT = 64 * 1024
+_MOST_COLLECTIONS = 2000
+
+# A rule, a line of prose and another rule are CommonMark, so the first entry must be a key.
+_OPENING = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:[ \t]*\r?\n)*+---[ \t]*\r?\n"
+    rb"(?=(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[\"']?[\w.-]+[\"']?[ \t]*:(?!//))"
+)
+_CLOSING = re.compile(rb"^(?:---+|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
+_ENTRY = re.compile(r"^([\w.-]+)[ \t]*:[ \t]*(\S.*?)[ \t]*$", re.MULTILINE)
+_STRUCTURED = re.compile(r"""[|>][+-]?\d?|\[.*\]|\{.*\}|\[|\{|"[^"]*"|'[^']*'|#.*""")
+_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_TEXT_KEYS = ("name", "namespace", "type", "title", "description", "default", "version", "cwd")
+
+
+@dataclass(frozen=True, slots=True)
+class Frontmatter:
+    """`requires` and `env` name stored variables; `env` omits those that declare a default."""
+
+    name: str = ""
+    namespace: str = ""
+    type: str = ""
+    title: str = ""
+    description: str = ""
+    default: str = ""
+    version: str = ""
+    cwd: str = ""
+    requires: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    fields: Mapping[str, Any] = field(default_factory=dict)
+
+
+def read_frontmatter(source: bytes) -> tuple[Frontmatter, int, list[Problem]]:
+    """The frontmatter, the offset at which the body starts, and what is wrong with it."""
+    start = len(BOM) if source.startswith(BOM) else 0
+    if not (opening := _OPENING.match(source)):
+        return Frontmatter(), start, []
+    line = source.count(b"\n", 0, opening.end())
+    if not (closing := _CLOSING.search(source, opening.end(), opening.end() + _LIMIT)):
+        cause = "The frontmatter is not closed within 64 KiB."
+        return Frontmatter(), start, [Problem(line, cause, "End it with a line of ---.")]
+    text = source[opening.end() : closing.start()].decode(errors="replace").replace("\r\n", "\n")
+    fields = _load(text, line)
+    if isinstance(fields, Problem):
+        return Frontmatter(), start, [fields]
+    texts = {key: _text(fields.get(key)) for key in _TEXT_KEYS}
+    texts["type"], texts["cwd"] = texts["type"].lower(), texts["cwd"].lower()
+    requires, env = _names(fields.get("requires")), _names(fields.get("env"))
+    return Frontmatter(**texts, requires=requires, env=env, fields=fields), closing.end(), []
+
+
+def _load(text: str, line: int) -> dict[str, Any] | Problem:
+    import yaml
+
+    # The C loader recurses without a limit.
+    if sum(map(text.count, ("[", "{", "- ", "? "))) > _MOST_COLLECTIONS:
+        return Problem(line, f"The frontmatter has over {_MOST_COLLECTIONS} lists and maps.")
+    faults = []
+    # Apps and skills write `description: Clean tables: trim`, which strict YAML refuses.
+    for attempt in (text, _ENTRY.sub(_as_block_scalar, text)):
+        try:
+            loaded = yaml.load(attempt, Loader=yaml.CBaseLoader)
+        except yaml.YAMLError as error:
+            faults.append(error)
+            continue
+        if isinstance(loaded, dict):
+            return {str(key).lower(): value for key, value in loaded.items()}
+    mark = getattr(faults[0], "problem_mark", None) if faults else None
+    reason = getattr(faults[0], "problem", "unreadable") if faults else "not a map"
+    return Problem(
+        line + 1 + (mark.line if mark else 0),
+        f"The frontmatter is not YAML: {reason}.",
+        "Write one `key: value` a line.",
+    )
+
+
+def _as_block_scalar(entry: re.Match[str]) -> str:
+    key, value = entry.groups()
+    return f"{key}: {value}" if _STRUCTURED.fullmatch(value) else f"{key}: >-\n  {value}"
+
+
+def _text(value: object) -> str:
+    return value.strip() if isinstance(value, str) else ""
+
+
+def _names(value: object) -> tuple[str, ...]:
+    """Names from `A, B`, `[A, B]`, `- A: description` or `- name: A`."""
+    if isinstance(value, str):
+        value = value.split(",")
+    names = []
+    for item in value if isinstance(value, list | dict) else ():
+        if isinstance(item, dict):
+            item = None if "default" in item else item.get("name", next(iter(item), None))
+        if isinstance(item, str) and _NAME.fullmatch(name := item.strip().removeprefix("$")):
+            names.append(name)
+    return tuple(names)

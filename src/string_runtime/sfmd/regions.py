@@ -1,0 +1,96 @@
+"""Addresses inside a document: marked blocks, and a section for every heading."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from urllib.parse import unquote
+
+from string_runtime.sfmd.document import Region, Span
+from string_runtime.sfmd.lines import Lines, whole_lines
+from string_runtime.sfmd.problem import Problem
+from string_runtime.sfmd.scan import Heading, Spans
+
+_MARKER = re.compile(rb"<!-- ?([#/])([\w-]+) ?-->[ \t]*\r?$", re.MULTILINE)
+_EXPLICIT_ID = re.compile(r"(?:\[\])?\{#([\w-]+)\}")
+_LONGEST_SLUG = 80
+
+
+def slug(text: str) -> str:
+    text = text.lower() if text.isascii() else unicodedata.normalize("NFC", text).lower()
+    return "-".join(re.sub(r"[^\w\s-]", "", text).split())
+
+
+def marked_blocks(
+    source: bytes, start: int, code: Spans
+) -> tuple[list[Region], list[Span], list[Problem]]:
+    """The blocks, the lines of their markers, and the markers that do not pair."""
+    blocks: dict[str, Region] = {}
+    markers: list[Span] = []
+    problems: list[Problem] = []
+    opened: dict[str, tuple[Span, int]] = {}
+    lines = Lines(source)
+    for match in _MARKER.finditer(source, start):
+        span, name = whole_lines(source, *match.span(), start), match[2].decode()
+        editor_fold = name in ("region", "endregion")
+        if match.start() in code or source[span.start : match.start()].strip() or editor_fold:
+            continue
+        line = lines.at(span.start)
+        if match[1] == b"#" and (name in opened or name in blocks):
+            problems.append(Problem(line, f"A second block is named #{name}.", "Rename one."))
+        elif match[1] == b"#":
+            opened[name] = (span, line)
+        elif name in opened:
+            first, line = opened.pop(name)
+            blocks[name] = Region(name, "", 0, first.end, first.end, span.start, line)
+            markers += (first, span)
+        else:
+            cause = f"<!-- /{name} --> closes no block."
+            problems.append(Problem(line, cause, f"Open it with <!-- #{name} -->.", warning=True))
+    problems += (
+        Problem(line, f"Block #{name} is never closed.", f"Add <!-- /{name} -->.")
+        for name, (_, line) in opened.items()
+    )
+    return list(blocks.values()), markers, problems
+
+
+def address_regions(
+    source: bytes, start: int, headings: list[Heading], blocks: list[Region]
+) -> dict[str, Region]:
+    """Every region under an id of its own, in document order. Blocks and `{#id}` choose first."""
+    spans = [whole_lines(source, heading.start, heading.end, start) for heading in headings]
+    ends = [len(source)] * len(headings)
+    unfinished: list[int] = []
+    for index, heading in enumerate(headings):
+        while unfinished and headings[unfinished[-1]].level >= heading.level:
+            ends[unfinished.pop()] = spans[index].start
+        unfinished.append(index)
+
+    explicit = [_EXPLICIT_ID.search(heading.text) for heading in headings]
+    reserved = {match[1] for match in explicit if match}
+    regions = {block.id: block for block in blocks}
+    repeats: dict[str, int] = {}
+    lines = Lines(source)
+    for heading, match, span, end in zip(headings, explicit, spans, ends, strict=True):
+        title = " ".join((heading.text.replace(match[0], "") if match else heading.text).split())
+        name = base = match[1] if match else slug(title)[:_LONGEST_SLUG] or "section"
+        while name in regions or (name in reserved and not match):
+            repeats[base] = repeats.get(base, 1) + 1
+            name = f"{base}-{repeats[base]}"
+        regions[name] = Region(name, title, heading.level, *span, end, lines.at(span.start))
+    return dict(sorted(regions.items(), key=lambda item: item[1].start)) if blocks else regions
+
+
+def find_region(regions: Mapping[str, Region], name: str) -> Region | None:
+    """By id; else by a heading's own words, or by the slug that another tool gives it."""
+    if name in regions:
+        return regions[name]
+    wanted = slug(unquote(name))
+    if wanted in regions:
+        return regions[wanted]
+    for region in regions.values():
+        plain = slug(region.title)
+        ascii_only = slug(region.title.encode("ascii", "ignore").decode())
+        spaced = re.sub(r"[^\w -]", "", region.title.lower()).replace(" ", "-")
+        if wanted and wanted in (plain, ascii_only, spaced, f"{plain}-{region.id}"):
+            return region
+    return regions.get(wanted[:-1] + "2") if wanted.endswith("-1") else None

@@ -1,0 +1,121 @@
+"""Response templates: the lines of an `act.ID.response` fence, as steps."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from string_runtime.sfmd.problem import Problem
+
+PATH = r"(?:\.[\w$@:-]+|\[\d+\])*"
+PLACEHOLDER = re.compile(
+    rf"\{{(?:@(?P<shortcut>[\w-]+)|(?P<name>[A-Za-z_][\w-]*)(?P<path>{PATH}))\}}"
+)
+
+_BIND = re.compile(r"\{@([\w-]+)\}\s*=\s*(\S.*)")
+_ASSIGN = re.compile(rf'\{{([A-Za-z_]\w*)\}}\s*=\s*(?:(\{{[A-Za-z_][\w-]*{PATH}\}})|"([^"]*)")')
+_LOOP = re.compile(r"for:\s*(\w+)\s+in\s+(\S+)")
+_LOOP_SOURCE = re.compile(rf"\{{?(?:\$\.)?([A-Za-z_]\w*)({PATH})\}}?")
+_DIRECTIVE = re.compile(r"(save|decode|to|next):\s*(.*)")
+_DEEPEST_LOOP = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """`text` is a template, but for `save` (a path) and `decode`; `name` is what gets set."""
+
+    kind: Literal["print", "next", "assign", "bind", "save", "decode", "to"]
+    text: str
+    name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    """Runs `steps` with `name` set to each element of `root` (`Response` or an item) at `path`."""
+
+    name: str
+    root: str
+    path: str
+    steps: list["Step | Loop"] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    steps: tuple[Step | Loop, ...]
+
+    def all(self, kind: str) -> Iterator[Step]:
+        pending = list(self.steps)
+        while pending:
+            step = pending.pop()
+            if isinstance(step, Loop):
+                pending += step.steps
+            elif step.kind == kind:
+                yield step
+
+
+def parse_template(text: str, first_line: int) -> tuple[Template, list[Problem]]:
+    top: list[Step | Loop] = []
+    loops: list[tuple[Loop, int]] = []
+    problems: list[Problem] = []
+    saving = False
+    for number, line in enumerate(text.removesuffix("\n").split("\n"), first_line):
+        steps = loops[-1][0].steps if loops else top
+        try:
+            if header := _LOOP.fullmatch(line.strip()):
+                steps.append(loop := _loop(header, [outer.name for outer, _ in loops]))
+                loops.append((loop, number))
+            elif line.strip() == "end:":
+                if not loops:
+                    raise ValueError("`end:` closes no loop.", "Remove it, or add its `for:`.")
+                loops.pop()
+            else:
+                steps.append(step := _step(line, in_loop=bool(loops), saving=saving))
+                saving = saving or step.kind == "save"
+        except ValueError as error:
+            problems.append(Problem(number, *error.args))
+    problems += (
+        Problem(number, "This loop runs to the template's end.", "Close it with `end:`.", True)
+        for _, number in loops
+    )
+    return Template(tuple(top)), problems
+
+
+def _loop(header: re.Match[str], outer: list[str]) -> Loop:
+    name, expression = header.groups()
+    if len(outer) >= _DEEPEST_LOOP:
+        raise ValueError(f"Loops nest at most {_DEEPEST_LOOP} deep.")
+    if source := _LOOP_SOURCE.fullmatch(expression):
+        root, path = source.groups()
+        if root in outer or (root == "Response" and path.startswith(".body")):
+            return Loop(name, root, path)
+        if root == "body":
+            return Loop(name, "Response", f".body{path}")
+    raise ValueError(
+        f"Cannot loop over `{expression}`.", "Name a list in `Response.body` or in an outer item."
+    )
+
+
+def _step(line: str, *, in_loop: bool, saving: bool) -> Step:
+    if bind := _BIND.fullmatch(line.strip()):
+        if re.fullmatch(r"out(-\d+)?", bind[1]):
+            raise ValueError("`@out` is reserved for held results.", "Choose another name.")
+        return Step("bind", bind[2], bind[1])
+    if in_loop:
+        return Step("print", line)
+    if assign := _ASSIGN.fullmatch(line.rstrip()):
+        if assign[1].startswith("_"):
+            raise ValueError("A template cannot set a `{_…}` setting.", "Choose another name.")
+        return Step("assign", assign[2] or assign[3], assign[1])
+    directive = _DIRECTIVE.fullmatch(line.strip())
+    match directive.groups() if directive else None:
+        case ("next", hints):
+            return Step("next", hints)
+        case ("save", path):
+            return Step("save", path)
+        case ("decode", codec) if saving:
+            if codec.lower() not in ("base64", "none"):
+                raise ValueError(f"Cannot decode `{codec}`.", "Use `base64` or `none`.")
+            return Step("decode", codec.lower())
+        case ("to", path) if saving:
+            return Step("to", path)
+    return Step("print", line)

@@ -1,0 +1,73 @@
+"""Local files as sources."""
+
+import os
+import stat
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from string_runtime.body import PAGE_LIMIT, Body, describe_size
+from string_runtime.errors import FormatError, InvalidTarget, TooLarge
+from string_runtime.sfmd.compile import compile_page
+from string_runtime.sfmd.document import Directive
+from string_runtime.sources.source import MARKDOWN, Source
+from string_runtime.trust.origin import Origin
+
+_MEDIA = dict.fromkeys((".md", ".markdown", ".mdx", ".sfmd"), MARKDOWN) | {
+    ".json": "application/json",
+    ".jsonl": "application/jsonl",
+    ".ndjson": "application/jsonl",
+    ".csv": "text/csv",
+    ".tsv": "text/tab-separated-values",
+}
+
+
+def path_of(uri: str) -> Path:
+    path = unquote(urlsplit(uri).path, errors="surrogateescape")
+    if "\0" in path:
+        raise InvalidTarget("A path cannot hold a NUL character.")
+    return Path(path)
+
+
+def open_file(path: Path, limit: int | None = None) -> Body:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+        raise InvalidTarget(f"{path} is {kind}.")
+    if limit is not None and status.st_size > limit:
+        size = describe_size(status.st_size)
+        raise TooLarge(f"{path.name} is {size}; the limit is {limit >> 20} MiB.")
+    return Body.at(path)
+
+
+def file_source(path: Path, origin: Origin) -> Source:
+    """A Markdown file past the page limit is plain text, which is never read whole."""
+    body, media = open_file(path), _MEDIA.get(path.suffix.lower(), "")
+    if body.read(0, 5) == b"%PDF-":
+        return Source(origin.uri, body, "application/pdf", origin)
+    if media != MARKDOWN:
+        return Source(origin.uri, body, media, origin)
+    if body.size > PAGE_LIMIT:
+        return Source(origin.uri, body, "", origin, note="as text: pages are limited to 50 MiB")
+    if body.read(0, 2) in (BOM_UTF16_LE, BOM_UTF16_BE):
+        raise FormatError(f"{path.name} is saved as UTF-16. Save it as UTF-8.")
+    if os.path.isdir(f"{path}.source"):
+        return Source(origin.uri, Body.of(compile_file(path)), media, origin, original=body)
+    return Source(origin.uri, body, media, origin)
+
+
+def part_path(page: Path, include: Directive) -> Path:
+    """The file that an include of a page with a `.source` folder stands for."""
+    path = page.parent / (include.target or f"{page.name}.source/{include.id}.md")
+    if not path.resolve().is_relative_to(page.parent.resolve()):
+        raise FormatError(f"{page.name}:{include.line}: {include.target} is outside its folder.")
+    return path
+
+
+def compile_file(page: Path) -> bytes:
+    def read(include: Directive) -> bytes:
+        if not (path := part_path(page, include)).is_file():
+            raise FormatError(f"{page.name}:{include.line}: there is no file {path}. Create it.")
+        return open_file(path, PAGE_LIMIT).read()
+
+    return compile_page(open_file(page, PAGE_LIMIT).read(), read)

@@ -1,0 +1,90 @@
+"""Stored `$NAME` values. Each belongs to one agent's app, as installed from one source."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from string_runtime.store.database import Database
+from string_runtime.trust.masking import Masker
+
+_SETTING_NAMES = "BRANCH CITY COUNTRY CURRENCY LANGUAGE LOCALE MODEL ORG OWNER PROJECT REGION REPO TIMEZONE UNITS"
+SETTINGS = frozenset(_SETTING_NAMES.split())
+
+
+class Owner(NamedTuple):
+    """`source` is empty for an app that is not installed yet; its first install then adopts it."""
+
+    agent: str
+    app: str
+    source: str
+
+
+class Stored(NamedTuple):
+    """A `plain` value is a setting, which may be shown. `hosts` pins a linked app's secret."""
+
+    value: str
+    plain: bool
+    hosts: tuple[str, ...]
+
+
+class Secrets:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._masker: Masker | None = None
+
+    def set(
+        self,
+        owner: Owner,
+        name: str,
+        value: str,
+        config: str = "",
+        plain: bool | None = None,
+        hosts: Iterable[str] = (),
+    ) -> bool:
+        """Store a value, synced to disk, and return whether it counts as a setting."""
+        plain = name in SETTINGS if plain is None else plain
+        row = (*owner, config, name, value, plain, " ".join(hosts))
+        self._change("INSERT OR REPLACE INTO secrets VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
+        return plain
+
+    def unset(self, owner: Owner, name: str, config: str = "") -> bool:
+        where = "agent = ? AND app = ? AND config = ? AND name = ?"
+        return self._change(f"DELETE FROM secrets WHERE {where}", *owner[:2], config, name) > 0
+
+    def forget(self, agent: str, app: str) -> None:
+        self._change("DELETE FROM secrets WHERE agent = ? AND app = ?", agent, app)
+
+    def entries(self, owner: Owner, config: str = "") -> dict[str, Stored]:
+        """The app's values, overlaid by those of `config`."""
+        rows = self._database.execute(
+            "SELECT source, name, value, plain, hosts FROM secrets WHERE agent = ? AND app = ? "
+            "AND source IN (?, '') AND config IN ('', ?) ORDER BY config, source",
+            *owner,
+            config,
+        ).fetchall()
+        if owner.source and any(not row[0] for row in rows):
+            adopt = "UPDATE OR IGNORE secrets SET source = ?3 WHERE agent = ?1 AND app = ?2"
+            self._change(f"{adopt} AND source = ''", *owner)
+        return {row[1]: Stored(row[2], bool(row[3]), tuple(row[4].split())) for row in rows}
+
+    def values(self, owner: Owner, config: str = "") -> dict[str, str]:
+        return {name: entry.value for name, entry in self.entries(owner, config).items()}
+
+    @property
+    def masker(self) -> Masker:
+        """Masks every agent's secrets, since any of them can turn up in a file or a shell."""
+        if self._masker is None:
+            self._masker = Masker(
+                self._database.execute("SELECT name, value FROM secrets WHERE NOT plain")
+            )
+        return self._masker
+
+    def mask(self, text: str) -> str:
+        return self.masker.text(text)
+
+    def reload(self) -> None:
+        self._masker = None
+
+    def _change(self, sql: str, *values: object) -> int:
+        self.reload()
+        with self._database.transaction(synced=True):
+            return self._database.execute(sql, *values).rowcount
