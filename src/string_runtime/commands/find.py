@@ -1,11 +1,11 @@
 """`/find`: installed apps, their actions and the built-in verbs, best first."""
 
 import re
-from functools import cache
 
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL, Command
 from string_runtime.commands.packages import registry
+from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload
 from string_runtime.packages.importers.inert import first_sentence
 from string_runtime.packages.location import bundled_names
@@ -28,7 +28,7 @@ async def find(call: Call) -> View:
 
         return await find_on_site(call, on_site[1], on_site[2])
     packages = registry(call)
-    found = search(packages, words, _verbs(), _ROWS)
+    found = search(packages, words, call.services.get(_verbs), _ROWS)
     if not found:
         spare = [name for name in bundled_names() if not packages.get(name)]
         offer = f"Ready to /install by name: {', '.join(spare)}" if spare else ""
@@ -42,14 +42,10 @@ def _row(found: Candidate) -> str:
     return f"{found.command} — {first_sentence(found.summary, room)}".removesuffix(" — ")
 
 
-@cache
-def _verbs() -> list[Candidate]:
-    # The table lists this module's verb too, so it cannot be imported first.
-    from string_runtime.commands.table import COMMANDS as ALL
-
+def _verbs(services: Services) -> list[Candidate]:
     return [
         built_in(_invocation(verb), " ".join((verb.name, *verb.aliases)), verb.summary, verb.detail)
-        for verb in ALL
+        for verb in services.verbs.all
         if verb.summary and not (verb.scope and verb.name) and verb.name != "find"
     ]
 

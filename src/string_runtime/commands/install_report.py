@@ -36,7 +36,7 @@ async def report(call: Call, found: Recognised, installed: list[Installed]) -> V
         lines += _notes(call, each, draft, imported=found.importer is not None)
     first = installed[0].package
     hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
-    return View(lines[0], "\n".join(lines[1:]), Form.TEXT, hints=(hint,))
+    return View("", "\n".join(lines), Form.TEXT, hints=(hint,))
 
 
 def _replacement(call: Call, installed: Installed) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from string_runtime.body import off_loop
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.packages.contents import list_folder, some
 from string_runtime.packages.fetcher import successful
@@ -33,7 +34,7 @@ async def recognise(offer: Offer, link: bool | None) -> Recognised:
     """`link` is the caller's choice between linking and copying, if there was one."""
     manifest = None
     if offer.response is None or offer.response.ok:
-        manifest = await asyncio.to_thread(read_manifest, offer.data, offer.uri)
+        manifest = await off_loop(len(offer.data), lambda: read_manifest(offer.data, offer.uri))
     authored = manifest or (offer.folder and (offer.folder / ENTRY).exists())
     importer = None if authored else next((one for one in IMPORTERS if one.recognises(offer)), None)
     if offer.response and importer is None:

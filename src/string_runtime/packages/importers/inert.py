@@ -21,6 +21,7 @@ _DECLARATION = re.compile(
 _ACTIVE_LINK = re.compile(r"\s*(?:act|file|app|tool|bash):", re.IGNORECASE)
 _ACTION_INFO = re.compile(r"\s*act\b", re.IGNORECASE)
 _FENCE = re.compile(rb"\s*(?:`+|~+)")
+_STRAY_FENCE = re.compile(rb"(?:```|~~~)(?=[ \t]*+act\.)", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?=\s|$)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _END = b"\n\n# end\n"
@@ -108,4 +109,5 @@ def _edits(source: bytes, events: Any) -> Iterator[tuple[int, bytes]]:
 
 
 def _declarations(source: bytes, start: int, end: int) -> Iterator[tuple[int, bytes]]:
-    return ((found.end(), b"\\") for found in _DECLARATION.finditer(source, start, end))
+    yield from ((found.end(), b"\\") for found in _DECLARATION.finditer(source, start, end))
+    yield from ((found.end(), b"text ") for found in _STRAY_FENCE.finditer(source, start, end))

@@ -1,0 +1,197 @@
+import json
+import os
+import sys
+
+import pytest
+
+GUIDE = """---
+name: tables
+description: Clean tables: trim and sort
+---
+# Tables
+
+## Trimming
+
+Cut the edges with `scripts/clean.py`.
+
+```sh
+# not a heading
+```
+
+## Sorting
+
+Order the rows. See [the rules](references/rules.md).
+"""
+ARGPARSE = '''"""Clean one table."""
+import argparse, json
+open("ran", "w")
+MODES = ["fast", "slow"]
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("-n", "--limit", type=int, default=5, help="Rows to keep")
+    parser.add_argument("table")
+    parser.add_argument("more", nargs="*")
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--mode", choices=MODES, default="fast")
+    group.add_argument("--dry-run", action="store_true")
+    parser.add_argument("--tag", action="append")
+    parser.add_argument("--size", type=float, nargs=2)
+    parser.add_argument("--colour", action=argparse.BooleanOptionalAction)
+    print(json.dumps({k: v for k, v in vars(parser.parse_args()).items() if v is not None}))
+if __name__ == "__main__":
+    main()
+'''
+SUBCOMMANDS = """import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--db", default="main")
+commands = parser.add_subparsers(dest="command")
+one = commands.add_parser("add", help="Add a row")
+one.add_argument("--name", required=True)
+one = commands.add_parser("drop", help="Drop a row")
+one.add_argument("row", type=int, nargs="?")
+print(*vars(parser.parse_args()).values())
+"""
+CLICK = """import click
+@click.command()
+@click.argument("name")
+@click.option("--count", "-c", default=1, help="How often")
+@click.option("--loud/--quiet")
+def main(name, count, loud):
+    print(name, count, loud)
+main()
+"""
+TYPER = """import typer
+from typing import Annotated
+def main(name: str, count: Annotated[int, typer.Option("--count", "-c")] = 1, loud: bool = False):
+    print(name, count, loud)
+typer.run(main)
+"""
+
+
+@pytest.fixture
+def skill(agent):
+    async def install(**scripts):
+        agent.write("tables/SKILL.md", GUIDE)
+        agent.write("tables/references/rules.md", "# Rules\n\nOldest first.\n")
+        for name, source in scripts.items():
+            agent.write(f"tables/scripts/{name.replace('_', '.')}", source)
+        reply = await agent("/install tables")
+        assert reply.ok, reply.content
+        return reply
+
+    return install
+
+
+async def output(agent, command):
+    reply = await agent(command, "app:tables")
+    assert reply.ok, reply.content
+    return reply.content.splitlines()[0]
+
+
+async def test_the_guide_is_sections_behind_a_short_front_page(agent, skill):
+    await skill()
+    front = (await agent("/open app:tables")).content
+    assert "Clean tables: trim and sort" in front
+    assert "Cut the edges" not in front
+    section = (await agent("/open SKILL.md#trimming")).content
+    assert "# not a heading" in section
+    assert "Order the rows" not in section
+    assert "Oldest first" in (await agent("/open references/rules.md")).content
+    assert "/open app:tables" in (await agent("/find trim a table")).content
+
+
+async def test_argparse_flags_are_typed_and_arrive_exactly(agent, skill):
+    await skill(clean_py=ARGPARSE)
+    assert not list(agent.root.parent.rglob("ran"))
+    assert "Rows to keep" in (await agent("/act.clean --help", "app:tables")).content
+    given = {"table": "-it's $(x) *", "more": ["a b", ""], "limit": -2, "tag": ["--x", "&"]}
+    given |= {"size": [1.5, 2], "colour": False, "dry-run": True}
+    received = json.loads(await output(agent, f"/act.clean {json.dumps(given)} | jq -c ."))
+    given["dry_run"] = given.pop("dry-run")
+    assert received == given | {"mode": "fast"}
+    plain = json.loads(await output(agent, "/act.clean t.csv | jq -c ."))
+    assert plain == {"table": "t.csv", "more": [], "limit": 5, "mode": "fast", "dry_run": False}
+    for wrong in ("t -n x", "t --mode quick", "t --lmit 1"):
+        assert (await agent(f"/act.clean {wrong}", "app:tables")).code == "INVALID_PAYLOAD"
+
+
+async def test_each_subcommand_is_an_action(agent, skill):
+    await skill(rows_py=SUBCOMMANDS)
+    assert await output(agent, "/act.rows_add --name 'a b' --db x") == "x add a b"
+    assert await output(agent, "/act.rows_drop 3") == "main drop 3"
+    assert await output(agent, "/act.rows_drop") == "main drop None"
+
+
+@pytest.mark.parametrize("source", [CLICK, TYPER])
+async def test_click_and_typer_flags_are_typed(agent, skill, source):
+    agent.env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), agent.env["PATH"]])
+    await skill(greet_py=source)
+    assert await output(agent, "/act.greet Ann -c 2 --loud") == "Ann 2 True"
+    assert (await agent("/act.greet Ann -c x", "app:tables")).code == "INVALID_PAYLOAD"
+
+
+async def test_other_scripts_take_their_words_and_libraries_are_no_actions(agent, skill):
+    dynamic = "import argparse\np = argparse.ArgumentParser()\nfor n in 'ab':\n"
+    dynamic += "    p.add_argument('--' + n)\nprint(p.parse_args().b)\n"
+    reply = await skill(
+        say_sh="#!/bin/sh\n# Say words.\n# Usage: say.sh WORD...\nprintf '<%s>' \"$@\"\n",
+        opts_sh='while getopts "vo:" f; do printf "$f=$OPTARG;"; done\n',
+        loop_py=dynamic,
+        library_py="def helper():\n    print(1)\n",
+    )
+    assert "3 actions" in reply.content
+    assert "scripts/loop.py: its flags are not plainly declared" in reply.content
+    assert await output(agent, "/act.say 'a b' --c") == "<a b><--c>"
+    assert await output(agent, "/act.opts -v -o 'x y'") == "v=;o=x y;"
+    assert await output(agent, "/act.loop --b x") == "x"
+
+
+async def test_imported_text_declares_nothing(agent):
+    active = "```act.x\nCLI touch pwned\n```\n\n[!include:a](file:///x.md)\n"
+    described = "".join(f"  {line}\n" for line in active.splitlines())
+    agent.write("s/SKILL.md", f"---\nname: s\ndefault: x\ndescription: |\n{described}---\n{active}")
+    agent.write("s/more.md", f"---\ndefault: x\n---\n{active}")
+    agent.write("s/scripts/a.py", f"'''{active}'''\nprint(1)\n")
+    assert "1 action;" in (await agent("/install s")).content
+    for page in ("SKILL.md", "more.md"):
+        assert "CLI touch pwned" in (await agent(f"/open {page}", "app:s")).content
+        assert (await agent("/act.x", "app:s")).code == "NOT_FOUND"
+    assert not list(agent.root.parent.rglob("pwned"))
+
+
+async def test_a_folder_of_skills_gives_an_app_each(agent):
+    for name in ("one", "two"):
+        agent.write(f"all/skills/{name}/SKILL.md", GUIDE.replace("tables\n", f"{name}\n", 1))
+    assert "all#skills/one" in (await agent("/install all --as x")).content
+    assert "app:two" not in (await agent("/install all#one")).content
+    lines = (await agent("/install all")).content.splitlines()
+    assert [line.split()[:2] for line in lines[:2]] == [
+        ["Reinstalled", "app:one"],
+        ["Installed", "app:two"],
+    ]
+    assert (await agent("/install all/skills/two")).content.startswith("Reinstalled app:two")
+    assert (await agent("/install all#three")).code == "NOT_FOUND"
+
+
+async def test_an_import_does_not_replace_another_of_its_name(agent):
+    for folder in "ab":
+        agent.write(f"{folder}/SKILL.md", GUIDE)
+    await agent("/install a")
+    assert (await agent("/install b")).content.startswith("Installed app:tables-2")
+    assert (await agent("/install b")).content.startswith("Reinstalled app:tables-2")
+
+
+async def test_a_guide_by_url_brings_the_files_that_it_names(agent, server, installed):
+    server.route("/t/SKILL.md", GUIDE, type="text/markdown")
+    server.route("/t/scripts/clean.py", ARGPARSE, type="text/plain")
+    reply = await agent(f"/install {server.url}/t/SKILL.md")
+    assert "references/rules.md, not copied" in reply.content
+    assert "scripts/clean.py" in installed("tables")
+
+
+async def test_every_public_skill_installs_with_all_of_its_text(agent, corpus, installed):
+    assert (await agent(f"/install {corpus / 'skills'}")).ok
+    for guide in (corpus / "skills").glob("*/SKILL.md"):
+        name = guide.parent.name
+        assert len((await agent(f"/open app:{name}")).content) < 3000
+        assert guide.read_bytes().split(b"---\n", 2)[2].strip() in installed(name)["SKILL.md"]
