@@ -60,9 +60,9 @@ def present_data(body: Body, media: str, budget: int) -> DataView | None:
 def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
     kind = binary_media(head, declared)
     shown = signed_media(head) in IMAGES and body.size <= _LARGEST_IMAGE
-    text = f"{'Image' if shown else 'Binary data'}: {kind or 'unknown type'}, {describe_size(body.size)}"
+    text = f"{'Image' if shown else 'Binary data'}: {kind or 'unknown type'}"
     image = Image(kind, body.read()) if shown else None
-    return DataView(text, omits=True, image=image, binary=True)
+    return DataView(f"{text}, {describe_size(body.size)}", omits=True, image=image, binary=True)
 
 
 def _present(sample: Sample, size: int, budget: int) -> DataView:

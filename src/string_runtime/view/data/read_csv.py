@@ -3,48 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
 
 from string_runtime.body import Body
-from string_runtime.sfmd.values import Number, Value
+from string_runtime.sfmd.values import Value
+from string_runtime.view.data.csv_records import csv_rows, delimiter_of, records
 from string_runtime.view.data.sample import SAMPLE_BYTES, WHOLE_BYTES, Gap, Sample, fits_whole
 
 _MEDIA = re.compile(r"csv|tab-separated")
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#-]*(?: [\w./%#-]+){0,3}(?: ?\([^()]{1,12}\))?")
 _FEWEST_CELLS = 6
-
-
-def delimiter_of(text: str) -> str:
-    header = re.sub(r'"[^"]*"', "", text.lstrip("\r\n")[:SAMPLE_BYTES]).partition("\n")[0]
-    return max(",;\t", key=header.count)
-
-
-def records(lines: Iterable[str], delimiter: str) -> Iterator[dict[str, Value]]:
-    """Raises ValueError or csv.Error for what is not a table under a header."""
-    rows = _rows(lines, delimiter)
-    names = _distinct(next(rows, []))
-    if len(names) < 2:
-        raise ValueError("no header")
-    for row in rows:
-        if any(row[len(names) :]):
-            raise ValueError("a row is wider than the header")
-        cells = (Number(cell) if _NUMBER.fullmatch(cell) else cell for cell in row)
-        yield dict(zip(names, cells, strict=False))
-
-
-def _rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    return filter(any, csv.reader(lines, delimiter=delimiter, strict=True))
-
-
-def _distinct(header: list[str]) -> list[str]:
-    names: dict[str, None] = {}
-    for number, cell in enumerate(header, 1):
-        name = cell.strip() or f"column_{number}"
-        while name in names:
-            name += f"_{number}"
-        names[name] = None
-    return list(names)
 
 
 def read_csv(body: Body, media: str) -> Sample | None:
@@ -60,7 +27,7 @@ def read_csv(body: Body, media: str) -> Sample | None:
     try:
         if not declared and not _is_unmistakable(text, delimiter):
             return None
-        rows: list[Value] = list(records(io.StringIO(text, newline=""), delimiter))
+        rows: list[Value] = [{**row} for row in records(io.StringIO(text, newline=""), delimiter)]
     except (ValueError, csv.Error):
         return None
     if not rows:
@@ -93,7 +60,7 @@ def _rest(body: Body, data: bytes, kept: int) -> Gap:
 
 def _is_unmistakable(text: str, delimiter: str) -> bool:
     """Distinct short names, rows of just that width, and no spaces after commas as in prose."""
-    rows = _rows(io.StringIO(text, newline=""), delimiter)
+    rows = csv_rows(io.StringIO(text, newline=""), delimiter)
     header = next(rows, [])
     names = all(len(name) <= 40 and _COLUMN_NAME.fullmatch(name) for name in header)
     if delimiter == "\t" or not names or not 2 <= len(set(header)) == len(header):

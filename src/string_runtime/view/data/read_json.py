@@ -116,8 +116,8 @@ class _Clipper:
         self, node: Child, last: Child, parts: Iterator[Child], path: Path, kept: int
     ) -> None:
         total = kept + 1
-        for last in islice(parts, _COUNTED):  # noqa: B020
-            total += 1
+        for part in islice(parts, _COUNTED):
+            last, total = part, total + 1
         scanned = node.end is not None and node.end <= len(self._data)
         exact = scanned and total <= kept + _COUNTED
         if not exact:
