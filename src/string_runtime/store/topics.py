@@ -105,6 +105,16 @@ class Topics:
         )
         return [self.get(agent, session, name) for (name,) in rows.fetchall()]
 
+    def find(self, agent: str, session: str, name: str) -> Topic | None:
+        """Like `get`, but creates nothing."""
+        select = "SELECT 1 FROM topics WHERE agent = ? AND session = ? AND name = ?"
+        exists = self._database.value(select, agent, session, name)
+        return self.get(agent, session, name) if exists else None
+
+    def sessions(self) -> list[tuple[str, str]]:
+        """Each agent and session that has a topic."""
+        return self._database.execute("SELECT DISTINCT agent, session FROM topics").fetchall()
+
     def count(self) -> int:
         return int(self._database.value("SELECT count(*) FROM topics"))
 
