@@ -94,6 +94,7 @@ class Action:
     timeout:    Seconds.
     read_only:  The author's mark that it changes nothing.
     line:       The file line of the verb.
+    bodiless:   `body: none`: not even `{}` is sent, and unplaced values go to the query.
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
                 needs none.
     """
@@ -108,6 +109,7 @@ class Action:
     line: int = 0
     headers: tuple[tuple[str, str], ...] = ()
     body: str | None = None
+    bodiless: bool = False
     auth: tuple[tuple[Credential, ...], ...] = ()
 
     @property

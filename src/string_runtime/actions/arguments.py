@@ -1,0 +1,169 @@
+"""A caller's text, sorted into the parameters of an action. Nothing is expanded or converted."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from string_runtime.errors import InvalidPayload
+from string_runtime.sfmd.action import Action, Parameter
+from string_runtime.sfmd.words import Word, did_you_mean, scan_words
+
+_FLAG = re.compile(r"--[^\s=]+(?:=|\Z)|-[A-Za-z][^\s=]*(?:=|\Z)")
+_JSON_START = re.compile(r"""\s*+(?:--[\w-]++=)?(?=\{\s*+["}]|\[\s*+["{\[\]\d-])""")
+_DECODER = json.JSONDecoder(strict=False, parse_int=str)
+_TRUTHS = ("true", "false")
+
+
+class Argument(NamedTuple):
+    """With `from_file`, `text` is the path of the file that holds the value."""
+
+    parameter: Parameter
+    text: str
+    from_file: bool = False
+
+
+def words_of(args: str) -> Iterator[Word]:
+    """As a shell splits them, but that unquoted JSON is one word and keeps its quotes."""
+    position = 0
+    while word := _json_word(args, position) or next(scan_words(args, position), None):
+        position = word.end
+        single = "'" in args[word.start : word.end].partition("=")[2][:1] + args[word.start]
+        # Elsewhere a shell would drop the backslash of `\$5`. That of `\$NAME` is judged later.
+        text = word.text if single else re.sub(r"\\(?=\$(?![A-Za-z_]))", "", word.text)
+        yield word._replace(text=text)
+
+
+def _json_word(args: str, position: int) -> Word | None:
+    if not (opening := _JSON_START.match(args, position)):
+        return None
+    try:
+        end = _DECODER.raw_decode(args, opening.end())[1]
+    except (ValueError, RecursionError):
+        return None
+    if args[end : end + 1].strip():
+        return None
+    text = args[position:end].lstrip()
+    return Word(text, end - len(text), end, quoted=False)
+
+
+def is_flag(word: Word) -> bool:
+    return not word.quoted and _FLAG.match(word.text) is not None
+
+
+def takes_any_words(action: Action) -> bool:
+    """Whether the command passes on words that no parameter declares."""
+    if action.verb != "CLI":
+        return False
+    return "ARGS" in action.dollar_names or ("{...args}" in action.target and not action.parameters)
+
+
+def sort_arguments(action: Action, words: list[Word]) -> list[Argument]:
+    """Flags in the order given, then positionals."""
+    return _Sorter(action, words).sort()
+
+
+class _Sorter:
+    def __init__(self, action: Action, words: list[Word]) -> None:
+        self.parameters = action.parameters
+        self.lenient = takes_any_words(action)
+        self.pending = words[::-1]
+        self.found: list[Argument] = []
+        self.aliases = {each.alias: each for each in self.parameters if each.alias}
+        self.names = {each.name.replace("_", "-"): each for each in self.parameters}
+        self.names |= {each.name: each for each in self.parameters}
+
+    def sort(self) -> list[Argument]:
+        positionals: list[str] = []
+        while self.pending:
+            word = self.pending.pop()
+            if word.text == "--" and not word.quoted:
+                positionals += (each.text for each in reversed(self.pending))
+                break
+            if not is_flag(word):
+                positionals.append(word.text)
+            elif word.text.startswith("--"):
+                self._long(word.text)
+            else:
+                self._short(word.text)
+        self._place(positionals)
+        return self.found
+
+    def _named(self, name: str) -> Parameter | None:
+        return self.names.get(name) or self.names.get(name.replace("_", "-"))
+
+    def _long(self, text: str) -> None:
+        flag, equals, attached = text.partition("=")
+        name, value = flag[2:], attached if equals else None
+        if parameter := self._named(name):
+            self._take(parameter, flag, value)
+        elif name[-5:] in ("-file", "_file") and (parameter := self._named(name[:-5])):
+            path = self._value(flag) if value is None else value
+            self.found.append(Argument(parameter, path, from_file=parameter.item_type != "file"))
+        elif (
+            name[:3] in ("no-", "no_")
+            and (parameter := self._named(name[3:]))
+            and parameter.type == "boolean"
+            and not equals
+        ):
+            self.found.append(Argument(parameter, "false"))
+        else:
+            self._unknown(flag)
+
+    def _short(self, text: str) -> None:
+        flag = text.partition("=")[0]
+        if len(flag) > 2 and self._named(flag[1:]):
+            return self._unknown(flag)
+        for end, letter in enumerate(text[1:], 2):
+            if not (parameter := self.aliases.get(letter) or self.names.get(letter)):
+                return self._unknown(flag)
+            rest = text[end:]
+            if parameter.type != "boolean" or rest[:1] in ("", "="):
+                return self._take(parameter, f"-{letter}", rest.removeprefix("=") if rest else None)
+            self.found.append(Argument(parameter, "true"))
+        return None
+
+    def _take(self, parameter: Parameter, flag: str, value: str | None) -> None:
+        if value is None and parameter.type == "boolean":
+            spelled = (*_TRUTHS, "null") if parameter.nullable else _TRUTHS
+            follows = self.pending and self.pending[-1].text.lower() in spelled
+            value = self.pending.pop().text if follows else "true"
+        self.found.append(Argument(parameter, self._value(flag) if value is None else value))
+
+    def _value(self, flag: str) -> str:
+        if not self.pending:
+            raise InvalidPayload(f"{flag} needs a value.")
+        word = self.pending.pop()
+        if is_flag(word) and (word.text[1] == "-" or word.text[1:] in self.aliases):
+            spelling = f"{flag}={word.text[:40]}"
+            raise InvalidPayload(f"{flag} needs a value. If that is one, write {spelling}.")
+        return word.text
+
+    def _unknown(self, flag: str) -> None:
+        if self.lenient:
+            return
+        flags = [f"--{each.name}" for each in self.parameters]
+        advice = did_you_mean(f"--{flag.lstrip('-')}", flags)
+        if not self.parameters:
+            advice = " This action takes no arguments."
+        raise InvalidPayload(f"Unknown flag {flag[:60]}.{advice}")
+
+    def _place(self, positionals: list[str]) -> None:
+        taken = {argument.parameter.name for argument in self.found}
+        free = [each for each in self.parameters if each.name not in taken]
+        for index, text in enumerate(positionals):
+            while free and free[0].type == "boolean" and text.lower() not in _TRUTHS:
+                free.pop(0)
+            if not free:
+                return self._surplus(text)
+            self.found.append(Argument(free[0], text))
+            # A list takes every word that the required parameters after it can spare.
+            spare = len(positionals) - index - 1
+            if not free[0].is_list or spare <= sum(each.needed for each in free[1:]):
+                free.pop(0)
+        return None
+
+    def _surplus(self, text: str) -> None:
+        if not self.lenient:
+            advice = "Quote a value that has spaces." if self.parameters else "It takes none."
+            raise InvalidPayload(f"Unexpected argument {text[:60]!r}. {advice}")

@@ -1,0 +1,110 @@
+"""Signing a call in, by the action's `auth:` lines."""
+
+import base64
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from string_runtime.actions.bind import Unset
+from string_runtime.actions.scope import Scope
+from string_runtime.actions.styles import encode_form
+from string_runtime.errors import LoadError
+from string_runtime.sfmd.action import Action, Credential
+from string_runtime.sfmd.body_template import FORM, JSON
+from string_runtime.sfmd.conversion import JSON_NUMBER
+from string_runtime.sfmd.values import Value, as_text, parse_json
+from string_runtime.sources.request import Request, Response
+
+Send = Callable[[Request], Awaitable[Response]]
+
+_RENEW_EARLY = 30
+_DEFAULT_LIFE = 3600
+
+
+def credentials(action: Action, scope: Scope) -> tuple[Credential, ...]:
+    """The first way to sign in that has all its values. Going without comes last."""
+    ways = sorted(action.auth, key=lambda way: not way)
+    lacks = [[name for name in _variables(way) if not _is_set(name, way, scope)] for way in ways]
+    if not ways or [] in lacks:
+        return ways[lacks.index([])] if ways else ()
+    nearest = max(range(len(ways)), key=lambda at: len(_variables(ways[at])) - len(lacks[at]))
+    others = [" and ".join(f"${name}" for name in names) for names in lacks]
+    del others[nearest]
+    raise Unset(*lacks[nearest], others=f" Or set {', or '.join(others[:3])}." if others else "")
+
+
+def _variables(way: tuple[Credential, ...]) -> list[str]:
+    return list(dict.fromkeys(name for each in way for name in each.variables))
+
+
+def _is_set(name: str, way: tuple[Credential, ...], scope: Scope) -> bool:
+    # Some services take a key as the user, and no password.
+    password = any(each.kind == "basic" and each.variables[1] == name for each in way)
+    return password or bool(scope.stored.get(name))
+
+
+def basic(user: str, password: str) -> str:
+    return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
+
+
+class Tokens:
+    """OAuth access tokens from the client-credentials grant (RFC 6749, 4.4), kept in memory."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[str, ...], tuple[str, float]] = {}
+
+    def values(self) -> list[str]:
+        return [token for token, _ in self._held.values()]
+
+    async def send(self, request: Request, action: Action, scope: Scope, send: Send) -> Response:
+        """Send with a token if the action signs in by OAuth. One that was revoked is renewed."""
+        grant = next((each for each in credentials(action, scope) if each.kind == "oauth"), None)
+        if grant is None:
+            return await send(request)
+        client, secret = (scope.stored[name] for name in grant.variables)
+        key = (grant.name, client, secret, *grant.scopes)
+        token, expiry = self._held.get(key, ("", 0.0))
+        if time.time() < expiry:
+            response = await send(_bearing(request, token))
+            if response.status != 401:
+                return response
+        self._held[key] = await _fetch_token(grant, client, secret, send)
+        return await send(_bearing(request, self._held[key][0]))
+
+
+def _bearing(request: Request, token: str) -> Request:
+    others = (header for header in request.headers if header[0].lower() != "authorization")
+    return replace(request, headers=(*others, ("Authorization", f"Bearer {token}")))
+
+
+async def _fetch_token(
+    grant: Credential, client: str, secret: str, send: Send
+) -> tuple[str, float]:
+    form = "grant_type=client_credentials"
+    if grant.scopes:
+        form += f"&scope={encode_form(' '.join(grant.scopes))}"
+    headers = (("Accept", JSON), ("Content-Type", FORM))
+    plain = Request("POST", grant.name, headers, form.encode(), credentials=True)
+    signed = ("Authorization", basic(encode_form(client), encode_form(secret)))
+    response = await send(replace(plain, headers=(*headers, signed)))
+    if response.status in (400, 401, 403):
+        # The standard requires Basic, yet many servers read only the form.
+        form += f"&client_id={encode_form(client)}&client_secret={encode_form(secret)}"
+        response = await send(replace(plain, body=form.encode()))
+    answer = _members(response)
+    token = answer.get("access_token")
+    if not response.ok or not isinstance(token, str) or not token.isprintable() or not token:
+        reason = " ".join(as_text(answer.get("error")).split())[:80] or "no access token"
+        hints = (f"/set ${name} = VALUE" for name in grant.variables)
+        raise LoadError(f"OAuth sign-in failed: HTTP {response.status}, {reason}.", *hints)
+    life = as_text(answer.get("expires_in"))
+    seconds = float(life) if JSON_NUMBER.fullmatch(life) else _DEFAULT_LIFE
+    return token, time.time() + seconds - _RENEW_EARLY
+
+
+def _members(response: Response) -> dict[str, Value]:
+    try:
+        answer = parse_json(response.body.text())
+    except ValueError:
+        return {}
+    return answer if isinstance(answer, dict) else {}
