@@ -44,7 +44,9 @@ class Linker:
 
     def __call__(self, link: Link, label: str) -> str | None:
         target = self.absolute(link.target)
-        if not link.name and not self._hides(link.target, target):
+        # A view has no link definitions, so a link that needs one gets a shortcut in its place.
+        undefined = link.by_reference and self.origin.kind is not Kind.DATA
+        if not (link.name or undefined or self._hides(link.target, target)):
             return None
         shortcuts, via = self.call.topic.shortcuts, self.via(target)
         if link.name:

@@ -40,6 +40,7 @@ class Link(NamedTuple):
     target: str
     name: str | None = None
     image: bool = False
+    by_reference: bool = False
 
 
 class Directive(NamedTuple):

@@ -141,7 +141,7 @@ class _Scanner:
         self, detail: dict[str, Any], start: int, end: int, inner_end: int | None, *, image: bool
     ) -> None:
         kind, target = detail["link_type"], detail["dest_url"]
-        if kind == "Email":
+        if kind == "Email" or detail["id"].startswith("^"):
             return
         if kind == "Collapsed" and self.source.startswith(b"[]", end):
             end += 2
@@ -152,7 +152,7 @@ class _Scanner:
             label = None
         elif kind == "Inline" and (named := _NAMED.match(self.source, first, last)):
             name, label = named[1].decode(), Span(named.end(), last)
-        self.found.links.append(Link(start, end, label, target, name, image))
+        self.found.links.append(Link(start, end, label, target, name, image, bool(detail["id"])))
 
 
 def bare_urls(source: bytes, skipped: Spans) -> Iterator[Link]:
