@@ -1,0 +1,1 @@
+"""The Python API: String in any agent loop, sync or async."""

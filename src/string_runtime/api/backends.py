@@ -1,0 +1,112 @@
+"""Where a `String` sends its commands: to the daemon, or to a runtime in this process."""
+
+import asyncio
+import itertools
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+
+from string_runtime import wire
+from string_runtime.client.failure import ClientError
+from string_runtime.client.link import LOST, attach
+from string_runtime.commands.identity import identify
+from string_runtime.errors import StringError
+from string_runtime.view.reply import Reply
+from string_runtime.view.view import Image
+
+Progress = Callable[[float, str], None]
+
+_PARTING_SECONDS = 5
+
+
+class Backend(Protocol):
+    async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply: ...
+
+    async def close(self) -> None: ...
+
+
+class Embedded:
+    def __init__(self, root: str, hello: dict[str, Any]) -> None:
+        from string_runtime.runtime import Runtime
+
+        try:
+            self._caller = identify(Path(root), hello)
+            self._runtime = Runtime(Path(root))
+        except StringError as error:
+            raise ClientError(error.message) from error
+        self._private = self._caller.session == hello["private"]
+
+    async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
+        return await self._runtime.execute(topic, cmd, replace(self._caller, progress=progress))
+
+    async def close(self) -> None:
+        if self._private:
+            await self._runtime.end_session(self._caller.agent, self._caller.session)
+        await self._runtime.close()
+
+
+class Attached:
+    """Any number of commands share one connection, which is opened again after a restart."""
+
+    def __init__(self, root: str, hello: dict[str, Any]) -> None:
+        self._root = root
+        self._hello = hello
+        self._numbers = itertools.count()
+        self._waiting: dict[int, tuple[asyncio.Future[Reply], Progress | None]] = {}
+        self._connecting = asyncio.Lock()
+        self._connection: tuple[asyncio.StreamWriter, asyncio.Task[None]] | None = None
+
+    async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
+        async with self._connecting:
+            writer = self._connection[0] if self._connection else await self._connect()
+        number, answer = next(self._numbers), asyncio.Future[Reply]()
+        self._waiting[number] = answer, progress
+        try:
+            writer.write(wire.pack(("run", number, str(topic), str(cmd), "fields")))
+            return await answer
+        except asyncio.CancelledError:
+            if not writer.is_closing():
+                writer.write(wire.pack(("cancel", number)))
+            raise
+        finally:
+            del self._waiting[number]
+
+    async def close(self) -> None:
+        """The daemon hangs up once it has ended the session."""
+        if self._connection:
+            writer, listening = self._connection
+            with suppress(OSError):
+                writer.write_eof()
+                await asyncio.wait_for(listening, _PARTING_SECONDS)
+
+    async def _connect(self) -> asyncio.StreamWriter:
+        link = await asyncio.to_thread(attach, self._root, self._hello)
+        self._hello["agent"] = link.facts["agent"]
+        channel = socket.socket(fileno=link.channel.detach())
+        link.close()
+        reader, writer = await asyncio.open_unix_connection(sock=channel)
+        self._connection = writer, asyncio.create_task(self._listen(reader, writer))
+        return writer
+
+    async def _listen(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(EOFError, ConnectionError):
+                while True:
+                    self._deliver(*await wire.receive_frame(reader))
+        finally:
+            self._connection = None
+            writer.close()
+            for answer, _ in self._waiting.values():
+                if not answer.done():
+                    answer.set_exception(ClientError(LOST))
+
+    def _deliver(self, kind: str, number: int, *values: Any) -> None:
+        answer, progress = self._waiting.get(number, (None, None))
+        if kind == "progress" and progress:
+            asyncio.get_running_loop().call_soon(progress, *values)
+        elif kind == "reply" and answer and not answer.done():
+            topic, content, code, images = values[0]
+            answer.set_result(Reply(topic, content, code, tuple(itertools.starmap(Image, images))))

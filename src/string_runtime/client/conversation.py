@@ -1,0 +1,100 @@
+"""Commands sent one at a time from a terminal or a script, and their replies printed."""
+
+import os
+import sys
+
+from string_runtime import wire
+from string_runtime.client.failure import ClientError
+from string_runtime.client.link import LOST, Link, attach, introduction
+
+_ERASE_LINE = "\r\x1b[K"
+
+
+class Conversation:
+    """`form` is `text` for replies in their envelope, or `json`."""
+
+    def __init__(self, root: str, form: str, choices: dict[str, str]) -> None:
+        self._root = root
+        self._form = form
+        self._hello = introduction("commands", **choices)
+        self._link: Link | None = None
+
+    def run(self, topic: str, command: str) -> bool:
+        """Prints the reply and says whether it was a success. Ctrl-C kills the command."""
+        if self._link is None or not self._link.is_open():
+            self._hang_up()
+            self._link = attach(self._root, self._hello)
+        showing_progress = False
+        try:
+            self._link.send("run", 0, topic, command, self._form)
+            while (frame := self._link.receive())[0] == "progress":
+                showing_progress = _show_progress(*frame[2:])
+        except (EOFError, ConnectionError):
+            raise ClientError(LOST) from None
+        except KeyboardInterrupt:
+            self._hang_up()
+            raise
+        finally:
+            if showing_progress:
+                _tell(_ERASE_LINE)
+        succeeded, text = frame[2]
+        sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
+        sys.stdout.buffer.flush()
+        return bool(succeeded)
+
+    def repl(self, topic: str) -> None:
+        interactive = sys.stdin.isatty()
+        prompt = f"[{topic}] > " if interactive and self._form == "text" else ""
+        if interactive:
+            import readline  # noqa: F401  (gives `input` editing and history)
+        while True:
+            try:
+                line = (input(prompt) if interactive else _read_line()).strip()
+                if line in ("/exit", "/quit"):
+                    return
+                if line:
+                    self.run(topic, line)
+            except EOFError:
+                return
+            except (KeyboardInterrupt, ClientError) as error:
+                if not interactive:
+                    raise
+                _tell(f"{error}\n")
+
+    def _hang_up(self) -> None:
+        if self._link is not None:
+            self._link.close()
+            self._link = None
+
+
+def read_input() -> str:
+    """All of standard input, exactly."""
+    return decode(sys.stdin.buffer.read(wire.COMMAND_LIMIT + 1))
+
+
+def _read_line() -> str:
+    if not (line := sys.stdin.buffer.readline(wire.COMMAND_LIMIT + 1)):
+        raise EOFError
+    return decode(line)
+
+
+def decode(data: bytes) -> str:
+    if len(data) > wire.COMMAND_LIMIT:
+        raise ClientError(f"A command can be at most {wire.COMMAND_LIMIT >> 20} MiB.")
+    try:
+        return data.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        raise ClientError(f"The command is not UTF-8 text, at byte {error.start}.") from None
+
+
+def _show_progress(seconds: float, line: str) -> bool:
+    if not sys.stderr.isatty() or os.environ.get("TERM") == "dumb":
+        return False
+    width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    shown = "".join(filter(str.isprintable, f"{seconds:.0f}s {line}"[: width - 1]))
+    _tell(_ERASE_LINE + shown)
+    return True
+
+
+def _tell(text: str) -> None:
+    print(text, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,48 @@
+"""The daemon's process. `client.launch` runs it, with the lock taken and the socket open."""
+
+import contextlib
+import logging
+import os
+import resource
+import signal
+import socket
+import sys
+from pathlib import Path
+
+_WANTED_DESCRIPTORS = 4096
+
+
+def main(root: str, mode: str, lock: str, listener: str) -> None:
+    if mode == "detached" and os.fork():
+        os._exit(0)
+    for descriptor in (lock, listener):
+        os.set_inheritable(int(descriptor), False)
+    _forget_launcher()
+
+    import uvloop
+
+    from string_runtime.server.daemon import Daemon
+    from string_runtime.server.lifetime import serve
+
+    daemon = Daemon(Path(root), int(lock), supervised=mode == "foreground")
+    uvloop.new_event_loop().run_until_complete(serve(daemon, socket.socket(fileno=int(listener))))
+    logging.shutdown()
+    # A worker thread that is stuck in a system call must not keep the lock from the next daemon.
+    os._exit(0)
+
+
+def _forget_launcher() -> None:
+    """Whatever the first client ignored, blocked or limited would reach every shell."""
+    os.chdir("/")
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in (signal.SIGQUIT, signal.SIGCHLD, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        signal.signal(number, signal.SIG_DFL)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _WANTED_DESCRIPTORS:
+        with contextlib.suppress(ValueError, OSError):
+            wanted = _WANTED_DESCRIPTORS if hard < 0 else min(hard, _WANTED_DESCRIPTORS)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

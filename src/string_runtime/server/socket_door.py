@@ -1,0 +1,137 @@
+"""The Unix socket: greets each client, and serves the frames that `wire` describes."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from string_runtime import wire
+from string_runtime.commands.caller import Caller
+from string_runtime.commands.identity import identify
+from string_runtime.errors import StringError
+from string_runtime.server.daemon import Daemon
+from string_runtime.server.loading import load
+from string_runtime.server.log import log
+from string_runtime.view.reply import Reply
+
+
+async def welcome(
+    daemon: Daemon, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    task = asyncio.current_task()
+    assert task is not None
+    daemon.clients[task] = writer
+    try:
+        await _Visit(daemon, reader, writer).serve()
+    except (EOFError, ConnectionError, asyncio.CancelledError):
+        pass
+    except Exception:
+        log.exception("A client's connection failed.")
+    finally:
+        del daemon.clients[task]
+        writer.close()
+
+
+class _Visit:
+    def __init__(
+        self, daemon: Daemon, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        self._daemon = daemon
+        self._reader = reader
+        self._writer = writer
+        self._running: dict[int, asyncio.Task[None]] = {}
+
+    async def serve(self) -> None:
+        daemon = self._daemon
+        hello = await wire.receive_frame(self._reader)
+        door = hello["door"]
+        if door == "stop":
+            os.dup(self._writer.get_extra_info("socket").fileno())  # open until the process ends
+            daemon.stop()
+        elif door != "status" and self._makes_way_for(hello["build"]):
+            return self._send("leaving")
+        elif door == "start":
+            await asyncio.gather(load("runtime"), load("server.mcp_stream"))
+        if door in ("commands", "mcp"):
+            return await self._host(hello)
+        return self._send("ready", dict(daemon.status()))
+
+    def _makes_way_for(self, build: tuple[tuple[int, ...], int]) -> bool:
+        daemon = self._daemon
+        if build > daemon.build and not (daemon.supervised or daemon.busy()):
+            log.info("Making way for a newer installation.")
+            daemon.stop()
+        return daemon.stopping.is_set()
+
+    async def _host(self, hello: dict[str, Any]) -> None:
+        daemon = self._daemon
+        try:
+            caller = identify(daemon.root, hello)
+        except StringError as error:
+            return self._send("refused", error.message)
+        try:
+            if hello["door"] == "mcp":
+                mcp_stream = await load("server.mcp_stream")
+                self._send("ready", {"agent": caller.agent})
+                await mcp_stream.serve(daemon, caller, self._reader, self._writer)
+            else:
+                await self._serve_commands(caller)
+        finally:
+            # Over a restart the client comes back, and its session has to be there.
+            if caller.session == hello.get("private") and not daemon.stopping.is_set():
+                await daemon.end_session(caller)
+
+    async def _serve_commands(self, caller: Caller) -> None:
+        with self._daemon.working():  # a client connects because it has a command to send
+            self._send("ready", {"agent": caller.agent})
+            frame = await wire.receive_frame(self._reader)
+        running = self._running
+        try:
+            while True:
+                kind, number, *request = frame
+                if kind == "run":
+                    running[number] = asyncio.create_task(self._run(number, caller, *request))
+                elif number in running:
+                    running.pop(number).cancel()
+                frame = await wire.receive_frame(self._reader)
+        finally:
+            for task in running.values():
+                task.cancel()
+            await asyncio.gather(*running.values(), return_exceptions=True)
+
+    async def _run(self, number: int, caller: Caller, topic: str, cmd: str, form: str) -> None:
+        def progress(seconds: float, line: str) -> None:
+            self._send("progress", number, seconds, line)
+
+        try:
+            reply = await self._daemon.execute(topic, cmd, replace(caller, progress=progress))
+            self._send("reply", number, _FORMS[form](reply))
+        except Exception:
+            log.exception("A command could not be answered.")
+            self._writer.close()
+        finally:
+            self._running.pop(number, None)
+
+    def _send(self, *frame: object) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(wire.pack(frame))
+
+
+def _json_line(reply: Reply) -> str:
+    code = {} if reply.ok else {"code": reply.code}
+    fields = {"ok": reply.ok, "topic": reply.topic, **code, "content": reply.content}
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+
+
+_FORMS: dict[str, Callable[[Reply], object]] = {
+    "text": lambda reply: (reply.ok, reply.text),
+    "json": lambda reply: (reply.ok, _json_line(reply)),
+    "fields": lambda reply: (
+        reply.topic,
+        reply.content,
+        reply.code,
+        [(image.media_type, image.data) for image in reply.images],
+    ),
+}

@@ -1,0 +1,50 @@
+"""The one tool that a model is given, whatever is installed."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from string_runtime.errors import InvalidPayload
+
+NAME = "string"
+DESCRIPTION = (
+    "Installed apps, APIs, MCP tools, web, files, shell. "
+    "topic: your task name. cmd: /find words or /help"
+)
+
+Shape = Literal["mcp", "anthropic", "openai", "openai-responses"]
+
+
+def tool_definition(shape: Shape = "mcp") -> dict[str, Any]:
+    """The tool as an API takes it; `openai` is the shape of Chat Completions."""
+    head = {"name": NAME, "description": DESCRIPTION}
+    schema = {
+        "type": "object",
+        "properties": {"topic": {"type": "string"}, "cmd": {"type": "string"}},
+        "required": ["topic", "cmd"],
+    }
+    shapes: dict[str, dict[str, Any]] = {
+        "mcp": {**head, "inputSchema": schema},
+        "anthropic": {**head, "input_schema": schema},
+        "openai": {"type": "function", "function": {**head, "parameters": schema}},
+        "openai-responses": {"type": "function", **head, "parameters": schema, "strict": False},
+    }
+    if shape not in shapes:
+        raise ValueError(f"Unknown shape {shape!r}; choose one of {', '.join(shapes)}.")
+    return shapes[shape]
+
+
+def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:
+    """The topic and command of a model's call, given as an object or as its JSON."""
+    try:
+        fields = json.loads(arguments) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        fields = None
+    match fields:
+        case {"cmd": str(cmd), "topic": str(topic), **others} if not others:
+            return topic, cmd
+        case {"cmd": str(cmd), **others} if others in ({}, {"topic": None}):
+            return "main", cmd
+    raise InvalidPayload(
+        'Send two strings and nothing else, such as {"topic": "main", "cmd": "/help"}.', "/help"
+    )
