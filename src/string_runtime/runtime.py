@@ -24,7 +24,8 @@ from string_runtime.errors import InvalidTarget, StringError
 from string_runtime.store.database import store_error
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.guard import Guard
-from string_runtime.view.frame import clip, defuse, next_line, one_line
+from string_runtime.view.frame import next_line
+from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 from string_runtime.view.view import View
 from string_runtime.wire import state_root
@@ -47,9 +48,9 @@ class Runtime:
             name = topic_name(topic)
             return await self._execute(self._call(name, caller or Caller()), cmd)
         except StringError as error:
-            return _refusal(name, error)
+            return refusal(error, name)
         except sqlite3.Error as error:
-            return _refusal(name, store_error(error, self.services.database.path))
+            return refusal(store_error(error, self.services.database.path), name)
 
     async def end_session(self, agent: str, session: str) -> None:
         """Drop a session's topics, and end their commands and shells."""
@@ -124,11 +125,3 @@ class Runtime:
     def _commit(self, call: Call) -> None:
         self.services.topics.save(call.topic)
         self.services.database.flush()
-
-
-def _refusal(topic: str, error: StringError) -> Reply:
-    """The reply when there is no topic, or no store, to answer with."""
-    message = clip(defuse(one_line(error.message)), 300)
-    return Reply(
-        topic, f"ERROR({error.code}): {message}\n{next_line(error.hints, 100)}", error.code
-    )
