@@ -126,7 +126,7 @@ def _values(placeholder: Placeholder, action: Action, scope: Scope) -> list[str]
 
 
 def _checked(label: str, value: str) -> str:
-    advice = "Pass a file's path, or use a parameter that the app marks (stdin)."
+    advice = "Pass a file's path, or use a parameter that the app marks (in:stdin)."
     if "\0" in value:
         raise InvalidPayload(
             f"{label} holds a NUL, which no program takes as an argument. {advice}"
@@ -175,7 +175,7 @@ def _shown(action: Action, scope: Scope, names: Names) -> str:
 
     def show(found: re.Match[bytes]) -> bytes:
         placeholder = placeholders[int(found[1])]
-        if placeholder.kind in (Kind.DOLLAR, Kind.TEXT):
+        if placeholder.kind is Kind.DOLLAR:
             return placeholder.text.encode()
         return shlex.join(_values(placeholder, action, scope)).encode(errors="replace")
 

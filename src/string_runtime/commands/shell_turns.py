@@ -7,6 +7,7 @@ from pathlib import Path
 
 from string_runtime.body import KIB, Body, Spool, off_loop
 from string_runtime.commands.call import Call
+from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.services import Services
 from string_runtime.errors import Conflict, InvalidPayload, NotFound, Unsupported
 from string_runtime.shell.clean import clean
@@ -54,6 +55,8 @@ async def send(call: Call) -> View:
     _check(text)
     await call.guard.check(Spawn(text), CALLER)
     if shell and shell.pending:
+        if any(job.task.done() for job in call.services.get(Jobs).of(call.topic.id)):
+            raise Conflict("Not sent: an earlier command now waits for input. See its prompt.")
         async with shell.turn:
             if not shell.running:
                 ending = await finish_turn(call, shell)
@@ -67,12 +70,8 @@ async def send(call: Call) -> View:
     if not (shell and shell.alive):
         shell, note = await _start(call)
     async with shell.turn:
-        earlier = shell.start(text)
+        shell.start(text)
         view = await finish_turn(call, shell)
-    if earlier.size and (earlier := await _cleaned(earlier)).size:
-        heading = b"Earlier, from background jobs:\n"
-        after = await off_loop(earlier.size, lambda: Body.joined([heading, *earlier.chunks()]))
-        view = replace(view, after=after)
     return replace(view, status=view.status + note) if note else view
 
 
@@ -139,10 +138,6 @@ def _status(shell: Shell, outcome: Outcome) -> str:
     return " | ".join(parts)
 
 
-async def _cleaned(output: Body) -> Body:
-    return await off_loop(output.size, lambda: clean(output))
-
-
 async def _view(status: str, output: Body, exit_status: int) -> View:
     code = f"EXIT_{exit_status}" if exit_status else None
-    return View(status, await _cleaned(output), Form.OUTPUT, code=code)
+    return View(status, await off_loop(output.size, lambda: clean(output)), Form.OUTPUT, code=code)

@@ -1,13 +1,18 @@
 """The shell verbs: `/exec`, the `//` verbs of a `bash:NAME` topic, and the `bash` hub."""
 
+from dataclasses import replace
+
+from string_runtime.commands.bounding import RUNNING
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL, Command
+from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.shell_turns import describe_folder, execute, finish_turn, send, shells
-from string_runtime.errors import InvalidTarget
+from string_runtime.errors import NotFound
 from string_runtime.shell.session import Shell
 from string_runtime.store.topics import Topic
 from string_runtime.view.view import Form, View
 
+_REPORT_SECONDS = 5
 _HELP = """\
 Each message is run by one bash, which keeps its folder, variables and jobs.
 While a program waits for input, a message is its answer."""
@@ -46,18 +51,26 @@ async def _hub(call: Call) -> View:
 def _waiting(call: Call) -> Shell:
     if (shell := shells(call).of(call.topic)) and shell.pending:
         return shell
-    raise InvalidTarget("No program is running here.", "//info")
+    raise NotFound("Nothing is running.", "//info")
 
 
 async def _interrupt(call: Call) -> View:
     if not ((shell := shells(call).of(call.topic)) and shell.pending):
         return View("Nothing is running.")
     if shell.turn.locked():
+        jobs = call.services.get(Jobs)
+        job = next((each for each in jobs.of(call.topic.id) if not each.task.done()), None)
         await shell.interrupt(insist=False)
-        return View("Interrupted.", hints=("/wait",))
-    async with shell.turn:
-        await shell.interrupt(insist=True)
-        return await finish_turn(call, shell)
+        if not (job and job.detached):
+            return View("Interrupted.")
+        view = await jobs.follow(call, job, _REPORT_SECONDS)
+    else:
+        async with shell.turn:
+            await shell.interrupt(insist=True)
+            view = await finish_turn(call, shell)
+    if view.code == RUNNING:
+        return view
+    return replace(view, status=f"Interrupted. {view.status}", code=None)
 
 
 async def _end_input(call: Call) -> View:
@@ -72,8 +85,11 @@ async def _read(call: Call) -> View:
 
 
 async def _close(call: Call) -> View:
+    jobs = call.services.get(Jobs)
+    queued = sum(job.began is None for job in jobs.of(call.topic.id))
+    await jobs.close_topic(call.topic.id)
     await shells(call).forget(call.topic)
-    return View("Shell closed.")
+    return View("Shell closed." + (f" Queued commands not run: {queued}." if queued else ""))
 
 
 COMMANDS = (

@@ -1,13 +1,16 @@
 """The placeholders of a command, swapped for plain words so that bash's grammar can read it."""
 
 import re
+import secrets
 from dataclasses import dataclass
 from enum import Enum, auto
 
-MARK = re.compile(rb"zq7slot(\d+)z")
+# Random, so that no command holds it.
+PREFIX = b"z" + secrets.token_hex(4).encode()
+MARK = re.compile(PREFIX + rb"v(\d+)z")
 
 _TOKEN = re.compile(
-    r"\\[\\$]|\$\$|(?P<mark>zq7slot\d+z)|\$(?P<dollar>[A-Za-z_]\w*)|\$\{(?P<braced>[A-Z_]\w*)\}"
+    r"\\[\\$]|\$\$|\$(?P<dollar>[A-Za-z_]\w*)|\$\{(?P<braced>[A-Z_]\w*)\}"
     r"|(?P<flags>\{\.\.\.args\})|\{(?P<name>\w[\w-]*)(?:\[(?P<index>\d{1,9})\])?\}",
     re.ASCII,
 )
@@ -19,7 +22,6 @@ class Kind(Enum):
     FLAGS = auto()  # `{...args}`
     VARIABLE = auto()  # a topic's `{name}`
     DOLLAR = auto()  # a stored or context `$NAME`
-    TEXT = auto()  # only looks like a mark
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,14 +59,14 @@ def mark(text: str, names: Names) -> tuple[bytes, list[Placeholder]]:
         line, position = line + text.count("\n", position, token.start()), token.start()
         index = int(token["index"]) if token["index"] else None
         found.append(Placeholder(token[0], kind, name, index, line))
-        return f"zq7slot{len(found) - 1}z"
+        return f"{PREFIX.decode()}v{len(found) - 1}z"
 
     return _TOKEN.sub(swap, text).encode(errors="replace"), found
 
 
 def _kind(token: re.Match[str], name: str, names: Names) -> Kind | None:
-    if token["mark"] or token["flags"]:
-        return Kind.TEXT if token["mark"] else Kind.FLAGS
+    if token["flags"]:
+        return Kind.FLAGS
     if not token["name"]:
         return Kind.WORDS if name == "ARGS" else Kind.DOLLAR if name in names.dollars else None
     if name in names.parameters:

@@ -14,7 +14,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from string_runtime.sfmd.shell_context import Quoting, Roles, quoting_at
-from string_runtime.sfmd.shell_placeholders import MARK, Kind, Names, Placeholder, mark
+from string_runtime.sfmd.shell_placeholders import MARK, PREFIX, Kind, Names, Placeholder, mark
 from string_runtime.sfmd.shell_programs import Role
 from string_runtime.sfmd.shell_syntax import (
     WORDS,
@@ -36,7 +36,7 @@ _Edit = tuple[int, int, bytes]
 AGENT_HOME = "STRING_AGENT_HOME"
 _DEEPEST = 8
 _DOT_PATH = re.compile(rb"""(?P<before>(?:--?[\w-]+=)?["']?)(?:(?P<dot>\./)|(?=\.\./))""")
-_RELATIVE_PATH = re.compile(rb"""(?P<before>["']?)(?P<dot>)(?!zq7slot)(?=\w)""")
+_RELATIVE_PATH = re.compile(rb"""(?P<before>["']?)(?P<dot>)(?!%s)(?=\w)""" % PREFIX)
 _IN_HEREDOC = re.compile(rb"\\[\\$`]|(?P<opener>\$[({\[]|`)|" + MARK.pattern)
 _CLOSERS = {b"$(": rb"\)", b"${": rb"\}", b"$[": rb"\]", b"`": rb"`"}
 
@@ -177,8 +177,7 @@ class _Compiler:
         dollar = script.endswith(b"$", 0, found.start()) and not escaped(script, found.start() - 1)
         if dollar and not literal:
             return self._shell_variable(placeholder, script)
-        foreign = role in (Role.CODE, Role.FILTER)
-        if placeholder.kind is Kind.TEXT or (placeholder.kind is Kind.VARIABLE and foreign):
+        if placeholder.kind is Kind.VARIABLE and role in (Role.CODE, Role.FILTER):
             return written
         if role is Role.CODE and placeholder.from_caller:
             cause = f"{placeholder.text} would be run as code."
@@ -216,17 +215,18 @@ class _Compiler:
     def _nested(self, word: Node, script: bytes, depth: int) -> bytes:
         """The source of `bash -c`, compiled on its own and quoted again."""
         outer: list[bytes] = []
+        prefix = b"%so%d_" % (PREFIX, depth)
 
         def stand_in(expansion: bytes) -> bytes:
             outer.append(self._as_code(expansion))
-            return b"zq7outer%d_%dz" % (depth, len(outer) - 1)
+            return b"%s%dz" % (prefix, len(outer) - 1)
 
         written = script[word.start_byte : word.end_byte]
         if written != source(word) or MARK.fullmatch(unquote(word).strip()):
             return self._as_code(written)
         inner = self.rewrite(unquote(word, stand_in), depth + 1)
         quoted = b"'%s'" % inner.replace(b"'", b"'\"'\"'")
-        return re.sub(rb"zq7outer%d_(\d+)z" % depth, lambda n: b"'%s'" % outer[int(n[1])], quoted)
+        return re.sub(prefix + rb"(\d+)z", lambda n: b"'%s'" % outer[int(n[1])], quoted)
 
     def _heredoc(self, script: bytes, heredoc: Heredoc, role: Role, depth: int) -> list[_Edit]:
         """A heredoc whose delimiter is quoted expands nothing, so it becomes one that does."""

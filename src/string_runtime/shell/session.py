@@ -15,7 +15,7 @@ import psutil
 from string_runtime.body import Body, Spool
 from string_runtime.shell import driver
 from string_runtime.shell.child import Child, new_mark
-from string_runtime.shell.family import Family, end
+from string_runtime.shell.family import MARK, Family, end
 from string_runtime.shell.stream import Stream
 from string_runtime.shell.terminal import Terminal
 from string_runtime.shell.waiting import Waiting, waiting
@@ -23,6 +23,8 @@ from string_runtime.shell.waiting import Waiting, waiting
 _FIRST_LOOK = 0.02
 _RAREST_LOOK = 0.25
 _PATIENCE = 1.0
+_CLOCK_TICK = 0.01
+_EARLIER = b"[above: earlier output of background jobs]\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,7 @@ class Shell:
             )
             kept.callback(self._child.release)
             self._resources = kept.pop_all()
+        self._born = self._began = time.monotonic()
         self._child.status.add_done_callback(self._exited)
         self._tell(driver.setup(self._message))
 
@@ -105,9 +108,10 @@ class Shell:
         if self.alive:
             self.output = Spool()
 
-    def start(self, command: str) -> Body:
-        """Returns what background jobs have written since the last command."""
-        earlier = self._take()
+    def start(self, command: str) -> None:
+        self._terminal.output.drain()
+        if self.output.size:
+            self._show(b"\n" * (not self._last_output.endswith(b"\n")) + _EARLIER)
         script = command.encode(errors="replace") + b"\n"
         os.pwrite(self._message, script, 0)
         os.ftruncate(self._message, len(script))
@@ -115,7 +119,6 @@ class Shell:
         os.lseek(self._message, 0, os.SEEK_SET)
         self.pending = True
         self._ask(driver.run_message())
-        return earlier
 
     def answer(self, text: str) -> None:
         if self.alive:
@@ -172,7 +175,12 @@ class Shell:
 
     async def _kill(self) -> None:
         def started(process: psutil.Process) -> bool:
-            return process.ppid() == self.pid and os.getpgid(process.pid) not in self._earlier_jobs
+            """The command's own children, and its orphans that have no mark to tell them by."""
+            if os.getsid(process.pid) != self.pid or os.getpgid(process.pid) in self._earlier_jobs:
+                return False
+            age = process.create_time() - psutil.Process(self.pid).create_time()
+            recent = age + _CLOCK_TICK >= self._began - self._born and MARK not in process.environ()
+            return process.ppid() == self.pid or (recent and process.pid != self.pid)
 
         self._abandon()
         if self.alive:
@@ -208,7 +216,7 @@ class Shell:
 
     def _ask(self, lines: bytes) -> asyncio.Future[int]:
         self._number += 1
-        self._earlier_jobs = self._jobs
+        self._earlier_jobs, self._began = self._jobs, time.monotonic()
         self._finished = asyncio.get_running_loop().create_future()
         self._tell(lines + driver.report(self._number, self._next_mark))
         return self._finished
@@ -231,7 +239,12 @@ class Shell:
 
     def _show(self, data: bytes) -> None:
         self._last_output = (self._last_output + data[-80:])[-80:]
-        self.output.write(data)
+        try:
+            self.output.write(data)
+        except OSError as error:
+            # A terminal that is no longer read would stop the shell for good.
+            self.output = Spool()
+            self.output.write(f"[output before this is lost: {error.strerror}]\n".encode())
 
     def _receive(self, data: bytes) -> None:
         self._received += data

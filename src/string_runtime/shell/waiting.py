@@ -112,8 +112,8 @@ def _watched(process: Path, call: list[str]) -> list[int]:
     with suppress(FileNotFoundError):
         # Only an epoll descriptor has `tfd` lines.
         info = (process / "fdinfo" / str(first)).read_text("ascii", errors="replace")
-        entries = re.findall(r"^tfd:\s*(\d+) events:\s*(\w+)", info, re.MULTILINE)
-        return [int(number) for number, events in entries if int(events, 16) & select.POLLIN]
+        watched = re.findall(r"^tfd:\s*(\d+) events:\s*(\w+)", info, re.MULTILINE)
+        return [int(number) for number, events in watched if int(events, 16) & select.POLLIN]
     return []
 
 

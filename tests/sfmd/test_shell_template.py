@@ -1,0 +1,119 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from string_runtime.sfmd.shell_template import check_command, command_is_complete
+
+
+@pytest.mark.parametrize(
+    ("start", "rest"),
+    [
+        ("echo 'a", "b'"),
+        ("echo it's {v}", "'"),
+        ('python3 -c "\nimport sys\ntry:', '"'),
+        ("jq '{\n  a: 1", "}'"),
+        ("echo $(a", ")"),
+        ("echo `a", "`"),
+        ("echo a \\", "b"),
+        ("echo a |", "wc"),
+        ("a &&", "b"),
+        ("if a; then\nb", "fi"),
+        ("for x in a; do", "b; done"),
+        ("case x in", "esac"),
+        ("{ a;", "}"),
+        ("cat <<END\nENDING it's\n  END", "END"),
+        ("cat <<-'E' | wc; echo\n\tx", "\tE"),
+        ("cat <<A <<B\na\nA\nb", "B"),
+        ("x=$(cat <<E\na\nE", ")"),
+        ("cat <<E |\na\nE", "wc"),
+    ],
+)
+def test_a_command_goes_on_until_everything_is_closed(start, rest):
+    assert not command_is_complete(start)
+    assert command_is_complete(f"{start}\n{rest}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a # it's \\", "echo a\\\\", "a &", "{tool} {a[1]} {...args}", "grep a$ f", "echo $((1<<2))"],
+)
+def test_complete_commands(text):
+    assert command_is_complete(text)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval {v}",
+        'eval "echo $ARGS"',
+        'eval "$(echo {v})"',
+        'A={v}; B="x $A"; eval "$B"',
+        "trap 'rm {v}' EXIT",
+        "bash -c {v}",
+        'bash -c "cd $(dirname {v})"',
+        "sudo sh -c 'ls {v}'",
+        "env -i bash -c 'ls {v}'",
+        "docker exec box sh -c 'ls {v}'",
+        "ssh -p 22 host ls {v}",
+        """python3 -c "print('{v}')" """,
+        "/usr/bin/python3.12 -u -W ignore -c 'print({v})'",
+        "python3 2>/dev/null -c 'print({v})'",
+        "timeout 5 uv run python -c 'print({v})'",
+        "bash -c 'python3 -c \"print({v})\"'",
+        "cd a && python3 - <<'E'\nprint({v})\nE",
+        "cat <<E | node\n{v}\nE",
+        "echo {v} | sh",
+        "bash <<< {v}",
+        "node -e 'console.log({v})'",
+        "perl -pe 's/a/{v}/'",
+        "awk -F : '/{v}/' file",
+        "[[ -v {v} ]]",
+        "printf -v {v} x",
+        "read -r {v}",
+        "declare {v}",
+        "unset {v}",
+    ],
+)
+def test_a_placeholder_that_is_code_is_an_error(command):
+    [(line, cause, fix)] = check_command(f"true\n{command}", ["v"])
+    assert line == 1 + ("<<'E'" in command or "<<E" in command)
+    assert cause.endswith("would be run as code.")
+    assert "argument" in fix
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "python3 -c 'import sys; print(f\"{other}\", sys.argv)' {v}",
+        "python3 tool.py -c {v}",
+        "python3 -m tool -c {v}",
+        "echo {v} | python3 -c 'print(input())'",
+        "cat {v} | python3 tool.py",
+        "python3 - {v} <<'E'\nprint(1)\nE",
+        "A={v} python3 -c 'import os; print(os.environ[\"A\"])'",
+        "awk -v a={v} '{print a}' {v}",
+        "ssh {v} uptime",
+        'eval "$(tool --for {v})"',
+        "grep sh -c {v}",
+        "read -p {v} answer",
+        "export A={v}; local B={v}",
+        "v={v}; echo ${v} \\${v}",
+        "true # eval {v}",
+    ],
+)
+def test_a_placeholder_that_is_data_is_not(command):
+    assert check_command(command, ["v"]) == []
+
+
+def test_a_shell_variable_named_like_a_parameter_is_caught():
+    [(_, cause, _)] = check_command('echo "${v}"', ["v"])
+    assert cause == "${v} is a shell variable, not the parameter."
+
+
+PARTS = ["{v}", "$ARGS", "bash -c ", "<<E\n", "\nE\n", "$(", "${", "./a", "é", "eval "]
+
+
+@given(st.lists(st.sampled_from([*PARTS, *"'\"`\\ \n;|)}(#=$"])).map("".join))
+def test_any_text_can_be_checked(text):
+    assert command_is_complete(text) in (True, False)
+    assert all(0 <= line <= text.count("\n") for line, _, _ in check_command(text, ["v"]))
