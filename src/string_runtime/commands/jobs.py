@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from string_runtime.body import Body
 from string_runtime.commands.bounding import RUNNING
 from string_runtime.commands.call import Call
-from string_runtime.commands.command import Command
+from string_runtime.commands.command import SHELL, Command
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload, NotFound, StringError
 from string_runtime.view.frame import clip, one_line
@@ -149,7 +149,7 @@ async def wait(call: Call) -> View:
         raise InvalidPayload("/wait takes a number of seconds.", "/wait")
     jobs = call.services.get(Jobs)
     if not (pending := jobs.of(call.topic.id)):
-        raise NotFound(f"Nothing is running in topic {call.topic.name}.", "/topics")
+        return await _without_a_job(call, "read")
     seconds = int(call.args[:6] or call.topic.setting("wait_seconds", WAIT_SECONDS))
     return await jobs.follow(call, pending[0], seconds)
 
@@ -157,10 +157,17 @@ async def wait(call: Call) -> View:
 async def kill(call: Call) -> View:
     jobs = call.services.get(Jobs)
     if not (running := [job for job in jobs.of(call.topic.id) if not job.task.done()]):
-        raise NotFound(f"Nothing is running in topic {call.topic.name}.", "/topics")
+        return await _without_a_job(call, "interrupt")
     await jobs.stop(running)
     queued = f" Not run: {', '.join(map(_name, running[1:]))}." if running[1:] else ""
     return View(f"Killed {_name(running[0])}.{queued}", _unreported(running[0]), Form.OUTPUT)
+
+
+async def _without_a_job(call: Call, shell_verb: str) -> View:
+    """A shell may still hold a program that waits for input."""
+    if call.topic.kind != "bash" or not (command := call.services.verbs.find(shell_verb, SHELL)):
+        raise NotFound(f"Nothing is running in topic {call.topic.name}.", "/topics")
+    return await call.services.get(Jobs).run(call, f"/{call.verb}", lambda: command.handler(call))
 
 
 COMMANDS = (
