@@ -17,8 +17,6 @@ from string_runtime.files.splice import (
 )
 from string_runtime.files.text import readable
 
-_WINDOW = 1000
-_WIDTH = 160
 _MASK_MARGIN = 8192
 
 
@@ -56,7 +54,9 @@ def excerpt(data: bytes, lines: Lines, limit: int = 20, focus: int = 0) -> list[
     return rows
 
 
-def diff(old: bytes, new: bytes, context: int = 2, limit: int = 50) -> list[Row]:
+def diff(
+    old: bytes, new: bytes, context: int = 2, limit: int = 50, window: int = 1000
+) -> list[Row]:
     """At most `limit` rows and a remark. The cost follows what is shown, not the files' size."""
     rows: list[Row] = []
     line, offset, after = 1, 0, 0
@@ -68,7 +68,7 @@ def diff(old: bytes, new: bytes, context: int = 2, limit: int = 50) -> list[Row]
         return [Row(number, "|", text) for number, text in enumerate(texts, first)]
 
     context = min(context, limit // 3)
-    for hunk in _hunks(old, new):
+    for hunk in _hunks(old, new, window):
         if len(rows) + 2 * context + 3 > limit and after:
             break
         if after:
@@ -100,8 +100,8 @@ def _changes(hunk: _Hunk, room: int) -> Iterator[Row]:
             yield Row(0, "", f"… {sign} {Lines(first + shown, first + count - 1)}".encode())
 
 
-def _hunks(old: bytes, new: bytes) -> Iterator[_Hunk]:
-    """Lines are aligned a window at a time, starting from each difference."""
+def _hunks(old: bytes, new: bytes, window: int) -> Iterator[_Hunk]:
+    """Lines are aligned `window` at a time, starting from each difference."""
     start, end, new = changed_lines(old, new)
     old_line = new_line = line_at(old, start)
     old = old[start:end]
@@ -109,7 +109,7 @@ def _hunks(old: bytes, new: bytes) -> Iterator[_Hunk]:
         same = line_start(old, common_prefix(old, new))
         passed = old.count(b"\n", 0, same)
         old, new, old_line, new_line = old[same:], new[same:], old_line + passed, new_line + passed
-        cuts = skip_lines(old, _WINDOW), skip_lines(new, _WINDOW)
+        cuts = skip_lines(old, window), skip_lines(new, window)
         left, right = split_lines(old[: cuts[0]]), split_lines(new[: cuts[1]])
         steps = SequenceMatcher(None, left, right).get_opcodes()
         if cuts != (len(old), len(new)):
@@ -126,23 +126,23 @@ def _hunks(old: bytes, new: bytes) -> Iterator[_Hunk]:
         old_line, new_line = old_line + b, new_line + d
 
 
-def render(rows: list[Row], mask: Callable[[str], str]) -> str:
+def render(rows: list[Row], mask: Callable[[str], str], width: int = 160) -> str:
     """Secrets are masked before a long line is clipped, or half of one could show."""
     return "\n".join(
-        f"{row.number} {row.sign} {_clip(row, mask)}" if row.number else row.text.decode()
+        f"{row.number} {row.sign} {_clip(row, mask, width)}" if row.number else row.text.decode()
         for row in rows
     )
 
 
-def _clip(row: Row, mask: Callable[[str], str]) -> str:
+def _clip(row: Row, mask: Callable[[str], str], width: int) -> str:
     focus = max(0, row.focus)
     near = max(0, focus - _MASK_MARGIN)
     text = mask(readable(row.text[near : focus + _MASK_MARGIN])).removesuffix("\n")
-    if len(text) <= _WIDTH:
+    if len(text) <= width:
         return text
-    start = len(mask(readable(row.text[near:focus]))) - _WIDTH // 3
-    start = max(0, min(start, len(text) - _WIDTH))
-    end = start + _WIDTH
+    start = len(mask(readable(row.text[near:focus]))) - width // 3
+    start = max(0, min(start, len(text) - width))
+    end = start + width
     return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 

@@ -51,7 +51,7 @@ class Mark:
     stale:   Lines not shown since someone else changed the file.
     moves:   Numbers that the topic's own edits have made ambiguous.
     viewed:  Lines were shown after the topic's last edit.
-    warned:  The edit that was last refused for an ambiguous number, and may now be repeated.
+    warned:  Edits that were refused for an ambiguous number, and may be sent again.
     """
 
     version: Version
@@ -76,7 +76,7 @@ class Mark:
     def edited(self, version: Version, shift: Shift | None, total: int) -> "Mark":
         """After the topic's own edit to a file of `total` lines."""
         if shift is None:
-            return Mark(version, self.unseen, self.stale, self.moves)
+            return replace(self, version=version, viewed=False)
         unmoved: tuple[Lines, ...] = (Lines(1, total),)
         for move in self.moves:
             unmoved = _without(unmoved, Lines(move.first, move.last))

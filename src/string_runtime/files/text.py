@@ -3,6 +3,8 @@
 import codecs
 from dataclasses import dataclass
 
+from string_runtime.errors import InvalidPayload
+
 _WIDE = {
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -38,7 +40,15 @@ class Text:
         """`data` saved the way that this file is."""
         if self.cr_ends:
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r")
-        return self.bom + _recode(data, "utf-8", _WIDE.get(self.bom, "utf-8"))
+        try:
+            return self.bom + _recode(data, "utf-8", _WIDE.get(self.bom, "utf-8"))
+        except UnicodeError as error:
+            raise InvalidPayload(f"Only valid Unicode fits in this file ({self.style}).") from error
+
+    def restyle(self, new: bytes) -> bytes:
+        """A whole new text, saved the way that this file is. One that has a CR keeps its ends."""
+        new = new.removeprefix(codecs.BOM_UTF8) if self.bom else new
+        return self.encode(new.replace(b"\n", b"\r\n") if self.crlf and b"\r" not in new else new)
 
     @property
     def binary(self) -> bool:

@@ -1,0 +1,90 @@
+"""`/edit` and `/verify`: looking at a file as it is on disk."""
+
+from string_runtime.body import describe_size
+from string_runtime.commands.call import Call
+from string_runtime.commands.editing_change import WRITE_FLAGS, write_to
+from string_runtime.commands.editing_report import counted, describe_faults, look_at
+from string_runtime.commands.editing_target import (
+    Target,
+    find_block,
+    find_lines,
+    parse_target,
+    require,
+)
+from string_runtime.commands.writing import editor, note_version, opened, sized
+from string_runtime.errors import InvalidPayload, InvalidTarget
+from string_runtime.files.diff import excerpt, numbered, render
+from string_runtime.files.disk import DiskFile
+from string_runtime.files.mark import Lines, overlap
+from string_runtime.files.splice import count_lines
+from string_runtime.files.syntax import language_of
+from string_runtime.files.text import Text
+from string_runtime.sfmd.words import quote
+from string_runtime.trust.effects import Read
+from string_runtime.trust.origin import CALLER
+from string_runtime.view.view import Form, View
+
+
+async def edit(call: Call) -> View:
+    target = parse_target(call, WRITE_FLAGS, "PATH")
+    if (call.body and not call.body.isspace()) or "--empty" in target.flags:
+        return await write_to(call, target)
+    if target.text:
+        name = quote(call.label(target.path))
+        raise InvalidPayload(
+            f"Unexpected {target.text[:40]!r}. Nothing was written: new text starts on the next "
+            "line, and a path that has spaces needs quotes.",
+            f"/edit {name}",
+        )
+    file, text = await _read(call, target)
+    data, lines, total = await sized(len(text.data), lambda: _select(file, text, target))
+    shown = await sized(len(data), lambda: numbered(data, lines.first, lines.last))
+    token = note_version(call, file.path, file.version, file.data, None if target.whole else lines)
+    extent = counted(total, "line") if target.whole else f"{lines} of {total}"
+    status = f"{file.label} ({', '.join(filter(None, (extent, text.style)))})"
+    long = len(shown) > call.topic.setting("view_chars", 8000) and target.whole
+    hints = (f"/edit {quote(f'{file.label}:L{max(1, total - 99)}-L{total}')}",) if long else ()
+    return View(status, shown, Form.TEXT, hints=hints, read=token, roomy=bool(target.lines))
+
+
+async def verify(call: Call) -> View:
+    target = parse_target(call, {}, "PATH[#BLOCK]")
+    file, text = await _read(call, target)
+    data, lines, total = await sized(len(text.data), lambda: _select(file, text, target))
+    name = f"{file.label}#{target.block}" if target.block else file.label
+    facts = [counted(total, "line") if target.whole else str(lines), describe_size(len(data))]
+    mark = editor(call.services).mark(call.topic.id, file.path, file.version)
+    if overlap(mark.stale, lines):
+        facts.append("changed since you read it")
+    rows = [] if target.whole else excerpt(text.data, lines, 6)
+    shown, hints = render(rows, call.services.secrets.mask), []
+    if (language := language_of(file.path)) and len(text.data) > language.limit:
+        facts.append(f"too large for a {language.name} check")
+    elif language:
+        if faults := await sized(16 * len(text.data), lambda: language.faults(text.data)):
+            shown = f"{describe_faults(language, faults[:10])}\n{shown}".rstrip("\n")
+            hints.append(look_at(file, faults))
+        facts.append(f"{'not ' if faults else ''}valid {language.name}")
+    return View(f"{name} ({', '.join(facts)})", shown, Form.TEXT, hints=tuple(hints))
+
+
+async def _read(call: Call, target: Target) -> tuple[DiskFile, Text]:
+    async with opened(call, target.path, CALLER, Read) as file:
+        require(file)
+    text = await sized(len(file.data), lambda: Text.of(file.data))
+    if text.binary:
+        size = describe_size(len(file.data))
+        raise InvalidTarget(f"{file.label} is binary, or UTF-16 without a BOM ({size}).")
+    return file, text
+
+
+def _select(file: DiskFile, text: Text, target: Target) -> tuple[bytes, Lines, int]:
+    """The part's bytes and lines, and how many lines the file has."""
+    total = count_lines(text.data)
+    if target.block:
+        region, lines = find_block(text.data, target, file.label)
+        return text.data[region.start : region.end], lines, total
+    if target.lines and total:
+        span, lines = find_lines(text.data, target)
+        return text.data[span.start : span.end], lines, total
+    return text.data, Lines(1, total), total
