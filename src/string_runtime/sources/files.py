@@ -29,6 +29,10 @@ def path_of(uri: str) -> Path:
     return Path(path)
 
 
+def is_markdown(path: Path) -> bool:
+    return _MEDIA.get(path.suffix.lower()) == MARKDOWN
+
+
 def open_file(path: Path, limit: int | None = None) -> Body:
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
