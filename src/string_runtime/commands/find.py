@@ -10,7 +10,8 @@ from string_runtime.errors import InvalidPayload
 from string_runtime.packages.importers.inert import first_sentence
 from string_runtime.packages.location import bundled_names
 from string_runtime.packages.search.catalogue import search
-from string_runtime.packages.search.rank import Candidate, built_in
+from string_runtime.packages.search.index import Fields, joined
+from string_runtime.packages.search.rank import App, Candidate
 from string_runtime.view.view import Form, View
 
 _ROWS = 8
@@ -33,8 +34,8 @@ async def find(call: Call) -> View:
         spare = [name for name in bundled_names() if not packages.get(name)]
         offer = f"Ready to /install by name: {', '.join(spare)}" if spare else ""
         return View("Nothing matches.", offer, hints=("/open app", "/help"))
-    hint = "/tool:APP.ID --help" if any(each.action for each in found) else "/help VERB"
-    return View("", "\n".join(map(_row, found)), Form.TEXT, hints=(hint,))
+    hints = ("/tool:APP.ID --help",) * any(each.fields and each.app.name != "" for each in found)
+    return View("", "\n".join(map(_row, found)), Form.TEXT, hints=hints)
 
 
 def _row(found: Candidate) -> str:
@@ -43,10 +44,20 @@ def _row(found: Candidate) -> str:
 
 
 def _verbs(services: Services) -> list[Candidate]:
-    return [
-        built_in(_invocation(verb), " ".join((verb.name, *verb.aliases)), verb.summary, verb.detail)
+    verbs = [
+        verb
         for verb in services.verbs.all
         if verb.summary and not (verb.scope and verb.name) and verb.name != "find"
+    ]
+    string = App("", Fields(), len(verbs))
+    return [
+        Candidate(
+            _invocation(verb),
+            verb.summary,
+            string,
+            Fields(joined(verb.name, verb.scope, *verb.aliases), joined(verb.summary)),
+        )
+        for verb in verbs
     ]
 
 

@@ -75,7 +75,7 @@ def _write(plan: Plan, stage: Stage) -> Path:
 def _commit(
     registry: Registry, plan: Plan, stage: Stage | None, pages: Mapping[str, Document]
 ) -> Installed:
-    rows = index_rows(plan.name, pages, plan.link)
+    rows = index_rows(plan.name, plan.source, pages, plan.link)
     database, shelf = registry.database, registry.shelf
     with shelf.exclusive():
         old = registry.get(plan.name)
@@ -89,6 +89,7 @@ def _commit(
             "address": plan.address,
             "link": plan.link,
             "description": rows[0].summary,
+            "actions": len(rows) - 1,
             "identity": plan.identity,
             "options": json.dumps(dict(plan.options)),
             "fingerprint": fingerprint(stage.files) if stage else "",

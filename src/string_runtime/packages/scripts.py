@@ -7,8 +7,11 @@ import warnings
 from collections.abc import Iterator
 
 from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.shell_placeholders import Names
-from string_runtime.sfmd.shell_template import Template, compile_command
+from string_runtime.sfmd.shell_context import Roles
+from string_runtime.sfmd.shell_placeholders import MARK, Names, mark
+from string_runtime.sfmd.shell_programs import Role
+from string_runtime.sfmd.shell_syntax import parse, unquote
+from string_runtime.sfmd.shell_template import compile_command
 
 SCRIPT_SIZE = 1 << 20
 _IN_APP_FOLDER = re.compile(
@@ -18,27 +21,34 @@ _IN_APP_FOLDER = re.compile(
 
 def shipped_paths(action: Action) -> dict[str, bool]:
     """The paths that a command may take from its app's folder, and whether each must be there."""
-    slots = sorted(_compiled(action).paths, key=lambda slot: slot.certain)
+    slots = sorted(
+        compile_command(action.target, _names(action)).paths, key=lambda slot: slot.certain
+    )
     paths = {posixpath.normpath(slot.path): slot.certain for slot in slots if "*" not in slot.path}
     return paths | dict.fromkeys(_IN_APP_FOLDER.findall(action.target), True)
 
 
 def programs(action: Action) -> list[str]:
     """What a command looks for on `PATH`, which includes the shell's builtins."""
-    template = _compiled(action)
-    scripts = {slot.path for slot in template.paths}
-    names = (run[0] for run in template.runs if len(run) == 1 and isinstance(run[0], str))
+    names = _programs(mark(action.target, _names(action))[0])
     return [
         name
         for name in names
         if re.fullmatch(r"\w[\w.+-]*", name)
-        and name not in scripts
         and not re.search(rf"\b{re.escape(name)} *\(\)", action.target)
     ]
 
 
-def _compiled(action: Action) -> Template:
-    return compile_command(action.target, Names(frozenset(one.name for one in action.parameters)))
+def _programs(script: bytes) -> Iterator[str]:
+    for word, role in Roles(parse(script).root).words.items():
+        if role is Role.SHELL:
+            yield from _programs(unquote(word))
+        elif role is Role.PROGRAM and not MARK.search(name := unquote(word)):
+            yield name.decode(errors="replace")
+
+
+def _names(action: Action) -> Names:
+    return Names(frozenset(parameter.name for parameter in action.parameters))
 
 
 def parse_python(source: bytes | str) -> ast.Module | None:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
 from string_runtime.packages.importers.inert import first_sentence
 from string_runtime.packages.registry import ENTRY
-from string_runtime.packages.search.terms import terms
+from string_runtime.packages.search.terms import terms, words
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 from string_runtime.store.database import Database
 
-_DETAIL_TERMS = 120
+_FIELD_TERMS = 120
+_PARAMETERS = 30
+_HOST = re.compile(r"https?://(?:[^/@]*@)?([\w.-]+)\.[a-z]+\b")
 _FENCE = re.compile(r"^(`{3,}|~{3,})[^\n]*\n.*?^\1", re.MULTILINE | re.DOTALL)
 # An action that a list item or a table row introduces, with the rest of that item.
 _MENTION = re.compile(
@@ -22,13 +25,12 @@ _AFTER_USAGE = re.compile(r"\s(?:—|–|--?|\|)\s|^[`*]*:\s")
 
 
 class Fields(NamedTuple):
-    """The terms of a row, as the columns of `package_terms`."""
+    """The terms of an action or an app, separated by spaces. Only an action has a path."""
 
-    app: str
-    name: str
-    summary: str
-    path: str
-    detail: str
+    name: str = ""
+    summary: str = ""
+    path: str = ""
+    detail: str = ""
 
 
 class Row(NamedTuple):
@@ -39,14 +41,12 @@ class Row(NamedTuple):
     fields: Fields
 
 
-def index_rows(name: str, pages: Mapping[str, Document], link: str = "") -> list[Row]:
+def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str = "") -> list[Row]:
     """The package's own row comes first. Of actions with one id, the first page's counts."""
     front = pages[ENTRY]
-    about = front.frontmatter.description
-    tags = front.frontmatter.fields.get("tags", "")
-    app = _joined(name, front.title, unique=True)
+    about, tags = front.frontmatter.description, str(front.frontmatter.fields.get("tags", ""))
     summary = first_sentence(about or front.title)
-    own = Fields(app, "", _joined(summary), _joined(str(tags)), _joined(about))
+    own = Fields(_app_names(name, source, pages), joined(summary, tags), "", joined(about))
     rows = {"": Row("", link or ENTRY, "", summary, own)}
     for path, page in pages.items():
         mentions = _mentions(page)
@@ -55,7 +55,7 @@ def index_rows(name: str, pages: Mapping[str, Document], link: str = "") -> list
         for action in page.actions.values():
             if action.id not in rows:
                 text = action.description or mentions.get(action.id, "")
-                rows[action.id] = _row(action, address, app, heading, text)
+                rows[action.id] = _row(action, address, heading, text)
     return list(rows.values())
 
 
@@ -67,30 +67,49 @@ def write_index(database: Database, package: int, rows: Sequence[Row]) -> None:
         "INSERT INTO package_actions VALUES (?, ?, ?, ?, ?, ?)",
         [(number, package, *row[:4]) for number, row in numbered],
     )
+    name, summary, _, detail = rows[0].fields
+    insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
+    database.execute(insert, package, name, summary, detail)
     database.execute_many(
-        f"INSERT INTO package_terms (rowid, {', '.join(Fields._fields)}) VALUES (?, ?, ?, ?, ?, ?)",
-        [(number, *row.fields) for number, row in numbered],
+        "INSERT INTO action_terms (rowid, app, name, summary, path, detail)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        [(number, app_term(package), *row.fields) for number, row in numbered[1:]],
     )
 
 
-def _row(action: Action, page: str, app: str, heading: str, text: str) -> Row:
+def app_term(package: int) -> str:
+    """A term that no text gives."""
+    return f"§{package}"
+
+
+def joined(*texts: str) -> str:
+    """The texts as a field."""
+    return " ".join(list(dict.fromkeys(terms(" ".join(texts))))[:_FIELD_TERMS])
+
+
+def _row(action: Action, page: str, heading: str, text: str) -> Row:
     summary = first_sentence(text)
     route = re.sub(r"^\w+://[^/]*|^\$\w+|\?.*", "", action.target) if action.is_http else ""
-    parameters = " ".join(f"{one.name} {' '.join(one.choices[:8])}" for one in action.parameters)
-    explained = " ".join(one.description[:80] for one in action.parameters)
-    fields = Fields(
-        app,
-        _joined(action.id),
-        _joined(summary),
-        _joined(route, heading, unique=True),
-        _joined(text, parameters, explained, unique=True),
-    )
+    parameters = action.parameters[:_PARAMETERS]
+    names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
+    detail = joined(text[:1000], *names, *(one.description[:80] for one in parameters))
+    fields = Fields(joined(action.id), joined(summary), joined(route, heading), detail)
     return Row(action.id, page, action.verb, summary, fields)
 
 
-def _joined(*texts: str, unique: bool = False) -> str:
-    found = terms(" ".join(texts))
-    return " ".join((list(dict.fromkeys(found)) if unique else found)[:_DETAIL_TERMS])
+def _app_names(name: str, source: str, pages: Mapping[str, Document]) -> str:
+    """A service is often better known by its domain than by the title of its API."""
+    title = pages[ENTRY].title
+    urls = (action.target for page in pages.values() for action in page.actions.values())
+    hosts = {found[1] for url in (source, *urls) if (found := _HOST.match(url))}
+    compounds = ("".join(pair).lower() for pair in pairwise(words(title)))
+    return joined(name, title, *sorted(hosts), _file_name(source), *compounds)
+
+
+def _file_name(source: str) -> str:
+    """The last step of a source, and the one before it when that is a domain."""
+    *_, folder, file = f"/{source}".split("/")
+    return f"{folder * ('.' in folder)} {re.sub(r'[.](md|json|ya?ml|toml)|[?].*', '', file)}"
 
 
 def _mentions(page: Document) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """A search as concepts: each word of it, with the other terms that could stand for that word."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -9,7 +9,14 @@ from pathlib import Path
 from string_runtime.packages.search.terms import stem, word_terms, words
 
 _MOST_WORDS = 40
-_SYNONYM = 0.6
+_SHORTEST_ROOT = 5
+# Words that turn up in any request, whatever it is about.
+_LIGHT = 0.4
+_LIGHT_TERMS = frozenset(
+    """get show give tell list all see view pull look put make take use my me mine up out off one
+    not no now new have""".split()  # noqa: SIM905
+)
+_PARTICLES = ("up", "down", "off", "out", "away", "back")
 
 # The HTTP methods that each group of `synonyms.txt` headed `METHOD:` asks for.
 _METHODS = {
@@ -18,53 +25,66 @@ _METHODS = {
     "PUT": ("PUT", "PATCH"),
     "DELETE": ("DELETE",),
 }
-_QUESTIONS = frozenset("what which who when where how is are does do did has have".split())  # noqa: SIM905
+_QUESTIONS = frozenset("what which who when where how is are does do did has".split())  # noqa: SIM905
 
 
 @dataclass(frozen=True, slots=True)
 class Concept:
-    """`terms` gives how well each stands for the word: 1 for `own`, the word itself."""
+    """One word: its own term, the terms that may stand for it, and how much it says."""
 
     own: str
-    terms: Mapping[str, float]
+    others: frozenset[str]
+    weight: float
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`methods` are those that its first verb suggests; `pairs` its neighbouring terms."""
+    """`methods` are the HTTP methods that its first verb suggests."""
 
     concepts: tuple[Concept, ...]
     methods: tuple[str, ...]
-    pairs: tuple[str, ...]
 
     @property
     def terms(self) -> set[str]:
-        return {term for concept in self.concepts for term in concept.terms}
+        return {term for concept in self.concepts for term in (concept.own, *concept.others)}
 
 
-def read_query(text: str) -> Query:
+def read_query(text: str, longer: Callable[[str], Iterable[str]]) -> Query:
+    """`longer` gives the indexed terms that start with a term."""
     written = words(text[:1000])[:_MOST_WORDS]
+    plain = [word.lower() for word in written]
     related, methods = _thesaurus()
-    alternatives: dict[str, dict[str, float]] = {}
-    sequence = [term for word in written for term in word_terms(word)]
-    for term in sequence:
-        alternatives[term] = dict.fromkeys(related.get(term, ()), _SYNONYM) | {term: 1}
-    verbs = [methods[term] for term in sequence if term in methods]
-    for first, second in pairwise(word.lower() for word in written):
-        # `log in` may be written `login`, and `turn off` means more than either word.
-        joined = stem(first + second)
-        for term in (*word_terms(first), *word_terms(second)):
-            if term in alternatives:
-                more = dict.fromkeys(related.get(joined, ()), _SYNONYM) | {joined: 0.8}
-                alternatives[term] = more | alternatives[term]
-        if joined in methods:
-            verbs.insert(0, methods[joined])
-    asks = bool(written) and written[0].lower() in _QUESTIONS
-    return Query(
-        tuple(Concept(term, terms) for term, terms in alternatives.items()),
-        _METHODS["GET" if asks else verbs[0]] if asks or verbs else (),
-        tuple(f" {first} {second} " for first, second in pairwise(sequence)),
+    others = {term: set(related.get(term, ())) for word in written for term in word_terms(word)}
+    phrases = list(_phrases(plain))
+    for first, second in phrases:
+        compound = stem(first + second)
+        for term in others.keys() & {stem(first), stem(second)}:
+            others[term] |= {compound, *related.get(compound, ())}
+    # Stemming misses some kin, such as `relate` and `relationship`, and names run together.
+    for term, kin in others.items():
+        if len(term) >= _SHORTEST_ROOT:
+            kin.update(longer(term), (term[:end] for end in range(_SHORTEST_ROOT, len(term))))
+    # Only a verb's plain form asks for something: `removed` and `changes` describe.
+    verbs = [
+        methods[verb]
+        for word in plain
+        for verb in (*(first + second for first, second in phrases if first == word), word)
+        if verb in methods
+    ]
+    if plain and plain[0] in _QUESTIONS:
+        verbs = ["GET"]
+    concepts = (
+        Concept(term, frozenset(kin - {term}), _LIGHT if term in _LIGHT_TERMS else 1)
+        for term, kin in others.items()
     )
+    return Query(tuple(concepts), _METHODS[verbs[0]] if verbs else ())
+
+
+def _phrases(plain: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Two words that may be one: `log in` is `login`, and so is `log me in`."""
+    yield from pairwise(plain)
+    for start, verb in enumerate(plain):
+        yield from ((verb, word) for word in plain[start + 2 : start + 7] if word in _PARTICLES)
 
 
 @cache
@@ -78,6 +98,6 @@ def _thesaurus() -> tuple[dict[str, set[str]], dict[str, str]]:
         group = {stem(word) for word in shared.split()}
         for term in group | {stem(word) for word in leading.split()}:
             related.setdefault(term, set()).update(group)
-            if method:
-                methods.setdefault(term, method)
+        if method:
+            methods = dict.fromkeys((*shared.split(), *leading.split()), method) | methods
     return related, methods

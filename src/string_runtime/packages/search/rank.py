@@ -1,42 +1,103 @@
-"""Scores candidates for a query. Pure."""
+"""Orders the candidates for a query.
+
+Each word of the query counts once, at its best match: how rare the matching term is, times the
+weight of the field that holds it. A word may be matched by the action or by its app, so
+`github close issue` needs no action that mentions GitHub.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from string_runtime.packages.search.index import Fields
 from string_runtime.packages.search.query import Query
-from string_runtime.packages.search.terms import terms
+
+_ACTION_WEIGHTS = (0.9, 1.0, 0.85, 0.5)
+_APP_WEIGHTS = (1.4, 0.8, 0.0, 0.7)
+_STAND_IN = 0.8  # a synonym or a kindred word, against the word itself
+_COVERAGE = 2.5  # for an action whose name or summary says nothing more than the query
+_METHOD = 2.0
+_REPEAT = 0.25  # for each better row of the same app
+_WEAKEST = 0.35  # of the best row's evidence
+_LEAST_TOTAL = 500  # keeps rarities on one scale when little is installed
+_SMALL_APP = 8
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class App:
+    name: str
+    fields: Fields
+    actions: int
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """An action, an app (which has no `action`) or a built-in verb (which has no `app`)."""
+    """An action or, when it has no `fields` of its own, its app."""
 
     command: str
     summary: str
-    fields: Fields
-    app: str = ""
-    action: str = ""
+    app: App
+    fields: Fields | None = None
     verb: str = ""
 
 
-def built_in(command: str, name: str, summary: str, detail: str) -> Candidate:
-    texts = ("", name, summary, "", detail)
-    return Candidate(command, summary, Fields(*(" ".join(terms(text)) for text in texts)))
-
-
 def rank(
-    query: Query, candidates: Sequence[Candidate], counts: Mapping[str, int], total: int, limit: int
+    query: Query, candidates: Iterable[Candidate], counts: Mapping[str, int], total: int, limit: int
 ) -> list[Candidate]:
-    def score(each: Candidate) -> float:
-        have = set(" ".join(each.fields).split())
-        return sum(
-            max(
-                w * math.log(1 + total / (1 + counts.get(t, 0))) * (t in have)
-                for t, w in c.terms.items()
-            )
-            for c in query.concepts
-        )
+    """`counts` gives how many of the `total` actions hold each term."""
+    scorer = _Scorer(query, counts, total)
+    scored = [(*scorer.score(candidate), candidate) for candidate in candidates]
+    scored.sort(key=lambda row: -row[0])
+    floor = _WEAKEST * max((evidence for _, evidence, _ in scored), default=0)
+    seen = Counter[App]()
+    spread = []
+    for score, evidence, candidate in scored:
+        if evidence > floor:
+            spread.append((score - _REPEAT * seen[candidate.app], candidate))
+            seen[candidate.app] += 1
+    return [candidate for _, candidate in sorted(spread, key=lambda row: -row[0])[:limit]]
 
-    return [each for each in sorted(candidates, key=score, reverse=True)[:limit] if score(each)]
+
+class _Scorer:
+    def __init__(self, query: Query, counts: Mapping[str, int], total: int) -> None:
+        def rarity(term: str) -> float:
+            return math.log(1 + max(total, _LEAST_TOTAL) / (1 + counts.get(term, 0)))
+
+        self._query = query
+        self._apps: dict[App, list[float]] = {}
+        # For each term, the concepts that it matches and what that is worth.
+        self._worth: dict[str, list[tuple[int, float]]] = {}
+        for index, concept in enumerate(query.concepts):
+            own = rarity(concept.own)
+            worth = {term: _STAND_IN * min(own, rarity(term)) for term in concept.others}
+            for term, value in (worth | {concept.own: own}).items():
+                self._worth.setdefault(term, []).append((index, value * concept.weight))
+        self._terms = frozenset(self._worth)
+
+    def score(self, candidate: Candidate) -> tuple[float, float]:
+        """Its score, and the part of that which comes from matching words."""
+        app, fields = candidate.app, candidate.fields
+        if app not in self._apps:
+            self._apps[app] = self._match(app.fields, _APP_WEIGHTS, [0] * len(self._query.concepts))
+        best = self._apps[app]
+        # The same evidence says less for any one action of a large app.
+        prior = -math.log(1 + app.actions)
+        if fields is None:
+            wanted = all(best) or app.actions <= _SMALL_APP
+            return sum(best) + prior + (_COVERAGE if wanted else -_COVERAGE), sum(best)
+        evidence = sum(self._match(fields, _ACTION_WEIGHTS, list(best)))
+        coverage = max(self._share(fields.name), self._share(fields.summary))
+        method = candidate.verb in self._query.methods
+        return evidence + prior + _COVERAGE * coverage + _METHOD * method, evidence
+
+    def _match(self, fields: Fields, weights: Iterable[float], best: list[float]) -> list[float]:
+        for field, weight in zip(fields, weights, strict=True):
+            for term in self._terms.intersection(field.split()):
+                for index, value in self._worth[term]:
+                    best[index] = max(best[index], value * weight)
+        return best
+
+    def _share(self, field: str) -> float:
+        terms = field.split()
+        return len(self._terms.intersection(terms)) / (len(terms) + 0.5)

@@ -41,7 +41,7 @@ def word_terms(word: str) -> tuple[str, ...]:
             return tuple(word[start : start + 2].lower() for start in range(max(1, len(word) - 1)))
         return (stem(word.lower()),)
     pieces = [piece.lower() for piece in _PIECE.findall(word)]
-    if len(pieces) == 2:
+    if 2 <= len(pieces) <= 3:
         pieces.append(word.lower())
     return tuple(stem(piece) for piece in pieces if piece not in _STOP)
 

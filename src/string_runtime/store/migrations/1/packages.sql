@@ -9,6 +9,7 @@ CREATE TABLE packages (
     -- The URL of a linked package's front page; empty for a copy.
     link TEXT NOT NULL,
     description TEXT NOT NULL,
+    actions INTEGER NOT NULL,
     identity TEXT NOT NULL,
     options TEXT NOT NULL,
     fingerprint TEXT NOT NULL,
@@ -29,9 +30,15 @@ CREATE TABLE package_actions (
 );
 CREATE INDEX actions_by_package ON package_actions (package, action);
 
--- Stemmed words, under the row ids of package_actions.
-CREATE VIRTUAL TABLE package_terms USING fts5(app, name, summary, path, detail, tokenize = ascii);
-CREATE VIRTUAL TABLE package_vocabulary USING fts5vocab(package_terms, row);
-CREATE TRIGGER forget_terms AFTER DELETE ON package_actions BEGIN
-    DELETE FROM package_terms WHERE rowid = old.id;
+-- Stemmed words, under the ids of packages and of package_actions. An action's `app` is one word
+-- that stands for its package.
+CREATE VIRTUAL TABLE app_terms USING fts5(name, summary, detail, tokenize = ascii);
+CREATE VIRTUAL TABLE action_terms USING fts5(app, name, summary, path, detail, tokenize = ascii);
+CREATE TRIGGER forget_app AFTER DELETE ON packages BEGIN
+    DELETE FROM app_terms WHERE rowid = old.id;
 END;
+CREATE TRIGGER forget_action AFTER DELETE ON package_actions BEGIN
+    DELETE FROM action_terms WHERE rowid = old.id;
+END;
+CREATE VIRTUAL TABLE app_vocabulary USING fts5vocab(app_terms, row);
+CREATE VIRTUAL TABLE action_vocabulary USING fts5vocab(action_terms, row);
