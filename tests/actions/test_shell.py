@@ -47,6 +47,7 @@ async def test_an_empty_default_keeps_its_place_and_no_value_has_none(act):
 async def test_words_flags_and_lists(act):
     assert output(await act(SHOW + '$ARGS "$ARGS"', args="a 'b c' -d")) == "<a><b c><-d><a b c -d>"
     assert output(await act(SHOW + "$ARGS end")) == "<end>"
+    assert output(await act(SHOW + "{...args}", args="--a 'b c'")) == "<--a><b c>"
     command, parameters = SHOW + "{...args} {t}", ("t: string[]", "n: number = 5")
     reply = await act(command, *parameters, args="--t 'a b' --t c")
     assert output(reply) == "<--t><a b><--t><c><--n><5><a b><c>"
@@ -64,6 +65,7 @@ async def test_words_flags_and_lists(act):
         "a[{n}]=x; echo ${!a[@]}",
         "a=012345678910; echo ${a:{n}}",
         "for ((a = 0; a < {n}; a++)); do :; done; echo $a",
+        "for a in {n}; do echo $((a)); done",
         "bash -c 'echo $(({n}))'",
         "cat <<E\n  $(( {n} ))\nE",
     ],

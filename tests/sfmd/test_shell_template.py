@@ -51,6 +51,7 @@ def test_complete_commands(text):
         "trap 'rm {v}' EXIT",
         "bash -c {v}",
         'bash -c "cd $(dirname {v})"',
+        "\"$SHELL\" -c 'ls {v}'",
         "sudo sh -c 'ls {v}'",
         "env -i bash -c 'ls {v}'",
         "docker exec box sh -c 'ls {v}'",
@@ -108,6 +109,20 @@ def test_a_placeholder_that_is_data_is_not(command):
 def test_a_shell_variable_named_like_a_parameter_is_caught():
     [(_, cause, _)] = check_command('echo "${v}"', ["v"])
     assert cause == "${v} is a shell variable, not the parameter."
+
+
+@pytest.mark.parametrize(
+    ("command", "fix"),
+    [
+        ("echo {1..{v}}", "seq"),
+        ("a {v} && " * 2000 + "b", "script"),
+        ("echo {v}\n" * 9000, "script"),
+    ],
+    ids=["range", "chained", "long"],
+)
+def test_what_cannot_work_is_refused_with_a_fix(command, fix):
+    [(_, _, advice)] = check_command(command, ["v"])
+    assert fix in advice
 
 
 PARTS = ["{v}", "$ARGS", "bash -c ", "<<E\n", "\nE\n", "$(", "${", "./a", "é", "eval "]

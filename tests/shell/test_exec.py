@@ -21,7 +21,9 @@ async def test_exec_runs_in_the_workspace_with_the_callers_environment(agent):
     assert await lines(agent, "/exec pwd") == ["exit: 0", "---", str(agent.workspace)]
 
 
-@pytest.mark.parametrize(("command", "status"), [("exit 3", 3), ("kill -9 $$", 137), ("'", 2)])
+@pytest.mark.parametrize(
+    ("command", "status"), [("exit 3", 3), ("kill -9 $$", 137), ("no-such-program", 127)]
+)
 async def test_the_status_is_true(agent, command, status):
     assert (await agent(f"/exec {command}")).code == f"EXIT_{status}"
 

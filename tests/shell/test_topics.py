@@ -131,6 +131,14 @@ async def test_a_python_session(bash):
     assert (await bash("raise SystemExit(3)"))[0] == "EXIT_3"
 
 
+async def test_wait_and_kill_reach_a_program_that_waits(bash):
+    await bash("read -p '> ' a; touch ran")
+    assert (await bash("/wait"))[1] == WAITING
+    assert (await bash("/kill"))[1] == "Interrupted. exit: 130 | cwd: WORK"
+    assert (await bash("/wait"))[0] == "NOT_FOUND"
+    assert (await bash("ls"))[2] == ""
+
+
 async def test_a_nested_shell(bash):
     assert (await bash("bash --norc"))[1] == WAITING
     assert (await bash("cd /; echo inner"))[2].startswith("inner\n")

@@ -116,6 +116,8 @@ def _values(placeholder: Placeholder, action: Action, scope: Scope) -> list[str]
     match placeholder.kind:
         case Kind.WORDS:
             return list(scope.words)
+        case Kind.FLAGS if not action.parameters:
+            return list(scope.words)
         case Kind.FLAGS:
             names = (name for name in scope.arguments if name != getattr(action.stdin, "name", ""))
             return [word for name in names for it in each(name) for word in (f"--{name}", it)]

@@ -72,6 +72,8 @@ class Roles:
             role = self.words.get(node) or _by_syntax(node, inner)
             if node.type == "variable_assignment" and not role:
                 role = self._variables.get(source(node.child_by_field_name("name")))
+            elif node.type == "for_statement" and inner.type != "do_group" and not role:
+                role = self._variables.get(source(node.child_by_field_name("variable")))
             if role:
                 return role
             # What another program prints is that program's affair.

@@ -51,7 +51,12 @@ _VALUED = {
 
 
 def roles(words: Sequence[str]) -> dict[int, Role]:
-    """The roles of one command's words by index, and of its input under `STDIN`."""
+    """The roles of one command's words by index, and of its input under `STDIN`.
+
+    A `*` in a word stands for a part that is known only when the command runs.
+    """
+    if not words:
+        return {}
     names = [word.rpartition("/")[2] for word in words]
     first = 0
     while first + 1 < len(words) and names[first] in _LAUNCHERS:
@@ -59,8 +64,8 @@ def roles(words: Sequence[str]) -> dict[int, Role]:
         while first + 1 < len(words) and _LAUNCHER_WORD.fullmatch(words[first]):
             first += 1
     found = {first: Role.PROGRAM}
-    if not words or (known := _own_roles(names[first], words, first)):
-        return found | known if words else {}
+    if known := _own_roles(names[first], words, first):
+        return found | known
     for index in range(first, first + 1 if names[first] in _PRINTERS else len(words)):
         for interpreter in _INTERPRETERS:
             if re.fullmatch(interpreter.name, names[index]):
@@ -99,6 +104,8 @@ def _own_roles(name: str, words: Sequence[str], first: int) -> dict[int, Role]:
             return {first + 2: Role.CODE}
         case "su" | "flock" | "script" if "-c" in after:
             return {after["-c"]: Role.CODE}
+        case "*" if after.get("-c") == first + 2:  # as in `"$SHELL" -c`
+            return {first + 2: Role.CODE}
         case "jq" | "yq" | "sed":
             given = {after[flag] + 1 for flag in ("--arg", "--argjson") if flag in after}
             return {index: Role.FILTER for index in operands if index not in given}

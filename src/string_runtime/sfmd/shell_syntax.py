@@ -86,6 +86,13 @@ def walk(root: Node) -> Iterator[Node]:
         stack.extend(reversed(node.children))
 
 
+def height(root: Node) -> int:
+    levels, nodes = 0, [root]
+    while nodes := [child for node in nodes for child in node.children]:
+        levels += 1
+    return levels
+
+
 def ancestors(node: Node | None) -> Iterator[Node]:
     """The node itself, then each one around it."""
     while node is not None:

@@ -22,6 +22,7 @@ from string_runtime.sfmd.shell_syntax import (
     ancestors,
     command_is_complete,
     escaped,
+    height,
     parse,
     source,
     unquote,
@@ -35,6 +36,14 @@ _Edit = tuple[int, int, bytes]
 
 AGENT_HOME = "STRING_AGENT_HOME"
 _DEEPEST = 8
+_TALLEST = 150
+_LONGEST = 64 * 1024
+_TOO_MUCH = (
+    0,
+    "The command is over 64 KiB, or chained or nested too deeply.",
+    "Ship it as a script.",
+)
+_RANGE = re.compile(rb"\{(?:\w+\.\.%s|%s\.\.\w+)(?:\.\.\d+)?\}" % (MARK.pattern, MARK.pattern))
 _DOT_PATH = re.compile(rb"""(?P<before>(?:--?[\w-]+=)?["']?)(?:(?P<dot>\./)|(?=\.\./))""")
 _RELATIVE_PATH = re.compile(rb"""(?P<before>["']?)(?P<dot>)(?!%s)(?=\w)""" % PREFIX)
 _IN_HEREDOC = re.compile(rb"\\[\\$`]|(?P<opener>\$[({\[]|`)|" + MARK.pattern)
@@ -130,9 +139,10 @@ class _Compiler:
         self.faults: list[Fault] = []
 
     def rewrite(self, script: bytes, depth: int) -> bytes:
-        if depth > _DEEPEST:
-            return self._as_code(script)
-        root, heredocs = parse(script)
+        root, heredocs = parse(script[:_LONGEST])
+        if depth > _DEEPEST or len(script) > _LONGEST or height(root) > _TALLEST:
+            self.faults.append(_TOO_MUCH)
+            return script
         roles = Roles(root)
         edits: list[_Edit] = []
         whole: list[_Edit] = []
@@ -165,6 +175,10 @@ class _Compiler:
             self._fault(
                 placeholder, cause, f'Correct it, or start with V={placeholder.text}; "$V".'
             )
+        nearby = _RANGE.search(script, max(0, found.start() - 40), found.end() + 40)
+        if quoting is Quoting.BARE and nearby and found[0] in nearby[0]:
+            cause = f"A brace range is made before {placeholder.text} has its value."
+            self._fault(placeholder, cause, "Use $(seq FIRST LAST).")
         if quoting in (Quoting.BARE, Quoting.JOINED) and escaped(script, found.start()):
             return written
         return self._fill(found, quoting, roles.at(leaf))
@@ -246,8 +260,10 @@ class _Compiler:
         while found := _IN_HEREDOC.search(text, position):
             position = found.end()
             if found["opener"]:
-                position = _end_of_expansion(text, found)
-                piece = text[found.start() : position]
+                if (end := _end_of_expansion(text, found)) is None:
+                    edits.append((position, len(text), self._as_code(text[position:])))
+                    break
+                piece, position = text[found.start() : end], end
                 if MARK.search(piece):
                     inner = self.rewrite(b': "%s"' % piece, depth + 1)[3:-1]
                     edits.append((found.start(), position, inner))
@@ -285,10 +301,10 @@ class _Compiler:
         return [(*span, _quoted(reference(slot.variable), quoting))]
 
 
-def _end_of_expansion(text: bytes, opener: re.Match[bytes]) -> int:
+def _end_of_expansion(text: bytes, opener: re.Match[bytes]) -> int | None:
     """The first closing bracket at which the expansion is whole."""
     closers = re.compile(_CLOSERS[opener["opener"]]).finditer(text, opener.end())
     for _, closer in zip(range(50), closers, strict=False):
         if not parse(b': "%s"' % text[opener.start() : closer.end()]).root.has_error:
             return closer.end()
-    return opener.end()
+    return None
