@@ -4,8 +4,8 @@ from string_runtime.body import Body
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
 from string_runtime.commands.packages import registry
-from string_runtime.packages.importers.inert import first_sentence
-from string_runtime.packages.location import bundled_names
+from string_runtime.packages.bundled import bundled_names, offer_bundled
+from string_runtime.packages.summary import first_sentence
 from string_runtime.view.view import Form, View
 
 _DESCRIBED = 30
@@ -23,8 +23,7 @@ async def tool_hub(call: Call) -> View:
 
 def _hub(kind: str, packages: list[tuple[str, str]], use: str) -> View:
     if not packages:
-        bundled = bundled_names() if kind == "app" else []
-        offer = f"Ready to /install by name: {', '.join(bundled)}" if bundled else ""
+        offer = offer_bundled(bundled_names()) if kind == "app" else ""
         others = ("/open app",) if kind == "tool" else ()
         return View(f"No {kind}s are installed.", offer, hints=("/install SOURCE", *others))
     status = f"{len(packages):,} {kind}{'s' * (len(packages) != 1)}"

@@ -1,18 +1,19 @@
 """`/find`: installed apps, their actions and the built-in verbs, best first."""
 
 import re
+from typing import TYPE_CHECKING
 
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL, Command
 from string_runtime.commands.packages import registry
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload
-from string_runtime.packages.importers.inert import first_sentence
-from string_runtime.packages.location import bundled_names
-from string_runtime.packages.search.catalogue import search
-from string_runtime.packages.search.index import Fields, joined
-from string_runtime.packages.search.rank import App, Candidate
+from string_runtime.packages.bundled import bundled_names, offer_bundled
+from string_runtime.packages.summary import first_sentence
 from string_runtime.view.view import Form, View
+
+if TYPE_CHECKING:
+    from string_runtime.packages.search.rank import Candidate
 
 _ROWS = 8
 _ROW_CHARACTERS = 105
@@ -21,6 +22,8 @@ _ON_SITE = re.compile(r"""(.*\S)\s+["']?(https?://[^\s"']+)["']?""", re.DOTALL |
 
 
 async def find(call: Call) -> View:
+    from string_runtime.packages.search.catalogue import search
+
     words = call.args.strip()
     if not words:
         raise InvalidPayload("Say what to find: /find WORDS.", "/open app")
@@ -32,18 +35,20 @@ async def find(call: Call) -> View:
     found = search(packages, words, call.services.get(_verbs), _ROWS)
     if not found:
         spare = [name for name in bundled_names() if not packages.get(name)]
-        offer = f"Ready to /install by name: {', '.join(spare)}" if spare else ""
-        return View("Nothing matches.", offer, hints=("/open app", "/help"))
+        return View("Nothing matches.", offer_bundled(spare), hints=("/open app", "/help"))
     hints = ("/tool:APP.ID --help",) * any(each.fields and each.app.name != "" for each in found)
     return View("", "\n".join(map(_row, found)), Form.TEXT, hints=hints)
 
 
-def _row(found: Candidate) -> str:
+def _row(found: "Candidate") -> str:
     room = max(_SHORTEST_SUMMARY, _ROW_CHARACTERS - len(found.command))
     return f"{found.command} — {first_sentence(found.summary, room)}".removesuffix(" — ")
 
 
-def _verbs(services: Services) -> list[Candidate]:
+def _verbs(services: Services) -> list["Candidate"]:
+    from string_runtime.packages.search.index import Fields, joined
+    from string_runtime.packages.search.rank import App, Candidate
+
     verbs = [
         verb
         for verb in services.verbs.all

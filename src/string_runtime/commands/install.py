@@ -1,128 +1,21 @@
-"""`/install` and `/uninstall`."""
+"""`/install` and `/uninstall`. What does their work is loaded on first use."""
 
-import asyncio
-import re
-from collections.abc import Callable, Mapping
-from contextlib import closing
-from pathlib import Path
-from typing import TypeVar
-
-from string_runtime.commands import network
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
-from string_runtime.commands.install_report import report
-from string_runtime.commands.packages import registry
-from string_runtime.errors import InvalidPayload, InvalidTarget
-from string_runtime.packages.fetcher import Fetcher
-from string_runtime.packages.importers.table import IMPORTERS
-from string_runtime.packages.install import install, uninstall
-from string_runtime.packages.location import Location, bundled_address, locate
-from string_runtime.packages.naming import make_plans
-from string_runtime.packages.recognise import recognise
-from string_runtime.packages.registry import Package, Registry
-from string_runtime.sfmd.words import split_flags
-from string_runtime.store.database import Database
-from string_runtime.trust.effects import Install
-from string_runtime.trust.origin import CALLER
-from string_runtime.trust.secrets import Owner
+from string_runtime.packages.importers.table import FLAGS
 from string_runtime.view.view import View
-
-T = TypeVar("T")
-
-_OWN_FLAGS = {"--as": True, "--app": False, "--tool": False, "--link": False, "--local": False}
-_IMPORT_FLAGS = {flag: word for one in IMPORTERS for flag, word in one.flags.items()}
 
 
 async def install_source(call: Call) -> View:
-    takes_value = {flag: bool(word) for flag, word in _IMPORT_FLAGS.items()}
-    flags, words = split_flags(call.args, _OWN_FLAGS | takes_value)
-    if len(words) > 1:
-        raise InvalidPayload("Give one SOURCE; quote it if it holds spaces.", "/install --help")
-    kind, delivery = _either(flags, "app", "tool"), _either(flags, "link", "local")
-    options = {flag: value for flag, value in flags.items() if flag in _IMPORT_FLAGS}
-    name, link = flags.get("--as", ""), delivery == "link" if delivery else None
-    location, again = _find_source(call, words[0] if words else "")
-    if again:
-        name, kind, options = name or again.name, kind or again.kind, {**again.options, **options}
-        link = again.folder is None if link is None else link
+    from string_runtime.commands import installing
 
-    packages, caller = registry(call), call.caller
-    fetcher = Fetcher(lambda: network.http(call.services), call.guard, caller.workspace, caller.env)
-    with packages.shelf.stage() as scratch:
-        found = await recognise(await fetcher.offer(location, options, scratch.files), link)
-        plans = make_plans(packages, location, found, options, name=name, kind=kind)
-        for plan in plans:
-            await call.guard.check(Install(plan.name, plan.source), CALLER)
-        installed = await _in_thread(call, lambda own: install(own, plans))
-    for plan in plans:
-        for variable, value in plan.draft.secrets.items():
-            call.services.secrets.set(Owner(caller.agent, plan.name, plan.source), variable, value)
-        await call.services.notify("package_changed", caller.agent, plan.name)
-    return await report(call, found, installed)
+    return await installing.install_source(call)
 
 
 async def uninstall_package(call: Call) -> View:
-    flags, words = split_flags(call.args, {"--purge": False})
-    if len(words) != 1:
-        raise InvalidPayload("Name one installed app: /uninstall NAME.", "/open app")
-    package = registry(call).require(_bare(words[0]))
-    await call.guard.check(Install(package.name, package.source), CALLER)
-    kept = await _in_thread(call, lambda own: uninstall(own, package.name, purge=bool(flags)))
-    call.services.secrets.forget(call.caller.agent, package.name)
-    await call.services.notify("package_changed", call.caller.agent, package.name)
-    remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
-    return View(f"Uninstalled {package.kind}:{package.name}.{remark}")
+    from string_runtime.commands import installing
 
-
-def _find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
-    """The source, and the installed package whose recorded source it is, on a reinstall."""
-    packages = registry(call)
-    if not typed:
-        place = call.topic.place
-        again = packages.owner_of(place.uri) if place else packages.get(call.topic.app or "")
-        if again is None and place is None:
-            raise InvalidPayload("Give a SOURCE, or open the page to install.", "/install --help")
-        typed = place.uri if place else ""
-    elif re.fullmatch(r"(app:|tool:)?[\w-]+", typed) and not _exists(call, typed):
-        again = packages.get(_bare(typed))
-        typed = bundled_address(_bare(typed)) or typed
-    else:
-        again = None
-    return locate(again.address if again else typed, call.path), again
-
-
-def _exists(call: Call, typed: str) -> bool:
-    try:
-        return call.path(typed).exists()
-    except InvalidTarget:
-        return False
-
-
-def _bare(name: str) -> str:
-    return name.removeprefix("app:").removeprefix("tool:")
-
-
-def _either(flags: Mapping[str, str], first: str, second: str) -> str:
-    chosen = [word for word in (first, second) if f"--{word}" in flags]
-    if len(chosen) > 1:
-        raise InvalidPayload(f"Give --{first} or --{second}, not both.")
-    return "".join(chosen)
-
-
-async def _in_thread(call: Call, work: Callable[[Registry], T]) -> T:
-    def run(path: Path) -> T:
-        with closing(Database(path)) as database:
-            return work(Registry(database, call.caller.agent, call.home))
-
-    task = asyncio.ensure_future(asyncio.to_thread(run, call.services.database.path))
-    # A thread cannot be stopped, so a /kill that comes this late lets the command finish.
-    while not task.done():
-        try:
-            await asyncio.wait([task])
-        except asyncio.CancelledError:
-            if current := asyncio.current_task():
-                current.uncancel()
-    return task.result()
+    return await installing.uninstall_package(call)
 
 
 _DETAIL = f"""\
@@ -131,7 +24,7 @@ OpenAPI description, a skill or a folder of skills, an MCP server or an MCP host
 SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
 --app, --tool  its type, when its frontmatter has none
 --link, --local  keep a URL as a link (a page's default), or copy it so that shell actions run
-{", ".join(f"{flag} {word}".strip() for flag, word in _IMPORT_FLAGS.items())}"""
+{", ".join(f"{flag} {word}".strip() for flag, word in FLAGS.items())}"""
 
 COMMANDS = (
     Command(

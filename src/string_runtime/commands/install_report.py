@@ -9,10 +9,10 @@ from string_runtime.body import Spool
 from string_runtime.commands.call import Call
 from string_runtime.errors import StringError
 from string_runtime.packages.importers.importer import Draft
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.packages.recognise import Recognised
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.words import quote
 from string_runtime.shell.process import Process, run
 from string_runtime.trust.origin import CALLER

@@ -8,14 +8,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.packages.bundled import FOLDER, SCHEME, bundled_names
 from string_runtime.packages.github import GitHubPath, parse_github
 from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.sources.files import path_of
 
-BUNDLED = Path(__file__).parent.parent / "apps"
 SKILL = "SKILL.md"
-_BUNDLED_SCHEME = "bundled:"
 _NAME_LIMIT = 64
 
 
@@ -64,11 +63,11 @@ class Location:
 
 def locate(typed: str, resolve: Callable[[str], Path]) -> Location:
     """`resolve` gives the path that the caller means by a word."""
-    if typed.startswith(_BUNDLED_SCHEME):
-        name = typed.removeprefix(_BUNDLED_SCHEME)
+    if typed.startswith(SCHEME):
+        name = typed.removeprefix(SCHEME)
         if name not in bundled_names():
             raise NotFound(f"No app named {name!r} comes with String.", "/open app")
-        return Location(typed, BUNDLED / name)
+        return Location(typed, FOLDER / name)
     address, _, part = typed.partition("#")
     if github := parse_github(address):
         return Location(github.address, github=github, part=part)
@@ -87,12 +86,8 @@ def locate(typed: str, resolve: Callable[[str], Path]) -> Location:
     return Location(str(path), path, part=part)
 
 
-def bundled_names() -> list[str]:
-    return sorted(entry.parent.name for entry in BUNDLED.glob(f"*/{ENTRY}"))
-
-
 def bundled_address(name: str) -> str | None:
-    return _BUNDLED_SCHEME + name if name in bundled_names() else None
+    return SCHEME + name if name in bundled_names() else None
 
 
 def package_name(wanted: str) -> str:

@@ -9,10 +9,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd import scan
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sources import inert
+
+__all__ = ["code_block", "first_sentence", "flatten", "inert_file", "inert_line", "inert_markdown"]
 
 _SUSPECT = re.compile(r"[\[<]|```|~~~")
 _DECLARATION = re.compile(
@@ -22,22 +25,7 @@ _ACTIVE_LINK = re.compile(r"\s*(?:act|file|app|tool|bash):", re.IGNORECASE)
 _ACTION_INFO = re.compile(r"\s*act\b", re.IGNORECASE)
 _FENCE = re.compile(rb"\s*(?:`+|~+)")
 _STRAY_FENCE = re.compile(rb"(?:```|~~~)(?=[ \t]*+act\.)", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)(?<!\bvs)[.!?](?=\s|$)")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 _END = b"\n\n# end\n"
-
-
-def flatten(text: str) -> str:
-    """One line of plain text, for a place where Markdown means nothing."""
-    return " ".join(_CONTROL.sub(" ", text).split())
-
-
-def first_sentence(text: str, limit: int = 100) -> str:
-    """The start of `text` as one plain line of at most `limit` characters."""
-    line = flatten(text[: limit * 4].strip().partition("\n\n")[0])
-    if end := _SENTENCE_END.search(line):
-        line = line[: end.start()]
-    return line if len(line) <= limit else line[: limit - 1].rsplit(" ", 1)[0] + "…"
 
 
 def inert_line(text: str) -> str:
@@ -47,7 +35,7 @@ def inert_line(text: str) -> str:
 
 def inert_markdown(text: str) -> str:
     """Markdown that declares nothing, and leaves nothing open to swallow what follows it."""
-    text = _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip()
+    text = CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip("\n").rstrip()
     if not _SUSPECT.search(text):
         return text
     # Defusing one thing can lay bare another, such as a fence inside a comment.

@@ -38,7 +38,7 @@ class Entry:
 
     @property
     def row(self) -> str:
-        summary = inert_line(first_sentence(self.action.description, 80))
+        summary = inert_line(first_sentence(self.action.description.partition("\n")[0], 80))
         return f"- /act.{self.action.id} — {summary}".removesuffix(" — ")
 
 

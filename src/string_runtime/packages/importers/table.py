@@ -4,3 +4,4 @@ from string_runtime.packages.importers.importer import Importer
 from string_runtime.packages.importers.skills.source import SKILLS
 
 IMPORTERS: tuple[Importer, ...] = (SKILLS,)
+FLAGS = {flag: word for importer in IMPORTERS for flag, word in importer.flags.items()}

@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
-from string_runtime.packages.importers.inert import first_sentence
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.search.terms import terms, words
+from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 from string_runtime.store.database import Database
@@ -88,7 +88,7 @@ def joined(*texts: str) -> str:
 
 
 def _row(action: Action, page: str, heading: str, text: str) -> Row:
-    summary = first_sentence(text)
+    summary = first_sentence(text.partition("\n")[0])
     route = re.sub(r"^\w+://[^/]*|^\$\w+|\?.*", "", action.target) if action.is_http else ""
     parameters = action.parameters[:_PARAMETERS]
     names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
@@ -120,5 +120,5 @@ def _mentions(page: Document) -> dict[str, str]:
     found: dict[str, str] = {}
     for action, rest in _MENTION.findall(prose):
         if len(parts := _AFTER_USAGE.split(rest, maxsplit=1)) == 2:
-            found.setdefault(action, re.sub(r"[`*|]", "", parts[1]).strip())
+            found.setdefault(action, flatten(re.sub(r"[`*|]", "", parts[1])))
     return found
