@@ -10,8 +10,8 @@ from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidTarget, LoadError, NotFound
 from string_runtime.sources.request import Request, Response, encode_url
 from string_runtime.sources.source import Source
-from string_runtime.trust.guard import web_origin
 from string_runtime.trust.origin import Origin
+from string_runtime.trust.remote import web_origin
 
 if TYPE_CHECKING:
     from string_runtime.sources.http import Http

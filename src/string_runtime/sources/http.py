@@ -25,8 +25,9 @@ from string_runtime.sources.proxy import proxy_for
 from string_runtime.sources.redirect import REDIRECT_LIMIT, follow, is_redirect
 from string_runtime.sources.request import Request, Response
 from string_runtime.trust.effects import Send
-from string_runtime.trust.guard import Guard, is_public, may_reach_private, private_address_error
+from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Kind, Origin
+from string_runtime.trust.remote import is_public, may_reach_private, private_address_error
 
 __all__ = ["Http", "status_error"]
 
@@ -65,7 +66,9 @@ class Http:
         for _ in range(REDIRECT_LIMIT + 1):
             # The guard may wait for a person, which is not the server's time.
             asked = asyncio.get_running_loop().time()
-            await guard.check(Send(request.method, request.url), origin)
+            await guard.check(
+                Send(request.method, request.url, request.headers, request.body), origin
+            )
             deadline += asyncio.get_running_loop().time() - asked
             try:
                 async with asyncio.timeout_at(deadline):

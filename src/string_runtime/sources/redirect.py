@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 
 from string_runtime.errors import NotAllowed
 from string_runtime.sources.request import Request, Response, encode_url
-from string_runtime.trust.guard import same_origin, web_origin
+from string_runtime.trust.remote import same_origin, web_origin
 
 REDIRECT_LIMIT = 10
 # Any other header may hold a credential under a name of the API's own choosing.

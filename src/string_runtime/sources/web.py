@@ -18,8 +18,8 @@ from string_runtime.sources.request import Headers, Request, Response, encode_ur
 from string_runtime.sources.served import Served, media_of, read_reply
 from string_runtime.sources.site import Site, twins_of
 from string_runtime.sources.source import MARKDOWN
-from string_runtime.trust.guard import web_origin
 from string_runtime.trust.origin import Origin
+from string_runtime.trust.remote import web_origin
 
 Get = Callable[[Request, Origin], Awaitable[Response]]
 

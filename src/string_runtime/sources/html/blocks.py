@@ -10,19 +10,16 @@ BULLET = "- "
 
 @dataclass(slots=True, eq=False)
 class Box:
-    """An element that holds the blocks from `start` up to `end`.
-
-    names:  Its classes, id and other words that its author described it with.
-    hidden: A browser would not show it.
-    """
+    """An element that holds the blocks from `start` up to `end`."""
 
     tag: str
-    role: str
-    names: str
-    hidden: bool
     parent: "Box | None"
     start: int
     end: int = 0
+    role: str = ""
+    classes: str = ""
+    id: str = ""
+    hidden: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -11,6 +11,7 @@ _UNNAMED = frozenset({"default", "none", "text", "plain", "plaintext", "undefine
 _NOT_CODE = (
     "button, script, style, svg, [hidden], .linenos, .lineno, .line-number, .linenumber, .gutter"
 )
+_INDENT = re.compile("^[ \xa0]+", re.MULTILINE)
 _MARKUP = re.compile(r"<(?:br|div|p|li|tr|button|script|style|svg)\b| hidden|line-?n|gutter")
 
 
@@ -27,7 +28,9 @@ def code_text(pre: LexborNode) -> str:
             ended = following and following.is_text_node and following.text().startswith("\n")
             if not ended and not row.text().endswith("\n"):
                 row.insert_after("\n")
-    text = pre.text().replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+    text = pre.text().replace("\r\n", "\n").replace("\r", "\n")
+    if "\xa0" in text:
+        text = _INDENT.sub(lambda indent: " " * len(indent[0]), text)
     return text.lstrip("\n").rstrip()
 
 

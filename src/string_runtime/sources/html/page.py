@@ -9,8 +9,9 @@ from selectolax.lexbor import LexborHTMLParser
 from string_runtime.sources import inert
 from string_runtime.sources.html.blocks import Block, Written, write
 from string_runtime.sources.html.choose import choose
+from string_runtime.sources.html.layout import Layout
 from string_runtime.sources.html.reader import Reader
-from string_runtime.sources.html.tree import parse_html, title_of
+from string_runtime.sources.html.tree import is_article, parse_html, title_of
 
 _SHELL_SIZE = 300
 _ASKS_FOR_SCRIPTS = re.compile(
@@ -45,9 +46,9 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     body = tree.body or tree.root
     assert body is not None
     reader = Reader(body, base)
-    keep = choose(reader.blocks, reader.boxes)
-    main = [block for block, kept in zip(reader.blocks, keep, strict=True) if kept]
-    aside = [block for block, kept in zip(reader.blocks, keep, strict=True) if not kept]
+    main = choose(Layout(reader.blocks, reader.boxes), is_article(tree))
+    chosen = set(main)
+    aside = [block for block in reader.blocks if block not in chosen]
     scripted = _is_shell(main) and tree.css_first("script") is not None
     if not any(block.is_heading for block in main) and (title := title_of(tree)):
         heading = inert.line(inert.escape(title))

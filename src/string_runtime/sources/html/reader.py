@@ -33,7 +33,7 @@ class Reader:
 
     def __init__(self, body: LexborNode, base: str) -> None:
         self.blocks: list[Block] = []
-        self.boxes = [Box("body", "", "", False, None, 0)]
+        self.boxes = [Box("body", None, 0)]
         self._base = base
         self._box = self.boxes[0]
         self._depth = 0
@@ -119,13 +119,12 @@ class Reader:
 
     def _open(self, tag: str, attributes: Attributes) -> Box:
         self._flush()
+        box = Box(tag, self._box, len(self.blocks))
         if attributes:
-            get = attributes.get
-            names = f"{get('class') or ''} {get('id') or ''} {get('itemprop') or ''}"
-            hidden = _is_hidden(attributes)
-            box = Box(tag, get("role") or "", names, hidden, self._box, len(self.blocks))
-        else:
-            box = Box(tag, "", "", False, self._box, len(self.blocks))
+            box.role = attributes.get("role") or ""
+            box.classes = attributes.get("class") or ""
+            box.id = attributes.get("id") or ""
+            box.hidden = _is_hidden(attributes)
         self.boxes.append(box)
         self._box = box
         return box
@@ -225,7 +224,8 @@ class Reader:
 
     def _button(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """Only the label of something that unfolds is worth reading."""
-        if self._kind != "p" or "aria-expanded" in attributes or "aria-controls" in attributes:
+        unfolds = "aria-expanded" in attributes or "aria-controls" in attributes
+        if unfolds or self._kind != "p" or "?" in node.text():
             self._block(node, tag, attributes)
 
     def _span(self, node: LexborNode, tag: str, attributes: Attributes) -> None:

@@ -8,7 +8,6 @@ from string_runtime.sources.inert import code_span
 
 # Spans are honoured this far, which keeps a table's size in line with its source.
 _WIDEST = 64
-_REPEATED = 40
 _PROSE = 600
 
 
@@ -45,19 +44,18 @@ def table_text(rows: Sequence[Sequence[Cell]]) -> str:
 
 def _grid(rows: Sequence[Sequence[Cell]]) -> list[list[str]]:
     grid = []
-    hanging: dict[int, tuple[int, str]] = {}  # column: the last row that it covers, and its text
+    covered: dict[int, int] = {}  # for a column, the last row that a cell above reaches
     for number, cells in enumerate(rows):
         row: list[str] = []
         for cell in (*cells, None):
-            while (above := hanging.get(len(row))) and above[0] >= number:
-                row.append(above[1])
+            while covered.get(len(row), -1) >= number:
+                row.append("")
             if cell is None:
                 break
             text = _cell_text(cell.blocks)
             for part in [text, *[""] * (min(cell.columns, _WIDEST - len(row)) - 1)]:
                 if cell.rows > 1 and len(row) < _WIDEST:
-                    repeated = part if len(part) <= _REPEATED else ""
-                    hanging[len(row)] = (number + cell.rows - 1, repeated)
+                    covered[len(row)] = number + cell.rows - 1
                 row.append(part)
         grid.append(row)
     return grid
@@ -67,7 +65,8 @@ def _cell_text(blocks: Sequence[Block]) -> str:
     parts = []
     for block in blocks:
         if block.kind == "pre":
-            parts.append(code_span(" ".join(block.text.split("\n")[1:-1])))
+            lines = filter(str.strip, block.text.split("\n")[1:-1])
+            parts.append("<br>".join(map(code_span, lines)))
         else:
             parts.append(f"• {block.text}" if block.nests and len(blocks) > 1 else block.text)
-    return " ".join(" ".join(parts).split()).replace("|", "\\|")
+    return " ".join(parts).replace("\n", " ").replace("|", "\\|")

@@ -19,6 +19,10 @@ def title_of(tree: LexborHTMLParser) -> str:
     return " ".join(title.text().split()) if title else ""
 
 
+def is_article(tree: LexborHTMLParser) -> bool:
+    return bool(tree.head and tree.head.css_first('meta[property="og:type"][content="article"]'))
+
+
 def gist(page: str) -> str:
     """What an error page has to say, without its menus."""
     tree = LexborHTMLParser(page)
