@@ -86,7 +86,7 @@ def _whole_object(action: Action, args: str) -> dict[str, Value] | None:
         raise InvalidPayload(f"The arguments are not one JSON object: {error}.") from error
     assert isinstance(members, dict)
     known = {name for each in action.parameters for name in (each.name, each.key)}
-    is_value = first is not None and first.item_type == "json"
+    is_value = first is not None and first.takes_json
     if in_quotes:
         return members if members and members.keys() <= known and not is_value else None
     whole_body = next((each for each in action.parameters if each.place == "body"), None)
@@ -152,7 +152,7 @@ class _Binding:
             if isinstance(held, tuple) and self._is_indexed(parameter):
                 return held
             return from_text(parameter, held) if isinstance(held, str) else held
-        structured = parameter.is_list or parameter.type in ("json", "tuple")
+        structured = parameter.is_list or parameter.takes_json or parameter.type == "tuple"
         in_json = structured and bool(text.startswith("[") or _OBJECT.match(text))
         text, derived = self._expand(text, in_json=in_json)
         if derived:
@@ -213,7 +213,8 @@ class _Binding:
                 missing.append(parameter)
         if missing:
             names = ", ".join(f"--{each.name}" for each in missing)
-            raise InvalidPayload("\n".join([f"Missing {names}.", *map(parameter_line, missing)]))
+            lines = (parameter_line(replace(each, see="")) for each in missing)
+            raise InvalidPayload("\n".join([f"Missing {names}.", *lines]))
         return arguments
 
     def _checked(self, parameter: Parameter, value: Value) -> Value:

@@ -5,6 +5,7 @@ when there are many. `--help NAME` and `--help all` leave nothing out.
 """
 
 import re
+from dataclasses import replace
 
 from string_runtime.actions.arguments import takes_any_words, words_of
 from string_runtime.errors import InvalidPayload
@@ -15,6 +16,8 @@ _DESCRIBED_OPTIONS = 12
 _NAMED_OPTIONS = 60
 _CHOICE_CHARS = 100
 _USAGE_PARAMETERS = 6
+# A length that few values reach is not worth its tokens.
+_ROOMY = 100
 
 
 def wants_help(action: Action, args: str) -> bool:
@@ -47,7 +50,14 @@ def usage(action: Action, invocation: str) -> str:
     return " ".join([invocation, *needed])
 
 
-def describe(action: Action, invocation: str, args: str = "") -> str:
+def describe(action: Action, invocation: str, args: str = "", app: str | None = None) -> str:
+    """`app` is the installed app whose pages a parameter's `see:` names."""
+    if app:
+        located = (
+            replace(each, see=f"app:{app}/{each.see}") if each.see and ":" not in each.see else each
+            for each in action.parameters
+        )
+        action = replace(action, parameters=tuple(located))
     topic = _after_help(action, args) or ""
     names = {each.name: each for each in action.parameters}
     if topic == "all":
@@ -107,7 +117,7 @@ def parameter_line(parameter: Parameter, *, whole: bool = False) -> str:
         f"{alias}--{parameter.name} <{_kind(parameter, whole)}>",
         f"({', '.join(notes)})" if notes else "",
         parameter.description.strip() if whole else _first_line(parameter.description),
-        f"→ /open {quote(parameter.see)}" if parameter.see else "",
+        f"Fields: /open {quote(parameter.see)}" if parameter.see else "",
     ]
     return " ".join(filter(None, parts))
 
@@ -118,9 +128,10 @@ def _kind(parameter: Parameter, whole: bool) -> str:
         kind = f"({choices})[]" if parameter.is_list else choices
     else:
         kind = parameter.shape or parameter.type
-    if parameter.minimum is None and parameter.maximum is None:
-        return kind
     numeric = parameter.type in ("number", "integer", "json")
+    roomy = float(parameter.minimum or 0) <= 1 and float(parameter.maximum or "inf") >= _ROOMY
+    if not (parameter.minimum or parameter.maximum) or (roomy and not numeric and not whole):
+        return kind
     unit = "" if numeric else " items" if parameter.is_list else " chars"
     return f"{kind} {parameter.minimum or ''}..{parameter.maximum or ''}{unit}"
 

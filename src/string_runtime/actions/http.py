@@ -103,7 +103,7 @@ async def _body(
         return await payload.from_value(action, placed["body"][0], filling)
     places = {each.place for each in action.parameters}
     expected = "field" in places or (action.verb in _WITH_FIELDS and "body" not in places)
-    if expected and not action.bodiless:
+    if placed["field"] or (expected and not action.bodiless):
         return await payload.from_fields(action, placed["field"], filling)
     return None, ""
 

@@ -72,7 +72,12 @@ async def from_fields(
         case "form":
             return "&".join(form_pairs(fields)).encode(), media
         case _:
-            members = {each.key: for_json(each, value) for each, value in fields}
+            members: dict[str, Value] = {}
+            for each, value in fields:
+                if each.explode and isinstance(value, dict):
+                    members = value | members
+                else:
+                    members[each.key] = for_json(each, value)
             return _utf8(as_json(members)), media
 
 

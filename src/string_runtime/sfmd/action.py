@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY")
-TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "file")
+TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "object", "file")
 PLACES = ("query", "header", "cookie", "field", "body", "querystring", "stdin")
 STYLES = ("comma", "space", "pipe", "tab", "deep", "json", "label", "matrix")
 
@@ -27,7 +27,8 @@ class Parameter:
     place:     One of `PLACES`. Without one, a placeholder or the verb decides.
     wire_name: Its name in the request or the MCP call, when that is not `name`.
     style:     One of `STYLES`: how a list or an object is written outside JSON.
-    explode:   In a path or header, members are written apart (RFC 6570's `*`).
+    explode:   In a path or header, members are written apart (RFC 6570's `*`). In a JSON body,
+               an object's members become fields.
     reserved:  `/` and the other reserved characters are sent unencoded.
     media:     The content type of its part in a multipart body.
     shape:     What help shows in place of the type, such as `uuid`. Never enforced.
@@ -63,6 +64,10 @@ class Parameter:
         return self.type.removesuffix("[]")
 
     @property
+    def takes_json(self) -> bool:
+        return self.item_type in ("json", "object")
+
+    @property
     def key(self) -> str:
         return self.wire_name or self.name
 
@@ -94,7 +99,7 @@ class Action:
     timeout:    Seconds.
     read_only:  The author's mark that it changes nothing.
     line:       The file line of the verb.
-    bodiless:   `body: none`: not even `{}` is sent, and unplaced values go to the query.
+    bodiless:   No `{}` is sent in place of fields, and unplaced values go to the query.
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
                 needs none.
     """

@@ -50,8 +50,8 @@ def _misplaced(action: Action, parameter: Parameter) -> str:
         return f"`in:{place}` is for HTTP actions."
     if place in ("header", "cookie") and not HEADER_NAME.fullmatch(parameter.key):
         return f"`{parameter.key[:40]}` cannot name a {place}."
-    if place in ("field", "body") and (action.body is not None or action.bodiless):
-        return f"`in:{place}` cannot add to a body that is declared apart."
+    if place in ("field", "body") and action.body is not None:
+        return f"`in:{place}` cannot add to a body template."
     if place == "body" and any(other.place == "field" for other in action.parameters):
         return "`in:body` is the whole body, so no parameter can be `in:field`."
     return ""

@@ -167,7 +167,7 @@ def _with_setting(action: Action, line: str) -> Action | None:
     """None when the line is not a setting."""
     if line == "read-only":
         return replace(action, read_only=True)
-    if line.split() == ["body:", "none"]:
+    if line.split() in (["body:", "none"], ["body:", "optional"]):
         return replace(action, bodiless=True)
     key, _, value = line.partition(":")
     if key not in ("description", "timeout", "auth", "read-only"):

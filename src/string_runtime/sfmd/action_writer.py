@@ -49,7 +49,8 @@ def _lines(action: Action) -> Iterator[str]:
     if action.read_only:
         yield "  read-only"
     if action.bodiless:
-        yield "  body: none"
+        has_fields = any(each.place == "field" for each in action.parameters)
+        yield "  body: optional" if has_fields else "  body: none"
     for way in action.auth:
         yield f"  auth: {' and '.join(map(_credential, way)) or 'none'}"
     yield from map(_parameter, action.parameters)

@@ -11,6 +11,7 @@ NUMBER = re.compile(r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d{1,4})?", re.ASCI
 JSON_NUMBER = re.compile(r"-?(?:0|[1-9]\d*+)(?:\.\d++)?(?:[eE][-+]?\d++)?", re.ASCII)
 _INTEGER = re.compile(r"[-+]?\d+", re.ASCII)
 _TRUE, _FALSE = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+_WANTED = {"boolean": "true or false", "integer": "an integer", "object": "a JSON object"}
 _TEXT_TYPES = ("string", "path", "file")
 
 
@@ -23,17 +24,15 @@ def from_text(parameter: Parameter, text: str) -> Value:
     kind = parameter.item_type
     if text == "null" and parameter.nullable and parameter.type not in _TEXT_TYPES:
         return None
-    if kind != "json" and not parameter.is_list and kind != "tuple":
+    if not (parameter.takes_json or parameter.is_list or kind == "tuple"):
         return text
-    structured = text.lstrip().startswith(("[", "{") if kind == "json" else "[")
-    if kind == "json" or structured:
+    opening = text.lstrip("\ufeff \t\r\n")[:1]
+    if parameter.takes_json or opening == "[":
         try:
-            value = parse_json(text.removeprefix("\ufeff"))
+            return parse_json(text.removeprefix("\ufeff"))
         except ValueError as error:
-            if kind == "json" and structured:
+            if parameter.takes_json and opening in ("[", "{"):
                 raise Mismatch(f"takes JSON: {error}.") from error
-        else:
-            return value
     # A comma separates only where it cannot be part of an item.
     if kind in ("number", "integer", "boolean", "tuple") or (
         parameter.is_list and parameter.choices and text not in parameter.choices
@@ -78,9 +77,11 @@ def _is_choice(parameter: Parameter, value: Value) -> bool:
 def _typed(kind: str, value: Value) -> Value:
     if kind == "json":
         return list(value) if isinstance(value, tuple) else value
+    if kind == "object" and isinstance(value, dict):
+        return value
     if kind == "tuple":
         return tuple(map(as_text, value if isinstance(value, list | tuple) else [value]))
-    if isinstance(value, str | bool):
+    if isinstance(value, str | bool) and kind != "object":
         text = as_text(value)
         if kind in _TEXT_TYPES:
             return text
@@ -90,7 +91,7 @@ def _typed(kind: str, value: Value) -> Value:
         if kind != "boolean" and (_INTEGER if kind == "integer" else NUMBER).fullmatch(text):
             # `007` stays as typed for a program or a URL; `for_json` respells it.
             return Number(text) if JSON_NUMBER.fullmatch(text) else text
-    wanted = {"boolean": "true or false", "integer": "an integer"}.get(kind, f"a {kind}")
+    wanted = _WANTED.get(kind, f"a {kind}")
     found = f"a tuple of {len(value)}" if isinstance(value, tuple) else _excerpt(value)
     raise Mismatch(f"takes {wanted}, not {found}.")
 

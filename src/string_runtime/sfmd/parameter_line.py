@@ -42,7 +42,6 @@ _OTHER_SPELLINGS = {
     "str": "string",
     "text": "string",
     "url": "string",
-    "object": "json",
     "list": "string[]",
     "array": "string[]",
 }

@@ -1,0 +1,195 @@
+"""JSON Schemas, reduced to what a caller needs to know: references followed, `allOf` merged."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from string_runtime.packages.importers.openapi.description import (
+    Description,
+    Node,
+    mapping,
+    sequence,
+    text,
+)
+
+SCALARS = ("string", "integer", "number", "boolean")
+
+_DEPTH = 40
+_MOST_VARIANTS = 200
+_PYTHON_TYPES = {str: "string", bool: "boolean", int: "integer"}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Schema:
+    """
+    keywords:  Merged. Its `properties` and `items` are not yet reduced, so a cycle costs nothing.
+    name:      The last step of the `$ref` that led here, if one did.
+    kind:      One of `SCALARS`, `file`, `array` or `object`; empty for any value.
+    variants:  Its `oneOf` or `anyOf`, each merged with what they share.
+    """
+
+    keywords: Node
+    name: str
+    kind: str
+    nullable: bool
+    variants: tuple[Node, ...]
+
+    @property
+    def required(self) -> list[str]:
+        return list(dict.fromkeys(map(text, sequence(self.keywords.get("required")))))
+
+    @property
+    def choices(self) -> list[str]:
+        values = (each for each in _values(self.keywords) if each is not None)
+        return list(dict.fromkeys(map(spelled, values)))
+
+
+def spelled(value: Any) -> str:
+    """A value of the description, as a caller would type it."""
+    if isinstance(value, str):
+        return value
+    pieces = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).iterencode(value)
+    try:
+        # YAML's aliases can make a small text a huge value, or an endless one.
+        return "".join(piece for piece, _ in zip(pieces, range(2000), strict=False))
+    except (ValueError, RecursionError):
+        return ""
+
+
+def _values(keywords: Node) -> list[Any]:
+    return [keywords["const"]] if "const" in keywords else sequence(keywords.get("enum"))
+
+
+class Schemas:
+    def __init__(self, description: Description) -> None:
+        self._description = description
+        # Each entry keeps its node alive, so that no other can take its `id`.
+        self._reduced: dict[object, tuple[Any, Schema]] = {}
+        self._merged: dict[int, tuple[Any, Node]] = {}
+
+    def of(self, value: Any) -> Schema:
+        """The same object for the same node or reference."""
+        node = mapping(value)
+        reference = text(node.get("$ref"))
+        key = reference if reference and len(node) == 1 else id(value)
+        if key not in self._reduced:
+            self._reduced[key] = value, self._reduce(node)
+        return self._reduced[key][1]
+
+    def named(self, schema: Schema) -> Schema:
+        """What a reference leads to, without the description that stood beside it."""
+        reference = schema.keywords.get("$named")
+        return self.of({"$ref": reference}) if reference else schema
+
+    def items(self, schema: Schema) -> Schema:
+        return self.of(schema.keywords.get("items"))
+
+    def fields(self, schema: Schema) -> dict[str, Schema]:
+        """What a request may hold: no read-only property, and each required name."""
+        properties = mapping(schema.keywords.get("properties"))
+        names = dict.fromkeys([*properties, *schema.required])
+        others = schema.keywords.get("additionalProperties")
+        fields = {name: self.of(properties.get(name, others)) for name in names}
+        return {name: each for name, each in fields.items() if not each.keywords.get("readOnly")}
+
+    def variants(self, schema: Schema) -> list[Schema]:
+        return [self.of(variant) for variant in schema.variants]
+
+    def _reduce(self, node: Node) -> Schema:
+        keywords = self._merge(node, 0)
+        options = sequence(keywords.get("oneOf") or keywords.get("anyOf"))[:_MOST_VARIANTS]
+        merged = [self._merge(mapping(option), 0) for option in options]
+        real = [each for each in merged if _types(each) != ["null"] and _values(each) != [None]]
+        nullable = len(real) < len(merged)
+        variants: list[Node] = []
+        if options:
+            shared = {key: item for key, item in keywords.items() if key not in _OF_THE_UNION}
+            variants = [_combined(shared, each) for each in real]
+            if len(variants) == 1:
+                inner = {key: item for key, item in variants[0].items() if key not in _CHOICE}
+                keywords, variants = (inner if len(inner) == len(variants[0]) else shared), []
+            elif union := _scalar_union(real):
+                keywords, variants = union | shared, []
+        nullable = nullable or "null" in _types(keywords)
+        nullable = nullable or True in (keywords.get("nullable"), keywords.get("x-nullable"))
+        name = text(keywords.get("$named")).rpartition("/")[2].rpartition("#")[2]
+        kinds = {_kind(each) for each in variants} or {_kind(keywords)}
+        kind = kinds.pop() if len(kinds) == 1 else ""
+        return Schema(keywords, name, kind, nullable, tuple(variants))
+
+    def _merge(self, node: Node, depth: int) -> Node:
+        reference = node.get("$ref")
+        if not isinstance(reference, str) and "allOf" not in node:
+            return node
+        if id(node) in self._merged:
+            return self._merged[id(node)][1]
+        # A part that leads back to this node adds nothing to it.
+        self._merged[id(node)] = node, {}
+        merged = {key: item for key, item in node.items() if key not in ("$ref", "allOf")}
+        parts = [mapping(part) for part in sequence(node.get("allOf"))]
+        if isinstance(reference, str):
+            parts.insert(0, self._description.target(reference))
+        inherited: Node = {}
+        for part in parts if depth < _DEPTH else ():
+            inherited = _combined(self._merge(part, depth + 1), inherited, first=inherited)
+        if isinstance(reference, str) and "allOf" not in node:
+            inherited["$named"] = reference
+        merged = _combined(merged, inherited, first=inherited)
+        self._merged[id(node)] = node, merged
+        return merged
+
+
+_CHOICE = ("oneOf", "anyOf")
+_OF_THE_UNION = (*_CHOICE, "$named", "discriminator")
+_STRUCTURE = frozenset(("properties", "required", "items", *_CHOICE))
+
+
+def _combined(near: Node, far: Node, first: Node | None = None) -> Node:
+    """Both sets of rules. `near` wins a conflict, and the properties of `first` come first."""
+    merged = far | near
+    if far and near and not (_STRUCTURE.isdisjoint(near) or _STRUCTURE.isdisjoint(far)):
+        merged.pop("$named", None)
+    if "properties" in near and "properties" in far:
+        ours, theirs = mapping(near["properties"]), mapping(far["properties"])
+        merged["properties"] = theirs | ours if first is far else ours | theirs
+        for name in ours.keys() & theirs.keys():
+            merged["properties"][name] = {"allOf": [theirs[name], ours[name]]}
+    if "required" in near and "required" in far:
+        names = map(text, sequence(far["required"]) + sequence(near["required"]))
+        merged["required"] = list(dict.fromkeys(names))
+    return merged
+
+
+def _scalar_union(options: list[Node]) -> Node:
+    """Options of one scalar type, such as a list of constants, are that type."""
+    kinds = {_kind(each) for each in options}
+    kind = "number" if kinds == {"integer", "number"} else kinds.pop() if len(kinds) == 1 else ""
+    if kind not in SCALARS:
+        return {}
+    if all(map(_values, options)):
+        return {"type": kind, "enum": [value for each in options for value in _values(each)]}
+    formats = {text(each.get("format")) for each in options}
+    return {"type": kind, "format": "" if "" in formats else "|".join(sorted(formats))}
+
+
+def _types(keywords: Node) -> list[str]:
+    declared = keywords.get("type")
+    return [text(each).lower() or "null" for each in sequence(declared)] or [text(declared).lower()]
+
+
+def _kind(keywords: Node) -> str:
+    types = [each for each in _types(keywords) if each != "null"]
+    if len(types) > 1:
+        return "number" if sorted(types) == ["integer", "number"] else ""
+    kind = types[0] if types else ""
+    raw = "contentMediaType" in keywords and "contentEncoding" not in keywords and not kind
+    if kind == "file" or raw or (keywords.get("format") == "binary" and kind in ("string", "")):
+        return "file"
+    if kind in (*SCALARS, "array", "object"):
+        return kind
+    if not keywords.keys().isdisjoint(("properties", "additionalProperties", "required")):
+        return "object" if "properties" in keywords or keywords.get("required") is not True else ""
+    if "items" in keywords:
+        return "array"
+    found = {_PYTHON_TYPES.get(type(each), "") for each in _values(keywords) if each is not None}
+    return found.pop() if len(found) == 1 else ""
