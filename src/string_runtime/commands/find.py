@@ -54,13 +54,18 @@ def _verbs(services: Services) -> list["Candidate"]:
         for verb in services.verbs.all
         if verb.summary and not (verb.scope and verb.name) and verb.name != "find"
     ]
-    string = App("", Fields(), len(verbs))
+    string = App("", Fields(), 0)
     return [
         Candidate(
             _invocation(verb),
             verb.summary,
             string,
-            Fields(joined(verb.name, verb.scope, *verb.aliases), joined(verb.summary)),
+            Fields(
+                joined(verb.name, verb.scope, *verb.aliases),
+                joined(verb.summary),
+                joined(verb.usage),
+                joined(verb.detail),
+            ),
         )
         for verb in verbs
     ]

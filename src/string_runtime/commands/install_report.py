@@ -15,6 +15,7 @@ from string_runtime.packages.recognise import Recognised
 from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.words import quote
 from string_runtime.shell.process import Process, run
+from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View
 
@@ -86,6 +87,9 @@ async def _lacking(call: Call, wanted: list[str]) -> list[str]:
     script = shlex.join(["python3", "-c", PROBE, *wanted])
     shown = "python3 (to see which packages are installed)"
     process, output = Process(script, shown, Path("/"), env, timeout=_PROBE_SECONDS), Spool()
+    # Nobody should be asked to approve a look that they did not ask for.
+    if not call.guard.permits(Spawn(shown)):
+        raise StringError("the policy does not let python3 run.")
     if status := await run(process, call.guard, CALLER, output, Spool()):
         raise StringError(f"python3 exited with {status}.")
     return [word for word in output.body().text().split() if word in wanted]

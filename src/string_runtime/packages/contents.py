@@ -5,7 +5,7 @@ import os
 import shutil
 import tarfile
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import IO
 
@@ -53,7 +53,7 @@ def inside(path: Path, root: Path) -> Path:
     return real
 
 
-def list_folder(root: Path) -> tuple[dict[str, Path], list[str]]:
+def list_folder(root: Path, may_read: Callable[[Path], bool]) -> tuple[dict[str, Path], list[str]]:
     """A folder's files by path, and a note on what is left out. A link stands for its target."""
     files: dict[str, Path] = {}
     skipped: list[str] = []
@@ -70,7 +70,7 @@ def list_folder(root: Path) -> tuple[dict[str, Path], list[str]]:
                 skipped.append(name)
                 continue
             real = inside(path, root) if path.is_symlink() else ancestors[-1] / path.name
-            if real.is_file():
+            if real.is_file() and may_read(path):
                 allowance.spend(real.stat().st_size)
                 files[name] = real
             elif real.is_dir() and real not in ancestors:

@@ -47,7 +47,7 @@ async def recognise(offer: Offer, link: bool | None) -> Recognised:
     if manifest:
         return await _from_manifest(manifest, offer, link)
     if offer.folder:
-        return Recognised([await asyncio.to_thread(_from_folder, offer.name, offer.folder)])
+        return Recognised([await asyncio.to_thread(_from_folder, offer, offer.folder)])
     _check_is_page(offer)
     linked = offer.response is not None and link is not False
     files, notes = await gather_page(offer, pages_only=linked)
@@ -80,15 +80,16 @@ async def _from_manifest(manifest: Manifest, offer: Offer, link: bool | None) ->
     return Recognised([draft], link=manifest.urls.get(ENTRY, offer.uri) if linked else "")
 
 
-def _from_folder(name: str, folder: Path) -> Draft:
+def _from_folder(offer: Offer, folder: Path) -> Draft:
+    name = offer.name
     front = next((page for page in (ENTRY, "index.md") if (folder / page).exists()), None)
     if front is None:
         apps = sorted(page.parent.name for page in folder.glob(f"*/{ENTRY}"))
         inner = f" These folders in it do: {some(apps, 12)}." if apps else ""
         raise InvalidTarget(f"{name} holds no {ENTRY} or SKILL.md.{inner}", "/install --help")
-    files, notes = list_folder(folder)
+    files, notes = list_folder(folder, offer.may_read)
     if front not in files:
-        raise InvalidTarget(f"{name}/{front} is not a file.")
+        raise InvalidTarget(f"{name}/{front} is not a file that may be read.")
     return Draft(name, files | {ENTRY: files[front]}, notes=tuple(notes))
 
 

@@ -1,6 +1,7 @@
 """One page, and the files beside or below it that it refers to: all that a lone page installs."""
 
 import asyncio
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -28,8 +29,7 @@ async def gather_page(
     """The files by path, with the offered page as the front page; and notes on the rest."""
     own = path_of(offer.uri).name
     if offer.local:
-        root = path_of(offer.uri).parent
-        files, absent = await asyncio.to_thread(_gather_local, root, own, offer.data)
+        files, absent = await asyncio.to_thread(_gather_local, offer, own)
     else:
         files, absent = await _gather_remote(offer, own, pages_only)
     if own != ENTRY and ENTRY in files:
@@ -38,12 +38,12 @@ async def gather_page(
     return files | {ENTRY: offer.data}, notes
 
 
-def _gather_local(root: Path, own: str, data: bytes) -> tuple[dict[str, bytes | Path], list[str]]:
+def _gather_local(offer: Offer, own: str) -> tuple[dict[str, bytes | Path], list[str]]:
     files: dict[str, bytes | Path] = {}
     absent: list[str] = []
-    allowance = Allowance()
+    root, allowance = path_of(offer.uri).parent, Allowance()
     wanted = [
-        *_references(_as_page(own), data),
+        *_references(_as_page(own), offer.data),
         ("requirements.md", False),
         ("requirements.txt", False),
     ]
@@ -51,10 +51,10 @@ def _gather_local(root: Path, own: str, data: bytes) -> tuple[dict[str, bytes | 
         path = root / name
         if name in files or name == ".":
             continue
-        if name.startswith("..") or not path.exists():
+        if name.startswith("..") or not os.path.exists(path) or not offer.may_read(path):
             absent += [name] * certain
         elif path.is_dir():
-            members = list_folder(inside(path, root))[0] if certain else {}
+            members = list_folder(inside(path, root), offer.may_read)[0] if certain else {}
             wanted += [(f"{name}/{member}", False) for member in members]
         elif path.is_file() and (certain or "/." not in f"/{name}"):
             files[name] = inside(path, root)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from string_runtime.sfmd.action import Action
 from string_runtime.sources.request import Response
+from string_runtime.trust.effects import Read
 from string_runtime.trust.guard import Guard
 
 
@@ -47,6 +48,10 @@ class Offer:
     def local(self) -> bool:
         """Whether the source is the caller's own file, rather than something downloaded."""
         return self.uri.startswith("file:")
+
+    def may_read(self, path: Path) -> bool:
+        """Whether the policy lets a file that was found beside the source be copied."""
+        return not self.local or self.guard.permits(Read(path))
 
     def blocking_reader(self) -> Callable[[str], bytes]:
         """`read`, for a conversion in a worker thread. Ask for it before starting the thread."""

@@ -1,6 +1,7 @@
 """What the catalogue records of a package: one row for itself, and one for each action."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -89,7 +90,10 @@ def joined(*texts: str) -> str:
 
 def _row(action: Action, page: str, heading: str, text: str) -> Row:
     summary = first_sentence(text.partition("\n")[0])
-    route = re.sub(r"^\w+://[^/]*|^\$\w+|\?.*", "", action.target) if action.is_http else ""
+    # Of a command, the plain words that it starts with, such as `gh issue view`.
+    route = re.sub(
+        r"^\w+://[^/]*|^\$\w+|\?.*" if action.is_http else r"(?s)(^| )\W.*|.*=.*", "", action.target
+    )
     parameters = action.parameters[:_PARAMETERS]
     names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
     detail = joined(text[:1000], *names, *(one.description[:80] for one in parameters))
@@ -121,4 +125,10 @@ def _mentions(page: Document) -> dict[str, str]:
     for action, rest in _MENTION.findall(prose):
         if len(parts := _AFTER_USAGE.split(rest, maxsplit=1)) == 2:
             found.setdefault(action, flatten(re.sub(r"[`*|]", "", parts[1])))
+    # Failing that, the heading of a section that holds no other action.
+    starts = sorted((fence.start, action) for action, fence in page.fences.items())
+    for region in reversed(list(page.regions.values())):
+        first = bisect_left(starts, (region.start, ""))
+        if region.level > 1 and bisect_left(starts, (region.end, "")) == first + 1:
+            found.setdefault(starts[first][1], region.title)
     return found

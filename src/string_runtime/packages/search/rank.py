@@ -82,10 +82,11 @@ class _Scorer:
             self._apps[app] = self._match(app.fields, _APP_WEIGHTS, [0] * len(self._query.concepts))
         best = self._apps[app]
         # The same evidence says less for any one action of a large app.
-        prior = -math.log(1 + app.actions)
+        prior = -math.log(_SMALL_APP + app.actions)
         if fields is None:
-            wanted = all(best) or app.actions <= _SMALL_APP
-            return sum(best) + prior + (_COVERAGE if wanted else -_COVERAGE), sum(best)
+            # An app is the answer when the query only names it, or when it has little else.
+            named = _COVERAGE * (1 + self._share(app.fields.name)) if all(best) else 0
+            return sum(best) + prior + (named or -_COVERAGE * (app.actions > _SMALL_APP)), sum(best)
         evidence = sum(self._match(fields, _ACTION_WEIGHTS, list(best)))
         coverage = max(self._share(fields.name), self._share(fields.summary))
         method = candidate.verb in self._query.methods

@@ -9,6 +9,7 @@ import Stemmer
 
 _WORD = re.compile(r"[^\W_]+")
 _PIECE = re.compile(r"[vV]\d+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_PLURAL_INITIALS = re.compile(r"[^aeiouy]+[^aeiouys]s")
 _UNSPACED = re.compile(r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _NOISE = re.compile(r"<[^<>]{1,200}>|\(?https?://\S+|['’](?:s|t|ve|m|d|ll|re)\b")
 _STOP = frozenset(
@@ -50,4 +51,5 @@ def stem(word: str) -> str:
     # A stemmer keeps state, so each thread has its own.
     if not hasattr(_local, "stemmer"):
         _local.stemmer = Stemmer.Stemmer("english")
-    return str(_local.stemmer.stemWord(word))
+    # It leaves alone the plural of a word without a vowel, such as `pdfs`.
+    return str(_local.stemmer.stemWord(word[:-1] if _PLURAL_INITIALS.fullmatch(word) else word))

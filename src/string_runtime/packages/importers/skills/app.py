@@ -15,7 +15,7 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sources.inert import link
 
-_SECTIONS = 20
+_SECTIONS = 16
 _FILES = 12
 _KEPT_FIELDS = ("license", "compatibility", "version")
 _DESCRIPTIVE_FIELDS = ("name", "description", "metadata", "title", "author", "tags", *_KEPT_FIELDS)
@@ -68,13 +68,12 @@ def _title(guide: Document) -> str:
 
 def _contents(guide: Document, bundled: Mapping[str, object]) -> str:
     sections = _sections(guide)
-    top = min((section.level for section in sections), default=0)
     lines = [f"[Whole guide]({SKILL}){', or one section:' if sections else ''}"]
-    lines += (
-        f"{'  ' * (section.level > top)}- "
-        + link(inert_line(section.title) or section.id, f"{SKILL}#{section.id}")
-        for section in sections
-    )
+    above: list[int] = []
+    for section in sections:
+        above = [*(level for level in above if level < section.level), section.level]
+        address = link(inert_line(section.title) or section.id, f"{SKILL}#{section.id}")
+        lines.append(f"{'  ' * (len(above) - 1)}- {address}")
     tops = {path.partition("/")[0] + "/" * ("/" in path) for path in bundled}
     shown = sorted(top for top in tops if not top.upper().startswith("LICENSE"))
     if shown:
@@ -84,10 +83,10 @@ def _contents(guide: Document, bundled: Mapping[str, object]) -> str:
 
 
 def _sections(guide: Document) -> list[Region]:
-    """The top two levels of headings below the title, or one level when those are too many."""
+    """The headings below the title, to as many levels as make a short list."""
     headings = list(guide.regions.values())[1 if _title(guide) else 0 :]
     levels = sorted({heading.level for heading in headings})
-    for deepest in reversed(levels[:2]):
+    for deepest in reversed(levels[:3]):
         chosen = [heading for heading in headings if heading.level <= deepest]
         if len(chosen) <= _SECTIONS or deepest == levels[0]:
             return chosen[: _SECTIONS * 2]

@@ -3,6 +3,7 @@
 import asyncio
 from pathlib import Path
 
+from string_runtime.errors import NotAllowed
 from string_runtime.packages.contents import inside, list_folder
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.skills.app import skill_app
@@ -32,7 +33,9 @@ def _from_folder(root: Path, offer: Offer) -> list[Draft]:
         if offer.part not in ("", part, folder.name) and part:
             continue
         # People link skills into their own collection; a download's links must stay inside it.
-        files, notes = list_folder(folder if offer.local else inside(folder, root))
+        files, notes = list_folder(folder if offer.local else inside(folder, root), offer.may_read)
+        if guide.name not in files:
+            raise NotAllowed(f"The policy does not let {guide} be read.")
         text = files.pop(guide.name).read_bytes()
         drafts.append(skill_app(folder.name if part else offer.name, text, files, notes, part))
     return drafts

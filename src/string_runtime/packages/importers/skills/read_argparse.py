@@ -101,7 +101,8 @@ class _Reader(ast.NodeVisitor):
         return texts
 
     def _option(self, call: ast.Call) -> list[Option]:
-        names, nodes = self._texts(call.args), keywords(call)
+        nodes = keywords(call)
+        names = self._texts(call.args or [nodes[key] for key in nodes if key == "dest"])
         given = {key: constant(node, self._constants) for key, node in nodes.items()}
         action = given.get("action") or last_name(nodes.get("action"))
         nargs = given.get("nargs") or last_name(nodes.get("nargs"))
