@@ -139,13 +139,15 @@ def _call_rows(scratch: Scratch, spec: Path, env: Mapping[str, str]) -> Iterator
         StdioServer(peers.server_filesystem(scratch.workspace), env) as files,
         StdioServer(fastmcp, env) as api,
     ):
-        works = {
+        reads = {
             "open": lambda: string.call("string", topic="main", cmd="/open page.md"),
             "files": lambda: files.call("read_text_file", path=page),
+        }
+        requests = {
             "act": lambda: string.call("string", topic="app:tides", cmd="/act.tide Brest"),
             "api": lambda: api.call("tide", port="Brest"),
         }
-        took = medians_ms(works, runs=1000, warmup=200)
+        took = medians_ms(reads, 1000, 200) | medians_ms(requests, 1000, 200)
         yield "Open a 5 KB file over MCP (ms)", took["open"], "server-filesystem", took["files"]
         yield "HTTP action over MCP (ms)", took["act"], "FastMCP", took["api"]
         relay, peer = (resident_mib(server.process.pid) for server in (string, files))

@@ -40,11 +40,12 @@ def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]
         fields = json.loads(arguments) if isinstance(arguments, str) else arguments
     except (ValueError, RecursionError):
         fields = None
-    match fields:
-        case {"cmd": str(cmd), "topic": str(topic), **others} if not others:
+    if isinstance(fields, Mapping):
+        # Hosts add switches of their own. Any other extra field is content that would be lost.
+        given = {key: value for key, value in fields.items() if not isinstance(value, bool | None)}
+        topic, cmd = given.pop("topic", "main"), given.pop("cmd", None)
+        if isinstance(topic, str) and isinstance(cmd, str) and not given:
             return topic, cmd
-        case {"cmd": str(cmd), **others} if others in ({}, {"topic": None}):
-            return "main", cmd
     raise InvalidPayload(
         'Send two strings and nothing else, such as {"topic": "main", "cmd": "/help"}.', "/help"
     )

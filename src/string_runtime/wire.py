@@ -7,6 +7,8 @@ has run nothing and can be repeated. The other answers are `("refused", reason)`
 
     door "commands"   ("run", id, topic, cmd, form), ("cancel", id)          to the daemon
                       ("progress", id, seconds, line), ("reply", id, value)  from it
+                      ("ask", id, text, choices) from it, if the hello has `can_ask`, and
+                      ("answer", id, choice) to it
     door "mcp"        JSON-RPC lines, both ways
     door "status", "start", "stop"   nothing more
 
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-VERSION = "0.1.0"
+VERSION = "0.1.0"  # numbers and dots only: see `build`
 COMMAND_LIMIT = 10 * 1024 * 1024
 # JSON can spell one byte of a command with six.
 MESSAGE_LIMIT = 6 * COMMAND_LIMIT + 65536

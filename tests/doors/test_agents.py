@@ -36,6 +36,10 @@ def test_the_home_folder_is_no_project(tmp_path):
     assert (caller.agent, caller.session) == ("default", "default")
 
 
+def test_a_session_s_name_need_not_be_utf_8(string):
+    assert "session: caf\\udce9" in string("system", env={"STRING_SESSION": "caf\udce9"})
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_config_saved_on_windows_is_read(tmp_path, encoding):
     config(tmp_path / "config.json", '\r\n{\r\n"currentAgent": "mira"\r\n}\r\n'.encode(encoding))

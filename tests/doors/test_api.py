@@ -48,7 +48,7 @@ async def test_a_slow_command_delays_no_other_and_cancelling_kills_it(string, ap
     string.app("slow", nap=f"CLI {command}")
     slow = asyncio.create_task(api.aexecute("slow", "/tool:slow.nap"))
     pid = await asyncio.to_thread(sleeper)
-    assert (await api.acall({"cmd": "/help"})).ok
+    assert (await api.acall({"cmd": "/help", "topic": None, "wait": True})).ok
     slow.cancel()
     await asyncio.to_thread(until, lambda: is_gone(pid))
 

@@ -83,6 +83,11 @@ def test_a_workspace_cannot_supply_the_daemon_s_modules(fresh):
     assert fresh("/help")
 
 
+def test_a_client_without_standard_input_can_start_the_daemon(fresh):
+    assert fresh("/help", preexec_fn=lambda: os.close(0))
+    assert "already running" in fresh.run("--daemon", "foreground").stderr
+
+
 def test_a_damaged_database_is_an_error_until_it_is_mended(fresh):
     fresh.root.mkdir()
     (fresh.root / "state.db").write_bytes(b"not a database" * 100)

@@ -89,7 +89,15 @@ def test_the_echo_of_a_command_holds_no_secret(string, http, topic):
 
 
 @pytest.mark.parametrize(
-    "body", ["{", "[]", {"cmd": " "}, {"cmd": 5}, {"cmd": "/help", "topic": "a b"}]
+    "body",
+    [
+        "{",
+        "[]",
+        {"cmd": " "},
+        {"cmd": 5},
+        {"cmd": "/open \ud83d"},
+        {"cmd": "/help", "topic": "a b"},
+    ],
 )
 def test_a_malformed_request_is_400(http, body):
     response = http("/exec", body)

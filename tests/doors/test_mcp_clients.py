@@ -1,5 +1,6 @@
 import base64
 import json
+import re
 import subprocess
 from contextlib import asynccontextmanager
 
@@ -97,7 +98,13 @@ def test_the_typescript_clients_list_the_tool_and_call_it(string, node_folder):
         assert "# Tides" in run["result"]["content"][0]["text"]
 
 
-# The suite's other scenarios ask for tools, prompts and resources of its own reference server.
+def test_the_definition_takes_at_most_70_tokens(node_folder):
+    count = "require('gpt-tokenizer/encoding/o200k_base').encode(process.argv[1]).length"
+    definition = json.dumps(tool_definition(), separators=(",", ":"))
+    assert int(subprocess.check_output(["node", "-p", count, definition], cwd=node_folder)) <= 70
+
+
+# The suite's other scenarios need transport sessions, or its reference server's own tools.
 SCENARIOS = ["server-initialize", "ping", "tools-list", "dns-rebinding-protection"]
 
 
@@ -106,4 +113,4 @@ def test_the_conformance_suite_s_applicable_scenarios_pass(string, node_folder, 
     command += [string.authorization["Authorization"], *SCENARIOS]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stdout.decode()[-3000:]
-    assert done.stdout.count(b", 0 failed") == len(SCENARIOS)
+    assert len(re.findall(rb"Passed: ([1-9])/\1, 0 failed", done.stdout)) == len(SCENARIOS)

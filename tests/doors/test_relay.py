@@ -74,6 +74,9 @@ def test_cancelling_kills_the_command_and_is_not_answered(string, revision):
 def test_bad_lines_and_oversized_commands_cost_nothing_else(string):
     with string.host() as host:
         host.process.stdin.write(b"\n\xff{not json\n[]\n")
+        request_id = host.start("/write a.txt\nhalf an emoji: \ud83d")
+        refused = host.read()
+        assert (refused["id"], refused["error"]["code"]) == (request_id, -32600)
         assert "TOO_LARGE" in host("/write a.txt\n" + "x" * wire.COMMAND_LIMIT)
         request_id = host.start("x" * wire.MESSAGE_LIMIT)
         refused = host.read()

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from string_runtime import wire
-from string_runtime.client.failure import ClientError
+from string_runtime.client.failure import ClientError, unusable_root
 from string_runtime.client.link import LOST, attach
 from string_runtime.commands.identity import identify
 from string_runtime.errors import StringError
@@ -37,15 +37,21 @@ class Embedded:
             self._runtime = Runtime(Path(root))
         except StringError as error:
             raise ClientError(error.message) from error
+        except OSError as error:
+            raise unusable_root(root, error) from error
         self._private = self._caller.session == hello["private"]
+        self._tidied = False
 
     async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
+        if not self._tidied:
+            self._tidied = True
+            await self._runtime.end_abandoned_sessions()
         return await self._runtime.execute(topic, cmd, replace(self._caller, progress=progress))
 
     async def close(self) -> None:
-        if self._private:
-            await self._runtime.end_session(self._caller.agent, self._caller.session)
-        await self._runtime.close()
+        async with self._runtime:
+            if self._private:
+                await self._runtime.end_session(self._caller.agent, self._caller.session)
 
 
 class Attached:

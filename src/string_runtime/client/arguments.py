@@ -9,12 +9,14 @@ Usage: string [OPTIONS] [TOPIC] '/COMMAND'   Run one command; the topic is main 
        string [OPTIONS] HUB [COMMAND...]     Hubs: app, tool, bash, event, agent, system
        string [OPTIONS] --mcp                Serve MCP on stdio
        string secret set APP NAME            Store a secret from a prompt or stdin
+       string approve [ID]                   Answer an agent's request for approval
        string --daemon [start|foreground [PORT] [--log]|status|stop]
 
 A topic is a name of your choice, app:NAME for an installed app, or bash:NAME for a shell.
 
 Options:
   --agent ID   Whose apps, secrets and inbox to use
+  --mode MODE  open, ask or read-only; the stricter of this and the policy file wins
   --json       Print each reply as one line of JSON
   --version    Print the release
 
@@ -22,11 +24,11 @@ Start with: string /help"""
 
 HUBS = ("app", "tool", "bash", "event", "agent", "system")
 # Subcommands of the program for people, `string_runtime.console`.
-CONSOLE_COMMANDS = ("secret",)
+CONSOLE_COMMANDS = ("secret", "approve")
 
 _SWITCHES = ("--json", "--mcp", "--daemon", "--version", "--help", "-h")
 # Each of these reaches the daemon in the `hello` frame, under its name without the dashes.
-_CHOICES = ("--agent",)
+_CHOICES = ("--agent", "--mode")
 
 
 def split_options(arguments: list[str]) -> tuple[set[str], dict[str, str], list[str]]:

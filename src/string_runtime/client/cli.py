@@ -34,7 +34,7 @@ def _run(command_line: list[str]) -> int:
         from string_runtime.client.launch import manage
 
         return manage(root, words)
-    elif switches & {"--help", "-h"} or not (words or "--mcp" in switches):
+    elif switches & {"--help", "-h"} or (words in ([], ["help"]) and "--mcp" not in switches):
         print(arguments.USAGE)
     elif "--mcp" in switches:
         from string_runtime.client.relay import Relay

@@ -6,6 +6,7 @@ import sys
 from string_runtime import wire
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import LOST, Link, attach, introduction
+from string_runtime.client.prompt import ask, has_person
 
 _ERASE_LINE = "\r\x1b[K"
 
@@ -16,7 +17,7 @@ class Conversation:
     def __init__(self, root: str, form: str, choices: dict[str, str]) -> None:
         self._root = root
         self._form = form
-        self._hello = introduction("commands", **choices)
+        self._hello = introduction("commands", can_ask=has_person(), **choices)
         self._link: Link | None = None
 
     def run(self, topic: str, command: str) -> bool:
@@ -27,8 +28,11 @@ class Conversation:
         showing_progress = False
         try:
             self._link.send("run", 0, topic, command, self._form)
-            while (frame := self._link.receive())[0] == "progress":
-                showing_progress = _show_progress(*frame[2:])
+            while (frame := self._link.receive())[0] != "reply":
+                if frame[0] == "ask":
+                    self._link.send("answer", 0, ask(*frame[2:]))
+                else:
+                    showing_progress = _show_progress(*frame[2:])
         except (EOFError, ConnectionError):
             raise ClientError(LOST) from None
         except KeyboardInterrupt:
@@ -38,13 +42,14 @@ class Conversation:
             if showing_progress:
                 _tell(_ERASE_LINE)
         succeeded, text = frame[2]
-        sys.stdout.buffer.write(f"{text}\n".encode(errors="replace"))
-        sys.stdout.buffer.flush()
+        with open(1, "wb", closefd=False) as output:
+            output.write(f"{text}\n".encode(errors="replace"))
         return bool(succeeded)
 
     def repl(self, topic: str) -> None:
         interactive = sys.stdin.isatty()
-        prompt = f"[{topic}] > " if interactive and self._form == "text" else ""
+        shows_prompt = interactive and sys.stdout.isatty() and self._form == "text"
+        prompt = f"[{topic}] > " if shows_prompt else ""
         if interactive:
             import readline  # noqa: F401  (gives `input` editing and history)
         while True:

@@ -5,5 +5,5 @@ class ClientError(Exception):
     """Its text is a whole message for the user."""
 
 
-def unusable_root(root: str, error: OSError) -> ClientError:
+def unusable_root(root: object, error: OSError) -> ClientError:
     return ClientError(f"Cannot use {root}: {error.strerror}. Check STRING_ROOT.")

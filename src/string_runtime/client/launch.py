@@ -26,7 +26,11 @@ def manage(root: str, words: list[str]) -> int:
                 os.environ["STRING_PORT"] = _checked_port(port[0])
             if verb == "foreground":
                 _become_daemon(root)
-            _report(attach(root, introduction("start")).facts)
+            facts = attach(root, introduction("start")).facts
+            _report(facts)
+            asked = os.environ["STRING_PORT"] if port else "0"
+            if asked != "0" and not facts["http"].endswith(f":{asked}"):
+                raise ClientError(f"It is not on port {asked}. To move it: string --daemon stop")
         case ["status"]:
             if (link := attach_if_running(root, introduction("status"))) is None:
                 print("Not running.")
@@ -94,6 +98,10 @@ def _stop(root: str) -> bool:
 
 
 def _claim(root: str) -> tuple[FileIO, _socket.socket] | None:
+    # With a standard stream closed, the lock would take its number and be lost to a redirection.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
     try:
         for folder in (root, wire.daemon_path(root), wire.daemon_path(root, "logs")):
             os.makedirs(folder, mode=0o700, exist_ok=True)

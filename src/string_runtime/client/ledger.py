@@ -61,11 +61,11 @@ class Ledger:
         self._unread_bytes = 0
 
 
-def refusal(line: bytes, reason: str) -> bytes:
+def refusal(line: bytes, reason: str, code: int = _INTERNAL_ERROR) -> bytes:
     """The answer to a line that will not be passed on; nothing, unless it is a request."""
     match _parse(line):
         case {"id": request_id, "method": _}:
-            return _failure(request_id, reason)
+            return _failure(request_id, reason, code)
     return b""
 
 
@@ -78,8 +78,8 @@ def _parse(line: bytes) -> "Any":
         return None
 
 
-def _failure(request_id: object, reason: str) -> bytes:
+def _failure(request_id: object, reason: str, code: int = _INTERNAL_ERROR) -> bytes:
     import json
 
-    error = {"code": _INTERNAL_ERROR, "message": reason}
+    error = {"code": code, "message": reason}
     return json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}).encode() + b"\n"

@@ -28,6 +28,8 @@ class Relay:
         self._hello = introduction("mcp", private=wire.private_session(), **choices)
         if project := os.environ.get("CLAUDE_PROJECT_DIR"):
             self._hello["directory"] = os.path.abspath(project)
+        # Unlike `sys.stdout` under PYTHONUNBUFFERED, this keeps each write whole.
+        self._output = open(1, "wb", closefd=False)  # noqa: SIM115
         self._link: Link | None = None
         self._ledger = Ledger()
         self._lock = _thread.allocate_lock()  # guards `_link` and `_ledger`
@@ -43,7 +45,7 @@ class Relay:
                     link = self._reconnect()
                 link.channel.sendall(line if line.endswith(b"\n") else line + b"\n")
             except ClientError as error:
-                _write(refusal(line, str(error)))
+                self._write(refusal(line, str(error)))
             except ConnectionError:
                 pass  # the other thread sees the loss too, and fails the request
         self._part(link)
@@ -70,13 +72,13 @@ class Relay:
     def _pass_answers(self, link: Link) -> None:
         try:
             while (line := link.reader.readline()).endswith(b"\n"):
-                _write(line)
+                self._write(line)
                 with self._lock:
                     self._ledger.note(line, from_host=False)
         except ConnectionError:
             pass
         with self._lock:
-            _write(self._ledger.fail_open_requests(f"{LOST} Check before you repeat it."))
+            self._write(self._ledger.fail_open_requests(f"{LOST} Check before you repeat it."))
             self._link = None
 
     def _part(self, link: Link) -> None:
@@ -95,10 +97,9 @@ class Relay:
         with self._lock:
             return self._ledger.awaits_answers()
 
-
-def _write(data: bytes) -> None:
-    try:
-        sys.stdout.buffer.write(data)
-        sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        os._exit(0)  # the host has gone
+    def _write(self, data: bytes) -> None:
+        try:
+            self._output.write(data)
+            self._output.flush()
+        except BrokenPipeError:
+            os._exit(0)  # the host has gone

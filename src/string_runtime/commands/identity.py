@@ -21,11 +21,13 @@ def identify(root: Path, hello: Mapping[str, Any]) -> Caller:
     """
     directory, env = hello["directory"] and Path(hello["directory"]), hello["env"]
     named = hello.get("session") or env.get("STRING_SESSION", "").strip()
+    session = named or hello.get("private") or project_of(root, directory, env) or DEFAULT
     return Caller(
         agent=(hello.get("agent") or select_agent(root, directory, env)).strip(),
-        session=named or hello.get("private") or project_of(root, directory, env) or DEFAULT,
+        session=session.encode(errors="backslashreplace").decode(),  # a path may not be UTF-8
         workspace=directory,
         env=env,
+        mode=hello.get("mode") or "open",
     )
 
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from string_runtime.client.failure import ClientError
-from string_runtime.console import secret
+from string_runtime.console import approve, secret
 
 program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 program.add_typer(secret.commands, name="secret")
+program.command()(approve.approve)
 
 
 @program.callback()

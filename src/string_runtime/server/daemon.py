@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from string_runtime import wire
+from string_runtime.client.failure import unusable_root
 from string_runtime.commands.caller import Caller
 from string_runtime.errors import StringError
 from string_runtime.server.http_listener import HttpListener
@@ -50,10 +51,13 @@ class Daemon:
         """Opened on first use. When the state cannot be opened, each use says so and tries anew."""
         module = await load("runtime")
         if self._runtime is None:
-            self._runtime = opened = module.Runtime(self.root, control=self)
-            for agent, session in opened.services.topics.sessions():
-                if wire.is_abandoned(session):
-                    await opened.end_session(agent, session)
+            try:
+                self._runtime = opened = module.Runtime(self.root, control=self)
+            except OSError as error:
+                raise StringError(
+                    str(unusable_root(self.root, error)), code="STORE_ERROR"
+                ) from error
+            await opened.end_abandoned_sessions()
         return self._runtime
 
     async def execute(self, topic: str, cmd: str, caller: Caller) -> Reply:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sqlite3
 from typing import Any
 
 from starlette.requests import Request
@@ -10,7 +11,7 @@ from starlette.responses import Response
 from string_runtime import wire
 from string_runtime.commands.call import Call
 from string_runtime.commands.caller import Caller
-from string_runtime.commands.page import current_page
+from string_runtime.commands.page import require_page
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload, StringError
 from string_runtime.server.daemon import Daemon
@@ -30,7 +31,6 @@ async def execute(daemon: Daemon, request: Request) -> Response:
     reply = await daemon.execute(name, cmd, caller)
     if reply.code == "QUEUE_FULL":
         raise StringError(reply.content, code=reply.code)
-    topic = services.topics.find(caller.agent, caller.session, name)
     echo = _echo(daemon.mask(cmd.lstrip()[:65536]))
     head = {
         "ok": reply.ok,
@@ -40,7 +40,7 @@ async def execute(daemon: Daemon, request: Request) -> Response:
         "agent_id": caller.agent,
         "topic": name,
         "topic_type": Topic(0, caller.agent, caller.session, name).kind,
-        "meta": await _open_document(services, caller, topic) if topic else None,
+        "meta": await _open_document(services, caller, name),
     }
     label = "" if request_id is None else f"[{' '.join(str(request_id).split())}] "
     frames = {"head": head, "content": f"re: {label}{echo}\n{reply.content}", "done": {}}
@@ -54,11 +54,12 @@ async def execute(daemon: Daemon, request: Request) -> Response:
 def _read_request(body: bytes) -> tuple[str, str, Any]:
     try:
         fields = json.loads(body)
-    except (ValueError, RecursionError):
-        fields = None
-    match fields:
-        case {"cmd": str(cmd)} if cmd.strip() and isinstance(fields.get("topic") or "", str):
-            return topic_name(fields.get("topic") or ""), cmd, fields.get("request_id")
+        cmd, topic = fields["cmd"], fields.get("topic") or ""
+        # Encoding fails for anything but text, half of a surrogate pair included.
+        if str.encode(topic + cmd) and cmd.strip():
+            return topic_name(topic), cmd, fields.get("request_id")
+    except (ValueError, TypeError, KeyError, RecursionError):
+        pass
     raise InvalidPayload('Send JSON such as {"cmd": "/help", "topic": "main"}.')
 
 
@@ -68,14 +69,13 @@ def _echo(cmd: str) -> str:
     return line if len(line) <= _ECHO_LENGTH else line[: _ECHO_LENGTH - 3] + "..."
 
 
-async def _open_document(
-    services: Services, caller: Caller, topic: Topic
-) -> dict[str, object] | None:
+async def _open_document(services: Services, caller: Caller, name: str) -> dict[str, object] | None:
     try:
-        page = topic.place and await current_page(Call(services, caller, topic, Guard(), "info"))
-    except (StringError, OSError):
-        return None
-    if not page:
+        topic = services.topics.find(caller.agent, caller.session, name)
+        if not topic or not topic.place:
+            return None
+        page = await require_page(Call(services, caller, topic, Guard(), "info"))
+    except (StringError, OSError, sqlite3.Error):
         return None
     document, mask = page.document, services.secrets.mask
     directives = document.directives if document else ()

@@ -19,7 +19,7 @@ def caller_of(request: Request) -> Caller:
     """HTTP carries no environment, so commands get the daemon's."""
 
     def header(name: str) -> str:
-        return os.fsdecode(request.headers.get(name, "").encode("latin-1")).strip()
+        return request.headers.get(name, "").encode("latin-1").decode(errors="replace").strip()
 
     workspace = header("x-workspace")
     if workspace and not (os.path.isabs(workspace) and os.path.isdir(workspace)):

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from starlette.types import ASGIApp
 from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_routes import ENDPOINTS, Endpoint
+from string_runtime.store.database import store_error
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _STATUS_OF_CODE = {"NOT_FOUND": 404, "TOO_LARGE": 413, "QUEUE_FULL": 429, "STORE_ERROR": 503}
@@ -57,6 +59,8 @@ class HttpServer(uvicorn.Server):
             self._daemon.last_active = time.monotonic()
             try:
                 return await endpoint.handler(self._daemon, request)
+            except sqlite3.Error as error:
+                raise store_error(error, self._daemon.root / "state.db") from error
             except ClientDisconnect:
                 return Response(status_code=400)
 

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mcp import MCPError, types
@@ -13,6 +13,7 @@ from string_runtime import tool, wire
 from string_runtime.commands.caller import Caller
 from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
+from string_runtime.server.elicitation import Elicitation
 from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 
@@ -26,6 +27,7 @@ class Attachment:
 
     daemon: Daemon
     caller: Callable[[Any], Caller]
+    elicitation: Elicitation = field(default_factory=Elicitation)
 
 
 Context = ServerRequestContext[Attachment]
@@ -35,7 +37,9 @@ async def _list_tools(context: Context, params: object) -> types.ListToolsResult
     return types.ListToolsResult(tools=[types.Tool.model_validate(_LISTED)])
 
 
-async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+async def _call_tool(
+    context: Context, params: types.CallToolRequestParams
+) -> types.CallToolResult | types.InputRequiredResult:
     if params.name != tool.NAME:
         message = f"Unknown tool: {params.name}. The only one is {tool.NAME}."
         raise MCPError(code=types.INVALID_PARAMS, message=message)
@@ -47,7 +51,10 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
         return _result(refusal(error))
     if context.meta and context.meta.get("progress_token") is not None:
         caller = replace(caller, progress=_ProgressReporter(context))
-    return _result(await attachment.daemon.execute(topic, cmd, caller))
+    outcome = await attachment.elicitation.run(
+        context, params, caller, lambda caller: attachment.daemon.execute(topic, cmd, caller)
+    )
+    return _result(outcome) if isinstance(outcome, Reply) else outcome
 
 
 def _result(reply: Reply) -> types.CallToolResult:

@@ -1,11 +1,14 @@
 """MCP on the connection of a `string --mcp` relay."""
 
 import asyncio
-from typing import Any, cast
+from typing import Self
 
+from mcp import types
 from mcp.server.runner import serve_dual_era_loop
-from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
+from pydantic import ValidationError
 
+from string_runtime.client.ledger import refusal
 from string_runtime.commands.caller import Caller
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.mcp_server import Attachment, make_server
@@ -17,31 +20,50 @@ async def serve(
     daemon: Daemon, caller: Caller, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     """Returns once the relay has gone, and the calls that it left running are cancelled."""
-    lines = cast(Any, _Lines(reader, writer))
-    async with stdio_server(lines, lines) as (incoming, outgoing):
-        attachment = Attachment(daemon, lambda _: caller)
-        await serve_dual_era_loop(_SERVER, incoming, outgoing, lifespan_state=attachment)
+    messages = _Messages(reader, writer)
+    attachment = Attachment(daemon, lambda _: caller)
+    await serve_dual_era_loop(_SERVER, messages, messages, lifespan_state=attachment)
 
 
-class _Lines:
-    """As much of a text file as the SDK's stdio transport uses."""
+class _Messages:
+    """The SDK's read stream and write stream, straight on the socket.
+
+    Its own stdio transport would pass each message through two more tasks, which is a third of
+    what a call costs in the SDK.
+    """
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
 
-    def __aiter__(self) -> "_Lines":
+    async def receive(self) -> SessionMessage:
+        while True:
+            try:
+                line = await self._reader.readuntil()
+                return SessionMessage(types.jsonrpc_message_adapter.validate_json(line))
+            except (EOFError, ConnectionError):
+                raise StopAsyncIteration from None
+            except ValidationError as error:
+                reason = f"Invalid request: {error.errors()[0]['msg']}"
+                self._write(refusal(line, reason, types.INVALID_REQUEST))
+
+    async def send(self, item: SessionMessage, /) -> None:
+        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        self._write(f"{line}\n".encode())
+
+    def _write(self, data: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(data)
+
+    __anext__ = receive
+
+    def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> str:
-        try:
-            return (await self._reader.readuntil()).decode(errors="replace")
-        except (EOFError, ConnectionError):
-            raise StopAsyncIteration from None
+    async def __aenter__(self) -> Self:
+        return self
 
-    async def write(self, text: str) -> None:
-        if not self._writer.is_closing():
-            self._writer.write(text.encode())
+    async def __aexit__(self, *_: object, **__: object) -> None:
+        """The connection is closed by its door, after the session has ended."""
 
-    async def flush(self) -> None:
-        pass
+    aclose = __aexit__

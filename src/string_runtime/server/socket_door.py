@@ -14,6 +14,7 @@ from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
+from string_runtime.trust.approvals import Question
 from string_runtime.view.reply import Reply
 
 
@@ -41,12 +42,14 @@ class _Visit:
         self._daemon = daemon
         self._reader = reader
         self._writer = writer
+        self._can_ask = False
+        self._answers: dict[int, asyncio.Future[str]] = {}
         self._running: dict[int, asyncio.Task[None]] = {}
 
     async def serve(self) -> None:
         daemon = self._daemon
         hello = await wire.receive_frame(self._reader)
-        door = hello["door"]
+        door, self._can_ask = hello["door"], hello.get("can_ask", False)
         if door == "stop":
             os.dup(self._writer.get_extra_info("socket").fileno())  # open until the process ends
             daemon.stop()
@@ -93,6 +96,9 @@ class _Visit:
                 kind, number, *request = frame
                 if kind == "run":
                     running[number] = asyncio.create_task(self._run(number, caller, *request))
+                elif kind == "answer":
+                    if (answer := self._answers.pop(number, None)) and not answer.done():
+                        answer.set_result(request[0])
                 elif number in running:
                     running.pop(number).cancel()
                 frame = await wire.receive_frame(self._reader)
@@ -105,8 +111,14 @@ class _Visit:
         def progress(seconds: float, line: str) -> None:
             self._send("progress", number, seconds, line)
 
+        async def ask(question: Question) -> str:
+            self._answers[number] = asyncio.Future()
+            self._send("ask", number, question.text, question.choices)
+            return await self._answers[number]
+
+        caller = replace(caller, progress=progress, ask=ask if self._can_ask else None)
         try:
-            reply = await self._daemon.execute(topic, cmd, replace(caller, progress=progress))
+            reply = await self._daemon.execute(topic, cmd, caller)
             self._send("reply", number, _FORMS[form](reply))
         except Exception:
             log.exception("A command could not be answered.")
