@@ -1,12 +1,15 @@
 """The runtime behind every door: one message in, one bounded reply out."""
 
+import asyncio
 import re
 import sqlite3
+import time
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from string_runtime.commands.audit import record
 from string_runtime.commands.batch import count, run_batch
 from string_runtime.commands.bounding import RUNNING, fit, hint_room
 from string_runtime.commands.call import Call
@@ -23,7 +26,9 @@ from string_runtime.commands.writing import editor
 from string_runtime.errors import InvalidTarget, StringError
 from string_runtime.store.database import store_error
 from string_runtime.store.topics import topic_name
+from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.guard import Guard
+from string_runtime.trust.policy import load_policy
 from string_runtime.view.frame import next_line
 from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
@@ -83,15 +88,27 @@ class Runtime:
             services.secrets.reload()
             services.topics.forget()
         topic = services.topics.get(caller.agent, caller.session, name)
-        return Call(services, caller, topic, Guard(), "")
+        home = Path(caller.env.get("HOME") or Path.home())
+        policy = load_policy(
+            services.root, services.home(caller.agent), home, caller.workspace, caller.mode
+        )
+        guard = Guard(
+            policy, Approvals(services.database), caller.agent, services.secrets.mask, caller.ask
+        )
+        return Call(services, caller, topic, guard, "")
 
     async def _execute(self, call: Call, cmd: str) -> Reply:
         steps: list[Step] = []
         try:
             steps = parse_message(cmd, call.topic, self.services.verbs)
             view = await self._run(call, steps)
+        except asyncio.CancelledError:
+            self._commit(call)
+            raise
         except Exception as error:
             view = await prepare(call, error_view(call, explain(call, error)))
+            # What was not understood may hold a secret that nothing can yet recognise.
+            record(call, steps[0].label if steps else "(not understood)", view.code, time.time())
         try:
             content = await self._bound(call, view)
         except OSError as error:
@@ -106,7 +123,10 @@ class Runtime:
         call.verb, call.args, call.body = first.verb, first.args, first.body
 
         async def work() -> View:
-            return await (run_batch(call, steps) if steps[1:] else run_step(call, first))
+            view = await (run_batch(call, steps) if steps[1:] else run_step(call, first))
+            if any(job.detached and job.call is call for job in self._jobs.of(call.topic.id)):
+                self._commit(call)
+            return view
 
         if all(step.command.immediate for step in steps):
             return await work()

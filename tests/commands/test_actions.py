@@ -160,7 +160,7 @@ async def test_several_commands_stop_at_the_first_failure(agent):
     )
     reply = await agent("/say a\n/fail\n/say never > f", "app:t")
     assert reply.content.startswith(
-        "ERROR(EXIT_3): Command 2 of 3 failed. Not run: /say never\n---\n[1] a\n[2] ERROR(EXIT_3)"
+        "ERROR(EXIT_3): Command 2 of 3 failed. Not run: /say never > f\n---\n[1] a\n[2] ERROR(EXIT_3)"
     )
     assert (await agent("/say a > f\n/say b | sort", "app:t")).code
     assert not (agent.workspace / "f").exists()

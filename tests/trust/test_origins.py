@@ -1,6 +1,6 @@
 import pytest
 
-from string_runtime.trust.guard import is_public, same_origin
+from string_runtime.trust.remote import is_public, same_origin
 
 KEY = "k3y-of/the+app"
 

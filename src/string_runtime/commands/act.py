@@ -25,8 +25,10 @@ from string_runtime.errors import (
 )
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.words import nearest
-from string_runtime.trust.guard import web_origin
+from string_runtime.trust.approvals import Question
 from string_runtime.trust.origin import CALLER, Kind, Origin
+from string_runtime.trust.remote import web_origin
+from string_runtime.trust.rules import Denied
 from string_runtime.view.frame import clip
 from string_runtime.view.view import Form, View
 
@@ -95,12 +97,18 @@ async def with_default_action(call: Call, page: Page, view: View) -> View:
     if not document or not (action := document.actions.get(document.frontmatter.default)):
         return view
     needs_more = any(each.needed for each in action.parameters) or missing_variables(call, page)
+    offered = replace(view, hints=(usage(action, f"/act.{action.id}"), *view.hints[1:]))
     if needs_more or not _runs_unasked(page, action):
-        return replace(view, hints=(usage(action, f"/act.{action.id}"), *view.hints[1:]))
+        return offered
+    # Opening a page is no reason to disturb a person.
+    unasked = replace(call, guard=replace(call.guard, ask=_decline))
     try:
-        result = await perform(call, page, action, "", "/act.", typed=False)
+        result = await perform(unasked, page, action, "", "/act.", typed=False)
+    except Denied:
+        return offered
     except StringError as error:
         result = error_view(call, error)
+    call.guard.intent, call.guard.origin = unasked.guard.intent, unasked.guard.origin
     result = await render_result(call, result) if result.text is None else result
     parts = (as_body(view.text), Body.of("\n\n---\n\n"), as_body(result.text))
     failure = f"{view.status}, but /act.{action.id} failed: {result.status}"
@@ -116,6 +124,10 @@ async def with_default_action(call: Call, page: Page, view: View) -> View:
         hints=result.hints or view.hints,
         read=None,
     )
+
+
+async def _decline(question: Question) -> str:
+    return "no"
 
 
 def _runs_unasked(page: Page, action: Action) -> bool:

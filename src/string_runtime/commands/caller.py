@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from string_runtime.trust.approvals import Ask
+
 
 @dataclass(frozen=True, slots=True)
 class Caller:
@@ -12,6 +14,8 @@ class Caller:
 
     workspace: Where relative paths and shells start. Without one they are refused.
     progress:  Told about once a second how a slow command is doing: seconds so far, and a line.
+    mode:      The policy mode that the caller chose. The stricter of it and the user's applies.
+    ask:       Puts a question to a person.
     """
 
     agent: str = "default"
@@ -19,3 +23,5 @@ class Caller:
     workspace: Path | None = field(default_factory=Path.cwd)
     env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
     progress: Callable[[float, str], None] | None = None
+    mode: str = "open"
+    ask: Ask | None = None

@@ -73,10 +73,14 @@ class Jobs:
         started, progress = time.monotonic(), call.caller.progress
         while not job.task.done() and (left := started + seconds - time.monotonic()) > 0:
             await asyncio.wait([job.task], timeout=min(left, 1) if progress else left)
-            if progress and not job.task.done():
+            if job.call.guard.asking:
+                # A person's time is not the command's.
+                await asyncio.wait([job.task], timeout=0.1)
+                started = time.monotonic()
+            elif progress and not job.task.done():
                 progress(time.monotonic() - (job.began or started), _last_line(job))
         if not job.task.done():
-            job.detached = True
+            job.detached, job.call.guard.ask = True, None
             return self._running(job)
         self._forget(job)
         call.app, call.fetched = job.call.app, job.call.fetched

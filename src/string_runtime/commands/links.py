@@ -9,8 +9,8 @@ from urllib.parse import unquote, urljoin
 from string_runtime.commands.call import Call
 from string_runtime.commands.page import WEB
 from string_runtime.sfmd.document import Document, Link
-from string_runtime.trust.guard import web_origin
 from string_runtime.trust.origin import Kind, Origin, encode_origin
+from string_runtime.trust.remote import web_origin
 from string_runtime.view.shortcuts import site_label
 
 _LONGEST_VISIBLE = 40

@@ -33,9 +33,17 @@ class Step:
     @property
     def label(self) -> str:
         """Names the command without repeating a value that may be secret."""
-        if not self.verb:
-            return self.args.strip().partition("\n")[0]
-        return "/set" if self.command.name == "set" else f"/{self.verb} {self.args}".rstrip()
+        if self.command.name == "set":
+            return "/set"
+        return self.text if self.command.name in ("", "exec") else self.text.partition("\n")[0]
+
+    @property
+    def text(self) -> str:
+        if not self.verb and self.command.scope == SHELL:
+            return self.args
+        line = f"/{self.verb} {self.args}".rstrip()
+        line += f" > {quote(self.destination)}" if self.destination else ""
+        return line if self.body is None else f"{line}\n{self.body}"
 
 
 def parse_message(message: str, topic: Topic, verbs: Verbs) -> list[Step]:

@@ -6,8 +6,8 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.packages import registry
 from string_runtime.commands.page import Page
 from string_runtime.sfmd.action import TEMPLATE_PART, Action
-from string_runtime.trust.guard import web_origin
 from string_runtime.trust.origin import Kind
+from string_runtime.trust.remote import web_origin
 from string_runtime.trust.secrets import Owner, Stored
 
 NOBODY = ""

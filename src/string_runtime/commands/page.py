@@ -70,6 +70,8 @@ async def fetch(call: Call, address: str, via: Origin) -> Page:
         page = await _remote_page(call, await fetch_page(call, uri, via), via)
     else:
         raise InvalidTarget(f"Cannot open {uri[:80]}: only files and http(s) addresses open.")
+    if not call.guard.intent.action:
+        call.guard.origin = page.origin.kind
     return replace(page, block=block) if block else page
 
 

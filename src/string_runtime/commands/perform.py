@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 
 from string_runtime.actions.bind import bind
@@ -17,8 +18,10 @@ from string_runtime.commands.shaping import check_destinations, shape
 from string_runtime.errors import InvalidPayload, StringError, TooLarge
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import Value, as_text
+from string_runtime.sfmd.words import scan_words
 from string_runtime.sources.files import open_file, path_of
 from string_runtime.trust.effects import Read, Spawn
+from string_runtime.trust.guard import DryRun
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER, Kind, Origin
 from string_runtime.view.shortcuts import HELD
@@ -81,6 +84,9 @@ async def perform(
 ) -> View:
     """`typed` says that the caller wrote `args`; `prefix` is how it reaches this app's actions."""
     call.app = page.origin.app or ""
+    source = page.package.source if page.package else ""
+    args, call.guard.dry = _without_dry_run(action, args) if typed else (args, False)
+    await call.guard.begin_action(page.origin, source, action.id, action.read_only)
     if not action.is_http and not page.origin.local:
         await call.guard.check(Spawn(action.target), page.origin)
     resolver = Resolver(call, page.origin, typed)
@@ -98,7 +104,10 @@ async def perform(
     if template:
         await check_destinations(call, page, template, scope, typed=typed)
 
-    status, result = await _runner(action)(Bound(call, page, action, scope, resolver))
+    try:
+        status, result = await _runner(action)(Bound(call, page, action, scope, resolver))
+    except DryRun as planned:
+        return View("Dry run: nothing was sent or run.", str(planned), Form.TEXT)
     call.fetched = result.raw.size if result.raw else 0
     if result.code:
         return replace(
@@ -110,6 +119,17 @@ async def perform(
         result = replace(result, status="Done." if not action.is_http else f"Done: HTTP {status}.")
     hints = tuple(re.sub(r"^(\W*)/act\.", rf"\1{prefix}", hint) for hint in result.hints)
     return replace(result, keep=bool(call.fetched), hints=hints)
+
+
+def _without_dry_run(action: Action, args: str) -> tuple[str, bool]:
+    """An action's own `--dry-run` is the action's."""
+    if "--dry-run" in args and not any(
+        each.name in ("dry-run", "dry_run") for each in action.parameters
+    ):
+        for word in takewhile(lambda word: word.text != "--", scan_words(args)):
+            if word.text == "--dry-run" and not word.quoted:
+                return args[: word.start] + args[word.end :], True
+    return args, False
 
 
 def _runner(action: Action) -> Callable[[Bound], Awaitable[tuple[int, View]]]:

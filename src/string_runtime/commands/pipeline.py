@@ -2,10 +2,13 @@
 
 import logging
 import sqlite3
+import time
 from dataclasses import replace
 
 from string_runtime.body import Body, off_loop
+from string_runtime.commands.audit import record
 from string_runtime.commands.call import Call
+from string_runtime.commands.command import SHELL
 from string_runtime.commands.message import Step
 from string_runtime.commands.results import as_body, error_view, hold_raw, masked, render_result
 from string_runtime.commands.writing import check_writable, write_file
@@ -20,11 +23,23 @@ log = logging.getLogger(__name__)
 
 async def run_step(call: Call, step: Step) -> View:
     """The step's uncut view, masked and with a `Body` for its text. A failure is a view too."""
+    began, outcome = time.time(), "KILLED"
     try:
+        view = await _run(call, step)
+        outcome = view.code or ""
+        return view
+    finally:
+        record(call, step.label, outcome, began)
+
+
+async def _run(call: Call, step: Step) -> View:
+    try:
+        verb = "bash" if step.command.scope == SHELL else step.command.name or "open"
+        await call.guard.begin(verb, step.text)
         if step.destination:
             await check_writable(call, call.path(step.destination), CALLER)
         view = await step.command.handler(call)
-        if step.filters or step.destination:
+        if (step.filters or step.destination) and not call.guard.dry:
             view = await _pipe(call, step, view)
         return await prepare(call, view)
     except Exception as error:

@@ -18,6 +18,7 @@ from string_runtime.shell.syntax import syntax_error
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
+from string_runtime.trust.rules import Denied
 from string_runtime.view.view import Form, View
 
 _LONGEST_ARGUMENT = 100 * KIB
@@ -54,6 +55,8 @@ async def send(call: Call) -> View:
     text, shell = call.args, shells(call).of(call.topic)
     _check(text)
     await call.guard.check(Spawn(text), CALLER)
+    if shell and shell.alive and shell.sandbox != call.guard.sandbox():
+        raise Denied("The sandbox's policy has changed since this shell started.", "//close")
     if shell and shell.pending:
         if any(job.task.done() for job in call.services.get(Jobs).of(call.topic.id)):
             raise Conflict("Not sent: an earlier command now waits for input. See its prompt.")
@@ -116,7 +119,7 @@ async def _start(call: Call) -> tuple[Shell, str]:
             "The next message starts one in the workspace."
         )
     await pool.close_topic(call.topic.id)
-    shell = Shell(record.cwd if record else call.workspace, call.caller.env)
+    shell = Shell(record.cwd if record else call.workspace, call.caller.env, call.guard.sandbox())
     pool.add(call.topic, shell)
     await shell.ready()
     how = "had ended" if died else "was lost in a restart"

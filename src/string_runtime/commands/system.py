@@ -6,6 +6,8 @@ from string_runtime.commands.command import Command
 from string_runtime.commands.packages import registry
 from string_runtime.errors import InvalidTarget
 from string_runtime.store.stats import read_stats
+from string_runtime.trust.effects import Change
+from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View
 from string_runtime.wire import VERSION
 
@@ -36,6 +38,7 @@ async def stats(call: Call) -> View:
 
 
 async def stop(call: Call) -> View:
+    await call.guard.check(Change("stopping the daemon"), CALLER)
     if not call.services.control:
         raise InvalidTarget("An embedded runtime has no daemon to stop.")
     call.services.control.stop()

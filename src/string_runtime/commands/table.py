@@ -2,6 +2,7 @@
 
 from string_runtime.commands import (
     act,
+    audit,
     catalogue,
     editing,
     find,
@@ -35,5 +36,6 @@ COMMANDS = (
     *catalogue.COMMANDS,
     *topics.COMMANDS,
     *system.COMMANDS,
+    *audit.COMMANDS,
     *help.COMMANDS,
 )

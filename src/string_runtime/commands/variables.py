@@ -12,6 +12,7 @@ from string_runtime.commands.page import current_page, fetch
 from string_runtime.commands.results import SMALLEST_BUDGET
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.sfmd.words import did_you_mean
+from string_runtime.trust.effects import Change
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
@@ -44,6 +45,7 @@ async def set_variables(call: Call) -> View:
     assignments = list(_read(args, call.body))
     for name, value in assignments:
         _check(call, name, value)
+    await _check_storing(call, [name for name, _ in assignments])
     lines = [await _assign(call, name, value, plain=bool(plain)) for name, value in assignments]
     return View(text="\n".join(lines), form=Form.TEXT, hints=("/open",) if call.topic.app else ())
 
@@ -81,6 +83,11 @@ def _unquoted(value: str, line: int) -> str:
             "/set, and the value beneath it."
         )
     return value[1:-1]
+
+
+async def _check_storing(call: Call, names: list[str]) -> None:
+    if stored := [name for name in names if name.startswith("$")]:
+        await call.guard.check(Change(f"changing {', '.join(stored)}"), CALLER)
 
 
 def _check(call: Call, name: str, value: str) -> None:
@@ -170,6 +177,7 @@ def _list(call: Call) -> View:
 async def unset(call: Call) -> View:
     if not (names := [word.strip("{}") for word in call.args.split()]):
         raise InvalidPayload("Name what to unset.", "/set")
+    await _check_storing(call, names)
     owners, secrets, config = _visible(call), call.services.secrets, call.topic.config
     for name in names:
         if name.startswith("$") and secrets.unset(_owner(call), name[1:], config):

@@ -27,12 +27,19 @@ class Child:
         *,
         keep: Sequence[int] = (),
         mark: str = "",
+        sandbox: Sequence[str] = (),
     ) -> None:
         mark = mark or new_mark()
         try:
             process = subprocess.Popen(
-                ["bash", "--norc", "--noprofile", *arguments],
-                executable=watchdog.BASH,
+                [
+                    *sandbox,
+                    watchdog.BASH if sandbox else "bash",
+                    "--norc",
+                    "--noprofile",
+                    *arguments,
+                ],
+                executable=None if sandbox else watchdog.BASH,
                 cwd=cwd,
                 env={**env, "PWD": str(cwd), MARK: mark},
                 stdin=streams[0],

@@ -64,6 +64,7 @@ async def run(
                 process.env,
                 (stdin, writers[0], writers[-1]),
                 mark=process.mark,
+                sandbox=guard.sandbox(),
             )
         reading.callback(child.release)
         try:

@@ -17,7 +17,7 @@ from string_runtime.shell import driver
 from string_runtime.shell.child import Child, new_mark
 from string_runtime.shell.family import MARK, Family, end
 from string_runtime.shell.stream import Stream
-from string_runtime.shell.terminal import Terminal
+from string_runtime.shell.terminal import CONFINED, Terminal
 from string_runtime.shell.waiting import Waiting, waiting
 
 _FIRST_LOOK = 0.02
@@ -47,8 +47,9 @@ class Shell:
     turn:     Held by whoever is going to `settle`.
     """
 
-    def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
+    def __init__(self, cwd: Path, env: Mapping[str, str], sandbox: tuple[str, ...] = ()) -> None:
         self.cwd = cwd
+        self.sandbox = sandbox
         self.pending = False
         self.turn = asyncio.Lock()
         self.output = Spool()
@@ -76,22 +77,25 @@ class Shell:
             streams = (lines, reports, self._terminal.device)
             env = driver.unattended(env)
             self._child = Child(
-                driver.arguments(self._terminal.path),
+                driver.arguments(CONFINED if sandbox else self._terminal.path),
                 cwd,
                 env,
                 streams,
                 keep=[self._message],
                 mark=self._mark,
+                sandbox=sandbox and self._with_terminal(sandbox),
             )
             kept.callback(self._child.release)
             self._resources = kept.pop_all()
+        self.pid = self._child.pid
         self._born = self._began = time.monotonic()
         self._child.status.add_done_callback(self._exited)
         self._tell(driver.setup(self._message))
 
-    @property
-    def pid(self) -> int:
-        return self._child.pid
+    def _with_terminal(self, sandbox: tuple[str, ...]) -> tuple[str, ...]:
+        """A sandbox is given this one terminal, and its shell a session to own it with."""
+        *options, last = sandbox
+        return (*options, "--dev-bind", self._terminal.path, CONFINED, last, "setsid")
 
     @property
     def alive(self) -> bool:
@@ -107,6 +111,8 @@ class Shell:
         self._terminal.output.drain()
         if self.alive:
             self.output = Spool()
+            # In a sandbox the child is bubblewrap, and the shell is whoever has the terminal.
+            self.pid = self._terminal.foreground() or self.pid
 
     def start(self, command: str) -> None:
         self._terminal.output.drain()

@@ -14,6 +14,7 @@ _SIZE = (50, 200)
 _OUTPUT, _LOCAL, _CHARACTERS = 1, 3, 6
 # A terminal drops what does not fit its line: 4,096 bytes on Linux and 1,024 on macOS.
 _PIECE = 512
+CONFINED = "/dev/console"  # what a terminal is called inside a sandbox
 _END_OF_INPUT = b"\x04"
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from string_runtime.shell.terminal import Terminal
+from string_runtime.shell.terminal import CONFINED, Terminal
 
 _PROMPT = re.compile(rb"(?:[:?>$#\])]|\.\.\.)[ \t]?(?:\x1b\[[0-?]*[@-~])*\Z")
 _SELECT, _POLL = {"x86_64": (("23", "270"), ("7", "271")), "aarch64": (("72",), ("73",))}.get(
@@ -86,7 +86,7 @@ def _polls(pid: int, terminal: str) -> list[Waiting]:
         for thread in (process / "task").iterdir():
             watched = _watched(process, (thread / "syscall").read_text("ascii").split())
             targets = {os.readlink(process / "fd" / str(number)) for number in watched}
-            if targets & {terminal, "/dev/tty"}:
+            if targets & {terminal, "/dev/tty", CONFINED}:
                 found.append(Waiting.WATCHING if len(watched) == 1 else Waiting.LISTENING)
     except PermissionError:
         raise

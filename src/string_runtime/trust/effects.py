@@ -1,7 +1,12 @@
-"""Everything that a command can do to the world outside its topic."""
+"""Everything that a command can do outside its topic, and on whose behalf."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A verb or an action begins."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +30,8 @@ class Spawn:
 class Send:
     method: str
     url: str
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,4 +42,35 @@ class Install:
     source: str
 
 
-Effect = Read | Write | Spawn | Send | Install
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A write to what String keeps for the agent, such as a secret. `what` is a phrase."""
+
+    what: str
+
+
+@dataclass(frozen=True, slots=True)
+class Confirm:
+    """Something that needs a person's yes in every mode. `what` is a phrase."""
+
+    what: str
+
+
+Effect = Use | Read | Write | Spawn | Send | Install | Change | Confirm
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """The command behind an effect.
+
+    text:        As it was typed, with its body.
+    source:      Where `app` was installed from.
+    reads_only:  The action is an installed one that its author marked as only reading.
+    """
+
+    verb: str = ""
+    text: str = ""
+    app: str = ""
+    source: str = ""
+    action: str = ""
+    reads_only: bool = False

@@ -1,79 +1,148 @@
 """The one check that every spawn, request and file access passes first."""
 
-import ipaddress
-from urllib.parse import urlsplit
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
-from string_runtime.errors import NotAllowed
-from string_runtime.trust.effects import Effect, Install, Read, Send, Spawn, Write
+from string_runtime.errors import StringError
+from string_runtime.trust.approvals import Approvals, Ask, Question
+from string_runtime.trust.effects import Effect, Intent, Send, Spawn, Use
 from string_runtime.trust.origin import Kind, Origin
+from string_runtime.trust.policy import ALLOWED, Policy, Verdict
+from string_runtime.trust.remote import check_remote
+from string_runtime.trust.rules import Denied
+from string_runtime.trust.sandbox import sandbox_prefix
+from string_runtime.trust.wording import describe_effect, fingerprint, name_effect, visible
 
-_DEFAULT_PORTS = {"http": 80, "https": 443}
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_SHOWN_COMMAND = 20_000
 
 
+class ApprovalRequired(StringError):
+    default_code = "APPROVAL_REQUIRED"
+
+
+class DryRun(Exception):
+    """Stops an action at its effect, which the message describes."""
+
+
+@dataclass(slots=True)
 class Guard:
-    """Judges the effects of one command."""
+    """Judges the effects of one message. Without a policy, only origins count.
+
+    ask:       Reaches a person now. Without it, a question waits for `string approve`.
+    dry:       The action stops short of its effect.
+    asking:    A person is being waited for.
+    origin:    Of the document behind the command, for the audit; `decision` likewise.
+    """
+
+    policy: Policy | None = None
+    approvals: Approvals | None = None
+    agent: str = ""
+    mask: Callable[[str], str] = str
+    ask: Ask | None = None
+    intent: Intent = field(default_factory=Intent)
+    dry: bool = False
+    asking: bool = False
+    origin: str = Kind.CALLER
+    decision: str = "allowed"
+    _agreed: dict[Question, bool] = field(default_factory=dict)
+
+    async def begin(self, verb: str, text: str) -> None:
+        self.intent, self.dry, self._agreed = Intent(verb, text), False, {}
+        self.origin, self.decision = Kind.CALLER, "allowed"
+        await self._apply_policy(Use())
+
+    async def begin_action(self, origin: Origin, source: str, action: str, read_only: bool) -> None:
+        # Only an installed copy stays as it was when somebody chose to trust it.
+        reads_only = read_only and origin.kind is Kind.INSTALLED
+        self.intent = replace(
+            self.intent, app=origin.app or "", source=source, action=action, reads_only=reads_only
+        )
+        self.origin = origin.kind
+        await self._apply_policy(Use())
 
     async def check(self, effect: Effect, origin: Origin) -> None:
-        """Raise unless a document from `origin` may cause `effect`.
+        """Raise unless a document from `origin` may cause `effect`, and the policy agrees.
 
         A path or address that the caller typed has the origin `CALLER`, whichever document uses it.
         """
         if not origin.local:
-            _check_remote(effect, origin)
+            try:
+                check_remote(effect, origin)
+            except StringError:
+                self.origin, self.decision = origin.kind, "denied"
+                raise
+        if self.dry and isinstance(effect, Spawn | Send):
+            verdict = self.judge(effect)
+            note = {"ask": "\n(It needs approval: {}.)", "deny": "\n(It is denied by {}.)"}
+            described = describe_effect(effect, self.mask)
+            raise DryRun(described + note.get(verdict.decision, "").format(verdict.by))
+        await self._apply_policy(effect)
 
+    def judge(self, effect: Effect) -> Verdict:
+        return self.policy.judge(effect, self.intent) if self.policy else ALLOWED
 
-def _check_remote(effect: Effect, origin: Origin) -> None:
-    who = "Fetched content" if origin.kind is Kind.DATA else "A remote page"
-    match effect:
-        case Spawn():
-            raise NotAllowed(
-                f"{who} may not run shell commands; an installed copy may.",
-                f"/install --local {origin.uri}",
+    def permits(self, effect: Effect) -> bool:
+        """Whether the policy allows it without a question."""
+        return self.judge(effect).decision == "allow"
+
+    def sandbox(self) -> tuple[str, ...]:
+        """The words that confine a program, to go before its command line; none if it is free."""
+        confined = self.policy and self.policy.sandbox
+        return sandbox_prefix(self.policy, self.intent) if self.policy and confined else ()
+
+    async def _apply_policy(self, effect: Effect) -> None:
+        verdict = self.judge(effect)
+        if verdict.decision == "deny":
+            self.decision = "denied"
+            raise Denied(f"Denied by {verdict.by}: {name_effect(effect)}.")
+        if verdict.decision == "ask" and not self.dry:
+            await self._obtain_yes(effect, verdict.by)
+
+    async def _obtain_yes(self, effect: Effect, why: str) -> None:
+        assert self.approvals
+        question = self._question(effect)
+        if question not in self._agreed and not self.approvals.is_granted(question):
+            if self.approvals.take(question):
+                self._agreed[question] = not isinstance(effect, Spawn | Send)
+            else:
+                await self._ask_now(
+                    self.approvals, question, f"{why} asks before {name_effect(effect)}"
+                )
+        self.decision = "approved"
+
+    async def _ask_now(self, approvals: Approvals, question: Question, why: str) -> None:
+        self.decision, self.asking = "asked", True
+        try:
+            answer = await self.ask(question) if self.ask else None
+        finally:
+            self.asking = False
+        if answer is None:
+            approvals.put(question)
+            # The next try needs again each earlier yes that has had no effect yet.
+            for earlier, unspent in self._agreed.items():
+                if unspent:
+                    approvals.put(earlier, allowed=True)
+            raise ApprovalRequired(
+                f"Not run: {why}. Have the user run `string approve {question.id[:8]}` in a "
+                "terminal, then send the same command again."
             )
-        case Read() | Write() | Install():
-            raise NotAllowed(f"{who} may not reach local files; only a path that you type can.")
-        case Send(url=url):
-            host = urlsplit(url).hostname or ""
-            if not may_reach_private(url, origin) and _is_private_literal(host):
-                raise private_address_error(host)
+        if answer not in question.choices:
+            self.decision = "declined"
+            raise Denied(f"The user did not allow it ({why}).")
+        approvals.remember(question, answer)
+        self._agreed[question] = False
 
-
-def may_reach_private(url: str, origin: Origin) -> bool:
-    """False when every address that the URL's host resolves to must be public."""
-    return origin.local or (origin.private and same_origin(url, origin.uri))
-
-
-def private_address_error(host: str) -> NotAllowed:
-    return NotAllowed(
-        f"Remote content may not reach the private address of {host}; only a URL that you type can."
-    )
-
-
-def same_origin(first: str, second: str) -> bool:
-    return web_origin(first) == web_origin(second) != ""
-
-
-def web_origin(url: str) -> str:
-    """`scheme://host:port`, or nothing for anything but a well-formed http(s) URL."""
-    try:
-        parts = urlsplit(url)
-        return f"{parts.scheme}://{parts.hostname}:{parts.port or _DEFAULT_PORTS[parts.scheme]}"
-    except (KeyError, ValueError):
-        return ""
-
-
-def is_public(address: str) -> bool:
-    """Whether an IP address, including one that wraps an IPv4 address, is on the open internet."""
-    ip = ipaddress.ip_address(address.partition("%")[0])
-    if isinstance(ip, ipaddress.IPv6Address):
-        translated = ipaddress.IPv4Address(ip.packed[-4:]) if ip in _NAT64 else None
-        ip = ip.ipv4_mapped or ip.sixtofour or translated or ip
-    return ip.is_global and not ip.is_multicast
-
-
-def _is_private_literal(host: str) -> bool:
-    try:
-        return not is_public(host)
-    except ValueError:
-        return False
+    def _question(self, effect: Effect) -> Question:
+        intent, workspace = self.intent, str(self.policy and self.policy.workspace)
+        typed = self.mask(intent.text if intent.verb != "set" else "/set")
+        lines = [f"Agent {self.agent}, in {workspace}, sent:", typed[:_SHOWN_COMMAND]]
+        if len(typed) > _SHOWN_COMMAND:
+            lines.append(f"… and {len(typed) - _SHOWN_COMMAND:,} more characters")
+        planned = describe_effect(effect, self.mask)
+        if not isinstance(effect, Use) and not (planned in lines[1] and isinstance(effect, Spawn)):
+            lines += ("", "That means:", planned)
+        digest = fingerprint(effect, self.agent, workspace, intent.text, intent.source)
+        question = Question(digest, self.agent, visible("\n".join(lines)))
+        if intent.app and isinstance(effect, Spawn | Send):
+            return replace(question, app=intent.app, source=intent.source, action=intent.action)
+        return question

@@ -1,0 +1,172 @@
+"""What the user's policy says of an effect.
+
+The user's file, with the caller's mode, and each project's file are judged apart, and the
+strictest verdict wins. So a project's file can only tighten.
+"""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from string_runtime.trust.effects import (
+    Change,
+    Confirm,
+    Effect,
+    Install,
+    Intent,
+    Read,
+    Send,
+    Spawn,
+    Use,
+    Write,
+)
+from string_runtime.trust.rules import DECISIONS, MODES, Denied, PolicyFile, Rule, parse_policy
+from string_runtime.trust.state import protects
+
+POLICY = "policy.toml"
+_LARGEST_FILE = 1 << 20
+
+
+class Verdict(NamedTuple):
+    decision: str
+    by: str = ""
+
+
+ALLOWED = Verdict("allow")
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """`files` begins with the user's own. `home` is the OS user's, and `agent_home` the agent's."""
+
+    root: Path
+    agent_home: Path
+    home: Path
+    workspace: Path | None
+    files: tuple[PolicyFile, ...]
+
+    @property
+    def sandbox(self) -> bool:
+        return any(file.sandbox for file in self.files)
+
+    @property
+    def mode(self) -> str:
+        return max((file.mode for file in self.files), key=MODES.index)
+
+    def judge(self, effect: Effect, intent: Intent) -> Verdict:
+        if isinstance(effect, Read | Write) and protects(self.root, self.agent_home, effect):
+            return Verdict("deny", "the guard on String's own state")
+        verdicts = [
+            self._judge(file, effect, intent)
+            for file in self.files
+            if file.rules or file.mode != "open"
+        ]
+        verdicts.append(Verdict("ask", "String itself") if isinstance(effect, Confirm) else ALLOWED)
+        return max(verdicts, key=lambda verdict: DECISIONS.index(verdict.decision))
+
+    def gives_network(self, intent: Intent) -> bool:
+        """A sandbox has the network only where the user's file allows it and no file denies it."""
+        rules = [
+            (file is self.files[0], rule.decision)
+            for file in self.files
+            for rule in file.rules
+            if "network" in rule.fields.get("effect", ()) and rule.covers(intent)
+        ]
+        return (True, "allow") in rules and all(decision == "allow" for _, decision in rules)
+
+    def denied_paths(self, intent: Intent, effect: str) -> Iterator[str]:
+        """The patterns of the paths that `effect` is not simply allowed on."""
+        for file in self.files:
+            for rule in file.rules:
+                named = effect in rule.fields.get("effect", (effect,))
+                if named and rule.decision != "allow" and rule.covers(intent):
+                    yield from rule.paths(self._base(file), self.home)
+
+    def _base(self, file: PolicyFile) -> Path | None:
+        return self.workspace if file is self.files[0] else file.path.parent.parent
+
+    def _judge(self, file: PolicyFile, effect: Effect, intent: Intent) -> Verdict:
+        matching: dict[str, Rule] = {}
+        for rule in file.rules:
+            counts = rule.decision != "ask" or _asks_about(rule, effect, intent)
+            if counts and rule.applies(effect, intent, self._base(file), self.home):
+                matching.setdefault(rule.decision, rule)
+        where = POLICY if file is self.files[0] else str(file.path)
+        changes = not _only_reads(effect, intent)
+        if "deny" in matching:
+            return Verdict("deny", f"{matching['deny'].name} of {where}")
+        if file.mode == "read-only" and changes:
+            return Verdict("deny", "mode read-only")
+        if "ask" in matching:
+            return Verdict("ask", f"{matching['ask'].name} of {where}")
+        if file.mode == "ask" and changes and not matching and not self._is_routine(effect):
+            return Verdict("ask", "mode ask")
+        return ALLOWED
+
+    def _is_routine(self, effect: Effect) -> bool:
+        if isinstance(effect, Write) and self.workspace:
+            return Path(os.path.realpath(effect.path)).is_relative_to(
+                os.path.realpath(self.workspace)
+            )
+        return isinstance(effect, Change)
+
+
+def _only_reads(effect: Effect, intent: Intent) -> bool:
+    match effect:
+        case Spawn():
+            return intent.reads_only
+        case Send():
+            return intent.reads_only or effect.method in ("GET", "HEAD")
+    return not isinstance(effect, Write | Install | Change | Confirm)
+
+
+def _asks_about(rule: Rule, effect: Effect, intent: Intent) -> bool:
+    """A rule asks once: of an action when its call is planned, and of a verb as it begins."""
+    if rule.fields.keys() & {"host", "path", "effect"}:
+        return True
+    if intent.action:
+        return isinstance(effect, Spawn | Send)
+    return isinstance(effect, Use) and intent.verb not in ("act", "tool")
+
+
+def load_policy(
+    root: Path, agent_home: Path, home: Path, workspace: Path | None, mode: str = "open"
+) -> Policy:
+    """The files as they are now."""
+    if mode not in MODES:
+        raise Denied(f"The mode must be one of {', '.join(MODES)}.")
+    own_path, project_paths = _paths(root, workspace)
+    own = _read(own_path) or PolicyFile(Path(own_path))
+    if MODES.index(mode) > MODES.index(own.mode):
+        own = replace(own, mode=mode)
+    return Policy(
+        root, agent_home, home, workspace, (own, *filter(None, map(_read, project_paths)))
+    )
+
+
+@lru_cache(maxsize=64)
+def _paths(root: Path, workspace: Path | None) -> tuple[str, list[str]]:
+    folders = (workspace, *workspace.parents) if workspace else ()
+    projects = [
+        f"{folder / '.string' / POLICY}" for folder in folders if folder / ".string" != root
+    ]
+    return f"{root / POLICY}", projects
+
+
+def _read(path: str) -> PolicyFile | None:
+    if not os.access(path, os.F_OK, follow_symlinks=False):
+        return None
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
+            raise Denied(f"Nothing runs until a person makes {path} a file of at most 1 MiB.")
+        return _parse(path, Path(path).read_bytes())
+    except OSError as error:
+        raise Denied(f"Nothing runs until {path} can be read: {error.strerror}.") from error
+
+
+@lru_cache(maxsize=32)
+def _parse(path: str, data: bytes) -> PolicyFile:
+    return parse_policy(Path(path), data)

@@ -1,0 +1,68 @@
+"""Confining a program with bubblewrap: it writes only to the workspace and sees no secret."""
+
+import glob
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from functools import cache
+
+from string_runtime.trust.effects import Intent
+from string_runtime.trust.policy import Policy
+from string_runtime.trust.rules import Denied
+from string_runtime.trust.state import WORKING_FOLDERS
+
+_ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--ro-bind", "/", "/")
+# Sockets in these folders (the daemon's, Docker's, the session bus) would lead out.
+_EMPTIED = ("/tmp", "/var/tmp", "/run")
+
+
+def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
+    """What goes before a command line to confine it. Later mounts cover earlier ones."""
+    program = bubblewrap()
+    if not program:
+        raise Denied("The policy demands a sandbox, and bubblewrap (bwrap) does not work here.")
+    words = [program, *_ISOLATION, "--dev", "/dev", "--proc", "/proc"]
+    for folder in filter(os.path.isdir, _EMPTIED):
+        words += ("--tmpfs", folder)
+    if policy.gives_network(intent):
+        words += _bind("--ro-bind-try", "/etc/resolv.conf")
+    else:
+        words.append("--unshare-net")
+    root = os.path.realpath(policy.root)
+    if policy.workspace:
+        workspace = os.path.realpath(policy.workspace)
+        if root.startswith(f"{workspace.rstrip('/')}/") and os.path.dirname(root) != workspace:
+            raise Denied("A sandbox cannot guard a STRING_ROOT that is deep inside the workspace.")
+        words += (*_bind("--bind", workspace), *_bind("--ro-bind-try", f"{workspace}/.string"))
+    for path in _existing(policy, intent, "write"):
+        words += _bind("--ro-bind", path)
+    for path in _existing(policy, intent, "read"):
+        words += ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", "/dev/null", path)
+    for file in policy.files:
+        words += _bind("--ro-bind-try", file.path)
+    words += ("--tmpfs", root, *_bind("--ro-bind-try", policy.agent_home / "packages"))
+    for name in WORKING_FOLDERS if intent.app else ():
+        words += _bind("--bind-try", policy.agent_home / name)
+    return (*words, "--remount-ro", root, "--")
+
+
+def _bind(option: str, path: str | os.PathLike[str]) -> tuple[str, str, str]:
+    return option, os.path.realpath(path), os.path.realpath(path)
+
+
+def _existing(policy: Policy, intent: Intent, effect: str) -> Iterator[str]:
+    """The paths that rules withhold. A name for any folder is looked for in the workspace's top."""
+    for pattern in sorted(set(policy.denied_paths(intent, effect))):
+        if not pattern.endswith("/*"):
+            anchored = f"{policy.workspace}{pattern[1:]}" if pattern.startswith("*/") else pattern
+            yield from map(os.path.realpath, sorted(glob.glob(anchored, include_hidden=True)))
+
+
+@cache
+def bubblewrap() -> str | None:
+    """Found on this process's own PATH, never the caller's, and tried once."""
+    if not (program := shutil.which("bwrap")):
+        return None
+    trial = [program, *_ISOLATION, "--proc", "/proc", "--unshare-net", "true"]
+    return None if subprocess.run(trial, capture_output=True, check=False).returncode else program

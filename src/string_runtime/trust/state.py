@@ -1,0 +1,44 @@
+"""The files that no verb may touch, however their path is spelled."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+from string_runtime.trust.effects import Read, Write
+
+# In an agent's home these are its working files. Its packages change only by `/install`.
+WORKING_FOLDERS = ("apps", ".string-work")
+_PROJECT_FILES = ("/.string/policy.toml", "/.string/config.json")
+
+
+def protects(root: Path, agent_home: Path, effect: Read | Write) -> bool:
+    """Whether the effect would reveal String's state, or change it or a project's policy."""
+    # Folding case errs towards refusing, and some file systems fold it too.
+    real = os.path.realpath(effect.path).casefold() + "/"
+    state, home = _real(root), _real(agent_home)
+    if isinstance(effect, Read):
+        return real.startswith(state) and not real.startswith((home, f"{state}policy.toml/"))
+    if real.startswith(state):
+        return not real.startswith(tuple(f"{home}{name}/" for name in (*WORKING_FOLDERS, "tools")))
+    spelled = os.path.normpath(effect.path).casefold()
+    return (
+        real[:-1].endswith(_PROJECT_FILES)
+        or spelled.endswith(_PROJECT_FILES)
+        or _is_another_name(root, effect.path)
+    )
+
+
+@lru_cache(maxsize=64)
+def _real(folder: Path) -> str:
+    return os.path.realpath(folder).casefold() + "/"
+
+
+def _is_another_name(root: Path, path: Path) -> bool:
+    """A hard link to state, or the file behind a policy that is a symbolic link."""
+    if not os.path.exists(path):
+        return False
+    guarded = [root / "policy.toml", root / "config.json"]
+    guarded += (Path(f"{folder}{name}") for folder in path.parents for name in _PROJECT_FILES)
+    if path.stat().st_nlink > 1:
+        guarded += root.rglob("*")
+    return any(os.path.exists(each) and os.path.samefile(each, path) for each in guarded)

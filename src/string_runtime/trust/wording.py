@@ -1,0 +1,59 @@
+"""An effect in words, for a person who must judge it and for `--dry-run`."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from string_runtime.body import describe_size
+from string_runtime.trust.effects import Change, Confirm, Effect, Install, Read, Send, Spawn, Write
+
+_SHOWN_BODY = 20_000
+
+
+def name_effect(effect: Effect) -> str:
+    """A few words, which hold no query and no value."""
+    match effect:
+        case Read(path=path) | Write(path=path):
+            return (
+                f"{'reading' if isinstance(effect, Read) else 'writing'} {os.path.realpath(path)}"
+            )
+        case Spawn():
+            return "running a program"
+        case Send(method=method, url=url):
+            return f"a {method} to {urlsplit(url).hostname}"
+        case Install(name=name):
+            return f"changing the package {name}"
+        case Change(what=what) | Confirm(what=what):
+            return what
+    return "this command"
+
+
+def describe_effect(effect: Effect, mask: Callable[[str], str]) -> str:
+    match effect:
+        case Spawn(command=command):
+            return mask(command)
+        case Send(method=method, url=url, headers=headers, body=body):
+            lines = [f"{method} {url}", *(f"{name}: {value}" for name, value in headers)]
+            text = mask((body or b"").decode(errors="replace"))
+            if len(text) > _SHOWN_BODY:
+                text = f"{text[:_SHOWN_BODY]}… ({describe_size(len(body or b''))} in all)"
+            return "\n\n".join(filter(None, (mask("\n".join(lines)), text)))
+        case Install(name=name, source=source):
+            return mask(f"changing the package {name}, from {source}")
+    return mask(name_effect(effect))
+
+
+def fingerprint(effect: Effect, *context: str) -> str:
+    """The same for two tries of one command, although tokens and multipart boundaries change."""
+    if isinstance(effect, Send):
+        boundary = re.search(r"boundary=([^\s;']+)", str(effect.headers))
+        body = (effect.body or b"").replace(boundary[1].encode() if boundary else b"", b"")
+        effect = Send(effect.method, effect.url, (), hashlib.sha256(body).digest())
+    return hashlib.sha256(repr((effect, context)).encode(errors="replace")).hexdigest()[:32]
+
+
+def visible(text: str) -> str:
+    """With whatever could hide or reorder text on a screen spelled out."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,89 @@
+"""One working call of each verb in the command table, and how far it reaches."""
+
+from typing import NamedTuple
+
+READS, WRITES, NEEDS_A_YES = "reads", "writes", "needs a yes"
+APP = """# Tool
+```act.look
+CLI cat notes.md
+  read-only
+```
+```act.touch
+CLI echo $KEY > touched; echo $KEY
+```
+"""
+
+
+class Sample(NamedTuple):
+    cmd: str
+    reach: str = READS
+    topic: str = "main"
+    before: tuple[str, ...] = ()
+
+
+def in_hub(hub, cmd, reach=READS):
+    return Sample(cmd, reach, hub)
+
+
+def in_shell(cmd, reach=READS, before=()):
+    return Sample(cmd, reach, "bash:x", before)
+
+
+OPEN = ("/open notes.md",)
+SAMPLES = {
+    ("", "find"): Sample("/find look"),
+    ("", "open"): Sample("/open notes.md"),
+    ("", "back"): Sample("/back", before=(*OPEN, "/open app:tool1")),
+    ("", "refresh"): Sample("/refresh", before=OPEN),
+    ("", "close"): Sample("/close", before=OPEN),
+    ("", "act"): Sample("/act.touch", NEEDS_A_YES, "app:tool1"),
+    ("", "tool"): Sample("/tool:tool1.touch", NEEDS_A_YES),
+    ("", "more"): Sample("/more", before=("/open long.txt",)),
+    ("", "ls"): Sample("/ls"),
+    ("", "grep"): Sample("/grep key ."),
+    ("", "outline"): Sample("/outline notes.md"),
+    ("", "nav"): Sample("/nav page", before=OPEN),
+    ("", "info"): Sample("/info @site", before=OPEN),
+    ("", "source"): Sample("/source notes.md"),
+    ("", "check"): Sample("/check tool1"),
+    ("", "edit"): Sample("/edit notes.md\nnew", WRITES, before=("/source notes.md",)),
+    ("", "write"): Sample("/write new.md\nnew", WRITES),
+    ("", "append"): Sample("/append notes.md\nnew", WRITES),
+    ("", "replace"): Sample("/replace notes.md\nNotes\n---\nNew", WRITES),
+    ("", "verify"): Sample("/verify notes.md#notes"),
+    ("", "undo"): Sample("/undo", WRITES, before=("/append notes.md\nnew",)),
+    ("", "exec"): Sample("/exec cat notes.md | tee touched", NEEDS_A_YES),
+    ("", "wait"): Sample("/wait"),
+    ("", "kill"): Sample("/kill"),
+    ("", "set"): Sample("/set $OTHER = 1", WRITES, "app:tool1"),
+    ("", "unset"): Sample("/unset $OTHER", WRITES, "app:tool1", ("/set $OTHER = 1",)),
+    ("", "install"): Sample("/install ./tool1 --as tool2", NEEDS_A_YES),
+    ("", "uninstall"): Sample(
+        "/uninstall spare", NEEDS_A_YES, before=("/install ./tool1 --as spare",)
+    ),
+    ("", "topics"): Sample("/topics"),
+    ("", "help"): Sample("/help"),
+    ("bash:", ""): in_shell("cat notes.md | tee touched", NEEDS_A_YES),
+    ("bash:", "help"): in_shell("//help"),
+    ("bash:", "info"): in_shell("//info"),
+    ("bash:", "interrupt"): in_shell("//interrupt"),
+    ("bash:", "eof"): in_shell("//eof"),
+    ("bash:", "read"): in_shell("//read"),
+    ("bash:", "close"): in_shell("//close"),
+    ("bash", ""): in_hub("bash", "/open"),
+    ("app", ""): in_hub("app", "/open"),
+    ("tool", ""): in_hub("tool", "/open"),
+    ("system", ""): in_hub("system", "/open"),
+    ("system", "status"): in_hub("system", "/status"),
+    ("system", "stats"): in_hub("system", "/stats"),
+    ("system", "audit"): in_hub("system", "/audit"),
+    ("system", "stop"): in_hub("system", "/stop", WRITES),
+}
+# These have nothing to work on here, which they say once the policy has let them by.
+IDLE = {"/wait", "/kill", "//eof", "//read", "/stop"}
+
+
+def lay_out(write, key="plain-text"):
+    write("notes.md", f"# Notes\n\nkey {key} [Site](https://example.org/?k={key})\n")
+    write("long.txt", f"key {key}\n" * 3000)
+    write("tool1/string.md", f"---\nname: tool1\ntype: app\n---\n{APP}")

@@ -1,0 +1,89 @@
+import shutil
+
+import pytest
+
+from string_runtime.trust import sandbox
+
+needs_bubblewrap = pytest.mark.skipif(
+    not sandbox.bubblewrap(), reason="bubblewrap does not work here"
+)
+FETCH = "exec 3<>/dev/tcp/127.0.0.1/{} && echo connected"
+
+
+@pytest.fixture
+def confine(agent):
+    def write(rules=""):
+        (agent.root / "policy.toml").write_bytes(f"sandbox = true\n{rules}".encode())
+
+    write()
+    return write
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("door", ["exec", "shell", "action"])
+async def test_a_program_writes_only_to_the_workspace_and_sees_no_state(
+    agent, server, confine, door
+):
+    agent.write("sh/run.sh", 'exec bash -c "$1"')
+    await agent.install("sh", "```act.run\nCLI sh ./run.sh {text}\n  text: string\n```")
+    agent.write(".string/policy.toml", "# the project's")
+
+    def run(text):
+        cmd = {"exec": f"/exec {text}", "shell": f"({text})", "action": f"/tool:sh.run '{text}'"}[
+            door
+        ]
+        return agent(cmd, "bash:x" if door == "shell" else "main")
+
+    assert (await run("echo hi > inside")).ok
+    assert (agent.workspace / "inside").read_bytes() == b"hi\n"
+    await run(f"echo hi > {agent.home}/outside")
+    assert not (agent.home / "outside").exists()
+    for text in (
+        f"touch {sandbox.__file__}",
+        f"cat {agent.root}/state.db",
+        f"echo > {agent.root}/policy.toml",
+        "echo > .string/policy.toml",
+        "mv .string aside",
+        FETCH.format(server.url.rpartition(":")[2]),
+    ):
+        assert (await run(text)).code.startswith("EXIT_"), text
+
+
+@needs_bubblewrap
+async def test_rules_open_the_network_and_hide_paths(agent, server, confine):
+    agent.write(".env", "hidden-value")
+    confine(
+        '[[rule]]\ndecision="allow"\neffect="network"\nverb="exec"\n[[rule]]\ndecision="deny"\npath=".env"'
+    )
+    fetch = FETCH.format(server.url.rpartition(":")[2])
+    assert "connected" in await agent.ok(f"/exec {fetch}")
+    assert not (await agent(f"({fetch})", "bash:x")).ok
+    assert "hidden-value" not in (await agent("/exec cat .env")).content
+
+
+@needs_bubblewrap
+async def test_a_confined_shell_prompts_and_can_be_interrupted(agent, confine):
+    assert "Waiting for input" in await agent.ok(
+        "cd /; read -p 'Colour? ' c; echo got $c", "bash:x"
+    )
+    assert "got teal" in await agent.ok("teal", "bash:x")
+    await agent.ok("cat", "bash:x")
+    await agent.ok("//interrupt", "bash:x")
+    assert "cwd: /\n---\nteal" in await agent.ok("echo $c", "bash:x")
+
+
+@needs_bubblewrap
+async def test_a_shell_from_before_the_sandbox_is_refused(agent):
+    await agent.ok("true", "bash:x")
+    (agent.root / "policy.toml").write_bytes(b"sandbox = true")
+    assert (await agent("true", "bash:x")).code == "DENIED"
+    await agent.ok("//close", "bash:x")
+    await agent.ok("true", "bash:x")
+
+
+async def test_without_bubblewrap_nothing_runs(agent, confine, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda name: None)
+    sandbox.bubblewrap.cache_clear()
+    reply = await agent("/exec touch ran")
+    sandbox.bubblewrap.cache_clear()
+    assert (reply.code, (agent.workspace / "ran").exists()) == ("DENIED", False)
