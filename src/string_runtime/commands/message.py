@@ -15,7 +15,7 @@ _MOST_COMMANDS = 500
 _VERB = re.compile(r"[\s\ufeff]*//?([^\s/|>]*)(/\S*)?[ \t]*")
 _IN_A_SHELL = re.compile(
     r"\s*/(?:(?:wait|kill|more|topics|sessions?|help)(?:[ \t].*)?"
-    r"|(?:open|grep|outline|info)[ \t].*@out\b.*)\s*"
+    r"|(?:open|grep|outline|info)[ \t].*@out\b.*|(?:un)?set[ \t]+\{_.*)\s*"
 )
 _SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]+(.*))?\s*")
 _HABITS = ("2>&1", "2>/dev/null")
@@ -83,7 +83,12 @@ def _for_the_shell(message: str, verbs: Verbs) -> Step | None:
             return Step(command, meta[1], meta[2] or "")
         raise Unsupported(f"Unknown command //{meta[1]}.", "//help")
     command = None if _IN_A_SHELL.fullmatch(message) else verbs.find("", SHELL)
-    return Step(command, "", message) if command else None
+    return Step(command, "", _shell_text(message)) if command else None
+
+
+def _shell_text(text: str) -> str:
+    """Bash takes a CR for part of a word, so text whose first line ends in CRLF loses them."""
+    return text.replace("\r\n", "\n") if text[: text.find("\n") + 1].endswith("\r\n") else text
 
 
 def _step(message: str, match: re.Match[str], topic: Topic, verbs: Verbs) -> tuple[Step, int]:
@@ -105,6 +110,9 @@ def _step(message: str, match: re.Match[str], topic: Topic, verbs: Verbs) -> tup
             and _VERB.match(message, line_end)
         ):
             return Step(command, verb, line), line_end
+        if command.name == "exec":
+            line, newline, rest = _shell_text(message[start:]).partition("\n")
+            return Step(command, verb, line, rest if newline else None), len(message)
         body = message[line_end + 1 :] if line_end < len(message) else None
         return Step(command, verb, line, body), len(message)
     words, end = _words(message, start)
