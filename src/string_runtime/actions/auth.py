@@ -14,6 +14,7 @@ from string_runtime.sfmd.body_template import FORM, JSON
 from string_runtime.sfmd.conversion import JSON_NUMBER
 from string_runtime.sfmd.values import Value, as_text, parse_json
 from string_runtime.sources.request import Request, Response
+from string_runtime.trust.secrets import Secrets
 
 Send = Callable[[Request], Awaitable[Response]]
 
@@ -50,11 +51,9 @@ def basic(user: str, password: str) -> str:
 class Tokens:
     """OAuth access tokens from the client-credentials grant (RFC 6749, 4.4), kept in memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, secrets: Secrets) -> None:
+        self._secrets = secrets
         self._held: dict[tuple[str, ...], tuple[str, float]] = {}
-
-    def values(self) -> list[str]:
-        return [token for token, _ in self._held.values()]
 
     async def send(self, request: Request, action: Action, scope: Scope, send: Send) -> Response:
         """Send with a token if the action signs in by OAuth. One that was revoked is renewed."""
@@ -68,8 +67,9 @@ class Tokens:
             response = await send(_bearing(request, token))
             if response.status != 401:
                 return response
-        self._held[key] = await _fetch_token(grant, client, secret, send)
-        return await send(_bearing(request, self._held[key][0]))
+        token, _ = self._held[key] = await _fetch_token(grant, client, secret, send)
+        self._secrets.conceal("ACCESS_TOKEN", token)
+        return await send(_bearing(request, token))
 
 
 def _bearing(request: Request, token: str) -> Request:

@@ -141,7 +141,7 @@ async def _call(call: Call, page: Page, action: Action, args: str, prefix: str) 
     invocation = prefix + action.id
     if wants_help(action, args):
         call.app = page.origin.app or ""
-        text = describe(action, invocation, args)
+        text = describe(action, invocation, args, page.origin.app)
         return View(text=text, form=Form.TEXT, hints=(usage(action, invocation),))
     return await perform(call, page, action, args, prefix, typed=True)
 

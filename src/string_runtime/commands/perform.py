@@ -4,8 +4,10 @@ import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from functools import partial
 from pathlib import Path
 
+from string_runtime.actions.auth import Tokens
 from string_runtime.actions.bind import bind
 from string_runtime.actions.scope import Scope
 from string_runtime.body import PAGE_LIMIT, Spool, off_loop
@@ -14,6 +16,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
 from string_runtime.commands.owners import secrets_for, variables_for
 from string_runtime.commands.page import Page
+from string_runtime.commands.services import Services
 from string_runtime.commands.shaping import check_destinations, shape
 from string_runtime.errors import InvalidPayload, StringError, TooLarge
 from string_runtime.sfmd.action import Action
@@ -136,6 +139,10 @@ def _runner(action: Action) -> Callable[[Bound], Awaitable[tuple[int, View]]]:
     return _send_request if action.is_http else _run_program
 
 
+def _tokens(services: Services) -> Tokens:
+    return Tokens(services.secrets)
+
+
 async def _send_request(bound: Bound) -> tuple[int, View]:
     from string_runtime.actions.http import plan_request
     from string_runtime.commands.network import http
@@ -144,7 +151,9 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
     call, page = bound.call, bound.page
     base = "" if page.path else page.source.uri
     request = await plan_request(bound.action, bound.scope, base, bound.resolver)
-    response = await http(call.services).send(request, page.origin, call.guard, call.caller.env)
+    client = http(call.services)
+    send = partial(client.send, origin=page.origin, guard=call.guard, env=call.caller.env)
+    response = await call.services.get(_tokens).send(request, bound.action, bound.scope, send)
     if not response.ok:
         error = status_error(response, call.services.secrets.mask)
         return response.status, View(error.message, code=error.code, hints=error.hints)

@@ -1,5 +1,6 @@
 """Stored `$NAME` values. Each belongs to one agent's app, as installed from one source."""
 
+from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Secrets:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._masker: Masker | None = None
+        self._passing: deque[tuple[str, str]] = deque(maxlen=100)
 
     def set(
         self,
@@ -73,13 +75,17 @@ class Secrets:
     def masker(self) -> Masker:
         """Masks every agent's secrets, since any of them can turn up in a file or a shell."""
         if self._masker is None:
-            self._masker = Masker(
-                self._database.execute("SELECT name, value FROM secrets WHERE NOT plain")
-            )
+            stored = self._database.execute("SELECT name, value FROM secrets WHERE NOT plain")
+            self._masker = Masker([*stored, *self._passing])
         return self._masker
 
     def mask(self, text: str) -> str:
         return self.masker.text(text)
+
+    def conceal(self, name: str, value: str) -> None:
+        """Mask a short-lived value that is never stored, such as an access token."""
+        self._passing.append((name, value))
+        self.reload()
 
     def reload(self) -> None:
         self._masker = None

@@ -8,8 +8,8 @@ from string_runtime.packages.importers.importer import Draft, Importer, Offer
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 _JSON_VERSION = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
-_YAML_VERSION = re.compile(rb"""[\n\xbf]["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
-_YAML_INFO = re.compile(rb"""\n["']?(?:info|paths)["']?[ \t]*:""")
+_YAML_VERSION = re.compile(rb"""[\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
+_YAML_INFO = re.compile(rb"""[\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
 _PAGES = (".md", ".markdown", ".html", ".htm")
 
 
