@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from string_runtime import wire
 from string_runtime.client.failure import ClientError, unusable_root
 from string_runtime.client.link import LOST, attach
+from string_runtime.commands.abandoned import end_abandoned
 from string_runtime.commands.identity import identify
 from string_runtime.errors import StringError
 from string_runtime.view.reply import Reply
@@ -45,7 +46,7 @@ class Embedded:
     async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
         if not self._tidied:
             self._tidied = True
-            await self._runtime.end_abandoned_sessions()
+            await end_abandoned(self._runtime.services.topics, self._runtime.end_session)
         return await self._runtime.execute(topic, cmd, replace(self._caller, progress=progress))
 
     async def close(self) -> None:

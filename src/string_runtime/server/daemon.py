@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from string_runtime import wire
 from string_runtime.client.failure import unusable_root
+from string_runtime.commands.abandoned import end_abandoned
 from string_runtime.commands.caller import Caller
 from string_runtime.errors import StringError
 from string_runtime.server.http_listener import HttpListener
@@ -57,7 +58,7 @@ class Daemon:
                 raise StringError(
                     str(unusable_root(self.root, error)), code="STORE_ERROR"
                 ) from error
-            await opened.end_abandoned_sessions()
+            await end_abandoned(opened.services.topics, opened.end_session)
         return self._runtime
 
     async def execute(self, topic: str, cmd: str, caller: Caller) -> Reply:
