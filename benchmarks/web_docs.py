@@ -19,7 +19,7 @@ from benchmarks.measure import print_table
 from string_runtime.sources.html.page import read_page
 
 DOCUMENTS = Path("/usr/share/doc")
-# For each manual: its pages, the element that holds a page's content, and what in it is not content.
+# For each manual: its pages, the element that holds the content, and what in it is not content.
 MANUALS = {
     "python3-doc": ("python3.*/html/**/*.html", "[role=main]", "a.headerlink"),
     "postgresql-doc": ("postgresql-doc-*/html/*.html", "body", ".navheader, .navfooter, a.id_link"),

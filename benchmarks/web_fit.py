@@ -27,9 +27,9 @@ from string_runtime.sources.html.names import AGAINST, CUES
 from string_runtime.sources.html.reader import Reader
 from string_runtime.sources.html.tree import is_article, parse_html
 
-RECALL_WEIGHT = 1.3**2
+RECALL_WEIGHT = 1.5**2
 LIKELIHOOD_WEIGHT = 0.25
-LEANING = 0.4  # added to the bias: a passage in doubt is kept
+LEANING = 0.2  # added to the bias: a passage in doubt is kept
 # How hard each kind of weight is pulled to zero.
 SHRINK_FACT, SHRINK_CUE = 0.07, 0.1
 SHINGLE = 4

@@ -1,35 +1,36 @@
 """The measurable facts about a passage that tell content from its surroundings."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from math import log1p
 from typing import NamedTuple
 
-from string_runtime.sources.html.blocks import Box
-from string_runtime.sources.html.layout import Layout, Passage
+from string_runtime.sources.html.blocks import Block, Box
+from string_runtime.sources.html.layout import Layout
 from string_runtime.sources.html.names import (
     AGAINST,
     CUES,
     cues_of,
-    has_stock_phrase,
     is_side_heading,
 )
 
 _LABEL = 45
-_NOTICE = 1000
+_COMMENTS = CUES.index("comments")
 _FAMILY = 3
 _Cards = dict[Box, tuple[float, float]]
 
-# Shares run from 0 to 1, and lengths are logarithms. `near` and `far` are the first two ancestors
-# of a passage that are each much larger than the one before.
+# Shares run from 0 to 1, and lengths are logarithms. A passage's `area` is its first ancestor that
+# is several times its size. `dominance` is how long the page's longest passage is: beside one long
+# text, cards and whatever has a cue against it are the more likely to be extras.
 FACTS = (
-    *("length", "block_length", "only_images", "stock_phrase", "position"),
-    *("sentences", "repeated", "heading", "listed", "code_or_table"),
-    *("linked", "prose", "container_share", "linked_among_prose", "linked_card"),
-    *("near_linked", "near_prose", "near_share", "far_linked", "far_prose", "far_share"),
-    *("before_title", "with_title", "in_main", "outside_main", "outside_full_main"),
-    *("cards", "cards_share", "under_side_heading", "any_cue", *CUES),
-    *("page_length", "page_prose", "page_longest_passage", "page_is_article"),
+    *("length", "block_length", "only_images", "position"),
+    *("sentences", "heading", "listed", "code_or_table"),
+    *("linked", "prose", "container_share", "style_share", "linked_among_prose", "linked_card"),
+    *("area_linked", "area_prose", "area_share", "area_has_title", "before_title"),
+    *("in_main", "outside_main", "outside_full_main"),
+    *("cards", "cards_share", "under_side_heading", "cue_against", *CUES),
+    *("cards_in_article", "comments_in_article", "cards_by_dominance", "cue_by_dominance"),
+    *("page_length", "page_prose", "dominance", "page_is_article"),
 )
 
 
@@ -48,64 +49,64 @@ class Setting(NamedTuple):
 
 def facts(layout: Layout, is_article: bool) -> Iterator[tuple[float, ...]]:
     """For each candidate passage, the values of `FACTS`."""
-    blocks, main = layout.blocks, layout.main
+    main = layout.main
     families = _cards(layout)
     settings: dict[Box, Setting] = {}
-    times = Counter([block.text for block in blocks])
-    title = next((n for n, block in enumerate(blocks) if block.kind == "h1"), -1)
+    styles: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for passage in layout.candidates:
+        styles[passage.box.tag, passage.box.classes] += layout.share(passage)
+    title = next((n for n, block in enumerate(layout.blocks) if block.kind == "h1"), -1)
     page_prose = layout.prose / (layout.shown + 1)
-    longest = max(map(layout.size, layout.candidates), default=0)
-    page = (log1p(layout.shown) / 3, page_prose, log1p(longest) / 3, is_article)
+    dominance = (log1p(max(map(layout.size, layout.candidates), default=0)) - log1p(1000)) / 3
+    page = (log1p(layout.shown) / 3, page_prose, dominance, is_article)
     outside = (0, 1, layout.share(main)) if main else (0, 0, 0)
     for passage in layout.candidates:
-        start, size = passage.start, layout.size(passage)
-        near = layout.holding(passage.box, size * 1.5 + 100)
-        far = layout.holding(near, layout.size(near) * 2 + 300)
+        box, start, size = passage.box, passage.start, layout.size(passage)
+        area = layout.holding(box, size * 3 + 600)
         linked, prose, _ = layout.makeup(passage)
-        cards, cards_share, under_side_heading, cues = _setting(
-            layout, passage.box, families, settings
-        )
+        cards, cards_share, under_side_heading, cues = _setting(layout, box, families, settings)
+        against = max(cues[:AGAINST])
         yield (
             log1p(size),
             log1p(size / (passage.end - start)),
             size == 0,
-            size < _NOTICE and has_stock_phrase(blocks[start].text),
             layout.sizes[start] / (layout.sizes[-1] + 1),
-            *_kinds(layout, passage, times),
+            *_kinds(layout.blocks[start : passage.end], size or 1),
             linked,
             prose,
-            layout.share(passage.box),
+            layout.share(box),
+            styles[box.tag, box.classes],
             linked * page_prose,
             linked * cards_share,
-            *layout.makeup(near),
-            *layout.makeup(far),
+            *layout.makeup(area),
+            area.start <= title < area.end,
             passage.end <= title,
-            far.start <= title < far.end,
             *((1, 0, 0) if main and main.start <= start < main.end else outside),
             cards,
             cards_share,
             under_side_heading,
-            max(cues[:AGAINST]),
+            against,
             *cues,
+            cards * is_article,
+            cues[_COMMENTS] * is_article,
+            cards_share * dominance,
+            against * dominance,
             *page,
         )
 
 
-def _kinds(layout: Layout, passage: Passage, times: Counter[str]) -> tuple[float, ...]:
-    sentences = repeated = headings = listed = structured = 0
-    for block in layout.blocks[passage.start : passage.end]:
-        if block.kind in ("pre", "table"):
-            structured += block.size
-        elif block.kind != "p":
+def _kinds(blocks: Sequence[Block], size: int) -> tuple[float, float, float, float]:
+    sentences = headings = listed = structured = 0
+    for block in blocks:
+        if block.kind == "p":
+            sentences += block.size * (block.text[-1] in ".?!:。")
+        elif block.is_heading:
             headings += block.size
-        elif block.text[-1] in ".?!:。":
-            sentences += block.size
+        else:
+            structured += block.size
         if block.nests:
             listed += block.size
-        if times[block.text] > 1:
-            repeated += block.size
-    size = layout.size(passage) or 1
-    return sentences / size, repeated / size, headings / size, listed / size, structured / size
+    return sentences / size, headings / size, listed / size, structured / size
 
 
 def _setting(layout: Layout, box: Box, cards: _Cards, known: dict[Box, Setting]) -> Setting:

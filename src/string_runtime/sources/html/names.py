@@ -54,10 +54,6 @@ _SIDE_HEADING = re.compile(
     r"|comments?|reviews|leave a|about the author|share|subscribe|newsletter|table of contents"
     r"|on this page|in this article)\b"
 )
-_STOCK_PHRASE = re.compile(
-    "cookie|privacy|rights reserved|©|subscri|newsletter|sign (?:up|in)|log ?in|javascript"
-    "|terms of|affiliate|commission"
-)
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +76,3 @@ def _cues_in(name: str) -> tuple[int, ...]:
 @lru_cache(maxsize=16)
 def is_side_heading(text: str) -> bool:
     return _SIDE_HEADING.search(text.lower()) is not None
-
-
-def has_stock_phrase(text: str) -> bool:
-    return _STOCK_PHRASE.search(text[:400].lower()) is not None

@@ -14,6 +14,7 @@ from string_runtime.sources.html.reader import Reader
 from string_runtime.sources.html.tree import is_article, parse_html, title_of
 
 _SHELL_SIZE = 300
+_SCRIPTS = "script, noscript, link[as=script], link[rel=modulepreload]"
 _ASKS_FOR_SCRIPTS = re.compile(
     r"\b(?:enable|requires?|needs?|turn on|without)\b.{0,30}\bjavascript\b"
     r"|\bjavascript\b.{0,30}\b(?:required|enabled|disabled)\b|^\W*loading\b.{0,20}$",
@@ -49,8 +50,8 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     main = choose(Layout(reader.blocks, reader.boxes), is_article(tree))
     chosen = set(main)
     aside = [block for block in reader.blocks if block not in chosen]
-    scripted = _is_shell(main) and tree.css_first("script") is not None
-    if not any(block.is_heading for block in main) and (title := title_of(tree)):
+    scripted = _is_shell(main) and tree.css_first(_SCRIPTS) is not None
+    if main and not any(block.is_heading for block in main) and (title := title_of(tree)):
         heading = inert.line(inert.escape(title))
         main.insert(0, Block("h1", heading, len(title), 0, reader.boxes[0], (), ()))
     return Page(write(main), write(aside).markdown.decode(), scripted, alternate, moved_to)

@@ -24,6 +24,7 @@ _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
 _FOLLOWED = frozenset({"http", "https", "mailto", "tel", "ftp"})
 _NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _WORD = re.compile(r"\w")
+_ABUTTING = re.compile(r"\w\w\w[\w ]")
 _NUMBER = re.compile(r"\s*([0-9]{1,8})")
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 
@@ -229,7 +230,13 @@ class Reader:
             self._block(node, tag, attributes)
 
     def _span(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        parts, start = self._parts, len(self._parts)
         self._children(node)
+        # Two labels in adjoining elements are kept apart by styles, which are not read here.
+        if 0 < start < len(parts) and _ABUTTING.fullmatch(parts[start - 1][-2:] + parts[start][:2]):
+            before = node.prev
+            if before and before.is_element_node and before.tag != "wbr":
+                parts[start] = " " + parts[start]
 
     def _break(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         if self._parts:
