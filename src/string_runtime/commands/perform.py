@@ -3,8 +3,8 @@
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 
 from string_runtime.actions.auth import Tokens
