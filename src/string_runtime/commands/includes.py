@@ -12,7 +12,7 @@ from string_runtime.sfmd.regions import find_region
 from string_runtime.view.render import render
 
 DEEPEST = 16
-_MOST = 1000
+MOST = 1000
 
 
 async def render_part(call: Call, page: Page, document: Document, span: Span) -> str:
@@ -37,7 +37,7 @@ class _Expansion:
                 try:
                     included[include.start] = await self._include(page, linker, include, chain)
                 except StringError as error:
-                    if self.count > _MOST or self.size > PAGE_LIMIT:
+                    if self.count > MOST or self.size > PAGE_LIMIT:
                         raise
                     cause = error.message.partition("\n")[0]
                     included[include.start] = (
@@ -51,8 +51,8 @@ class _Expansion:
         self, page: Page, linker: Linker, include: Directive, chain: tuple[str, ...]
     ) -> str:
         self.count += 1
-        if self.count > _MOST or self.size > PAGE_LIMIT:
-            raise TooLarge(f"A page may include {_MOST} blocks and 50 MiB in all.")
+        if self.count > MOST or self.size > PAGE_LIMIT:
+            raise TooLarge(f"A page may include {MOST} blocks and 50 MiB in all.")
         if not include.target:
             raise FormatError("An include without a path needs a .source folder beside the page.")
         if len(chain) >= DEEPEST:

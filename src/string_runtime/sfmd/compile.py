@@ -2,9 +2,20 @@
 
 from collections.abc import Callable
 
-from string_runtime.sfmd.document import Directive
+from string_runtime.sfmd.document import Directive, Span
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
+
+
+def part_name(page: str, include: Directive) -> str:
+    """The path, from the folder of the page with that file name, that an include stands for."""
+    return include.target or f"{page}.source/{include.id}.md"
+
+
+def part_span(part: bytes) -> Span:
+    """A part's text: without its frontmatter, and without blank lines at either end."""
+    start = len(part) - len(part[read_frontmatter(part)[1] :].lstrip(b"\r\n"))
+    return Span(start, max(start, len(part.rstrip(b"\r\n"))))
 
 
 def compile_page(source: bytes, read: Callable[[Directive], bytes]) -> bytes:
@@ -14,7 +25,7 @@ def compile_page(source: bytes, read: Callable[[Directive], bytes]) -> bytes:
     for include in parse(source).directives:
         if include.kind == "include":
             part, name = read(include), include.id.encode()
-            text = part[read_frontmatter(part)[1] :].strip(b"\r\n")
+            text = part[slice(*part_span(part))]
             pieces.append(source[position : include.start])
             pieces.append(b"<!-- #%b -->\n%b\n<!-- /%b -->\n" % (name, text, name))
             position = include.end

@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from string_runtime.body import PAGE_LIMIT, Body, describe_size
 from string_runtime.errors import FormatError, InvalidTarget, TooLarge
-from string_runtime.sfmd.compile import compile_page
+from string_runtime.sfmd.compile import compile_page, part_name
 from string_runtime.sfmd.document import Directive
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Origin
@@ -53,25 +53,36 @@ def file_source(path: Path, origin: Origin) -> Source:
         return Source(origin.uri, body, media, origin)
     if body.size > PAGE_LIMIT:
         return Source(origin.uri, body, "", origin, note="as text: pages are limited to 50 MiB")
-    if body.read(0, 2) in (BOM_UTF16_LE, BOM_UTF16_BE):
-        raise FormatError(f"{path.name} is saved as UTF-16. Save it as UTF-8.")
+    _refuse_utf16(path, body)
     if os.path.isdir(f"{path}.source"):
         return Source(origin.uri, Body.of(compile_file(path)), media, origin, original=body)
     return Source(origin.uri, body, media, origin)
 
 
+def read_page(path: Path) -> bytes:
+    _refuse_utf16(path, body := open_file(path, PAGE_LIMIT))
+    return body.read()
+
+
+def _refuse_utf16(path: Path, body: Body) -> None:
+    if body.read(0, 2) in (BOM_UTF16_LE, BOM_UTF16_BE):
+        raise FormatError(f"{path.name} is saved as UTF-16. Save it as UTF-8.")
+
+
 def part_path(page: Path, include: Directive) -> Path:
     """The file that an include of a page with a `.source` folder stands for."""
-    path = page.parent / (include.target or f"{page.name}.source/{include.id}.md")
+    path = page.parent / part_name(page.name, include)
     if not path.resolve().is_relative_to(page.parent.resolve()):
         raise FormatError(f"{page.name}:{include.line}: {include.target} is outside its folder.")
     return path
 
 
-def compile_file(page: Path) -> bytes:
+def compile_file(page: Path, source: bytes | None = None) -> bytes:
+    """`source` stands in for the page's own text."""
+
     def read(include: Directive) -> bytes:
         if not (path := part_path(page, include)).is_file():
             raise FormatError(f"{page.name}:{include.line}: there is no file {path}. Create it.")
-        return open_file(path, PAGE_LIMIT).read()
+        return read_page(path)
 
-    return compile_page(open_file(page, PAGE_LIMIT).read(), read)
+    return compile_page(read_page(page) if source is None else source, read)
