@@ -1,0 +1,34 @@
+"""Secrets that an update locked are opened only by a person's yes."""
+
+from collections.abc import Mapping
+
+from string_runtime.commands.call import Call
+from string_runtime.commands.packages import registry
+from string_runtime.errors import Conflict
+from string_runtime.packages.registry import Package
+from string_runtime.sfmd.action import Action
+from string_runtime.trust.effects import Confirm
+from string_runtime.trust.guard import ApprovalRequired
+from string_runtime.trust.origin import CALLER
+from string_runtime.trust.secrets import Owner, Stored
+from string_runtime.trust.updates import Updates
+
+
+async def unlock(
+    call: Call, package: Package, action: Action, stored: Mapping[str, Stored]
+) -> None:
+    """Returns once `action` may have its secrets. A program gets them all, named or not."""
+    secrets = {name for name, entry in stored.items() if not entry.plain}
+    if not (secrets & action.dollar_names if action.is_http else secrets):
+        return
+    updates = Updates(call.services.database)
+    owner = Owner(call.caller.agent, package.name, package.source)
+    if gained := updates.unaccepted(owner):
+        what = f"unlocking the secrets of {package.name}, whose update gained {', '.join(gained)}"
+        if call.guard.dry:
+            raise ApprovalRequired(f"A dry run cannot ask for {what}. Send it without --dry-run.")
+        await call.guard.check(Confirm(what), CALLER)
+        updates.accept(owner, gained)
+    # The verdict above is on the installed version, so the action must be of that version.
+    if registry(call).get(package.name) != package:
+        raise Conflict(f"{package.name} was updated meanwhile. Send the command again.")

@@ -1,0 +1,63 @@
+"""Who signed a staged package, and which powers it has."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote, urljoin
+
+from string_runtime.body import PAGE_LIMIT
+from string_runtime.errors import StringError
+from string_runtime.packages.abilities import abilities
+from string_runtime.packages.contents import is_page, package_path, some
+from string_runtime.packages.importers.importer import Draft, Offer
+from string_runtime.packages.manifest import Manifest, download
+from string_runtime.packages.registry import ENTRY
+from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.parse import parse
+from string_runtime.sources.files import open_file
+from string_runtime.trust.signing import FORMAT, SIGNATURE, BadSignature, digest, read_signature
+
+
+def signer(folder: Path, draft: Draft) -> bytes:
+    """The key that signed exactly the draft's files as they lie in `folder`; empty if unsigned."""
+    names = set(map(package_path, draft.files))
+    if SIGNATURE not in names:
+        return b""
+    signature = read_signature(open_file(folder / SIGNATURE, PAGE_LIMIT).read())
+    digests = {name: digest(folder / name) for name in sorted(names - {SIGNATURE})}
+    if faults := signature.differences(digests):
+        raise BadSignature(
+            f"Not installed: since it was signed, {some(faults)}. Its author must run `sfmd sign`."
+        )
+    return signature.key
+
+
+async def download_signed(offer: Offer) -> dict[str, bytes] | None:
+    """All the files of the package whose front page is offered, if a signature lies beside it.
+
+    Hosts answer for an absent file in every way, so any failure means unsigned. An app that was
+    signed before is still held to its key.
+    """
+    try:
+        data = await offer.read(urljoin(offer.uri, SIGNATURE))
+    except StringError:
+        return None
+    if FORMAT.rpartition("-")[0].encode() not in data[:1024]:
+        return None
+    names = [package_path(name) for name in read_signature(data).files if name != ENTRY]
+    urls = {name: urljoin(offer.uri, quote(name)) for name in names}
+    return await download(Manifest({ENTRY: offer.data, SIGNATURE: data}, urls, False, ""), offer)
+
+
+def powers(folder: Path, draft: Draft, pages: Mapping[str, Document], link: str) -> list[str]:
+    """Pages that are not indexed, such as a dependency's, can be opened and so count too."""
+    others = (
+        name for name in map(package_path, draft.files) if is_page(name) and name not in pages
+    )
+    sources = (open_file(folder / name, PAGE_LIMIT).read() for name in others)
+    able = abilities([*pages.values(), *map(parse, sources)], link)
+    return [
+        *["shell"] * bool(able.commands and not link),
+        *["an MCP server"] * bool(able.bridges and not link),
+        *dict.fromkeys(f"host {host.lower()}" for host in able.hosts),
+        *(f"${name}" for name in able.secrets),
+    ]
