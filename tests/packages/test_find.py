@@ -96,3 +96,14 @@ async def test_a_bundled_app_installs_by_name_unless_a_path_has_it(agent, page):
     assert (await agent.ok("/install weather")).startswith("Installed app:weather")
     agent.write("git/string.md", page())
     assert (await agent.ok("/install git")).startswith("Installed app:tides")
+
+
+async def test_replacing_and_removing_apps_leaves_no_trace_in_the_ranking(agent, trackers):
+    def counts():
+        return agent.runtime.services.database.execute("SELECT * FROM term_counts").fetchall()
+
+    before = counts()
+    await agent.install("extra", actions({"polish": ("PUT", "Polish an issue")}))
+    await agent.ok("/install forge")
+    await agent.ok("/uninstall extra")
+    assert counts() == before

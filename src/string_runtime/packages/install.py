@@ -14,7 +14,8 @@ from string_runtime.packages.abilities import Abilities, abilities
 from string_runtime.packages.contents import fingerprint, write_files
 from string_runtime.packages.naming import Plan, check_replaces
 from string_runtime.packages.registry import Package, Registry
-from string_runtime.packages.search.index import index_rows, write_index
+from string_runtime.packages.search.index import index_rows
+from string_runtime.packages.search.tables import forget_index, write_index
 from string_runtime.packages.shelf import Stage
 from string_runtime.packages.verify import verify
 from string_runtime.sfmd.document import Document
@@ -110,9 +111,10 @@ def _commit(
 
 
 def _delete(registry: Registry, name: str) -> None:
-    registry.database.execute(
-        "DELETE FROM packages WHERE agent = ? AND name = ?", registry.agent, name
-    )
+    database, select = registry.database, "SELECT id FROM packages WHERE agent = ? AND name = ?"
+    if package := database.value(select, registry.agent, name):
+        forget_index(database, package)
+        database.execute("DELETE FROM packages WHERE id = ?", package)
 
 
 def _edited(registry: Registry, name: str, package: Package | None) -> bool:

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from string_runtime.packages.registry import Registry
-from string_runtime.packages.search.index import Fields, app_term
+from string_runtime.packages.search.index import Fields
 from string_runtime.packages.search.query import read_query
 from string_runtime.packages.search.rank import App, Candidate, rank
+from string_runtime.packages.search.tables import app_term
 from string_runtime.store.database import Database
 
 _APPS = 6
@@ -19,21 +20,24 @@ _WHOLE_APP = 40
 _WHOLE_APPS = 3
 _FROM_APPS = 80
 _FROM_ANYWHERE = 80
-_ROWS_SCORED = 2500
+_ROWS_SCORED = 1500
 _ROWS_READ = 20_000
-_KINDRED = 6
+_KINDRED = 8
 
 _EACH = "(SELECT value FROM json_each(?))"
-_LONGER = "SELECT term FROM {}_vocabulary WHERE term >= ?1 || '0' AND term <= ?1 || '{{' LIMIT ?2"
+_COUNTS = f"SELECT term, apps, actions FROM term_counts WHERE term IN {_EACH}"
+_LONGER = "SELECT term FROM term_counts WHERE term > ?1 AND term < ?1 || '{' LIMIT ?2"
 _BEST_APPS = """
 SELECT id, actions FROM app_terms CROSS JOIN packages ON id = app_terms.rowid
 WHERE app_terms MATCH ? AND agent = ? ORDER BY bm25(app_terms, 4, 1.5, 1) LIMIT ?
 """
+_SHARED = "SELECT 1 FROM packages WHERE agent < ?1 OR agent > ?1"
+# A null agent saves looking up the owner of every row, where there can be no other.
 _BEST_ACTIONS = """
-SELECT action_terms.rowid FROM action_terms
-CROSS JOIN package_actions ON package_actions.id = action_terms.rowid
-CROSS JOIN packages ON packages.id = package
-WHERE action_terms MATCH ? AND agent = ? ORDER BY bm25(action_terms, 0, 2, 2, 1.5, 1) LIMIT ?
+SELECT rowid FROM action_terms WHERE action_terms MATCH ?1 AND (?2 IS NULL OR ?2 = (
+    SELECT agent FROM package_actions JOIN packages ON packages.id = package
+    WHERE package_actions.id = action_terms.rowid
+)) ORDER BY bm25(action_terms, 0, 2, 2, 1.5, 1) LIMIT ?3
 """
 _ACTIONS = f"""
 SELECT package, action, verb, package_actions.summary, name, action_terms.summary, path, detail
@@ -52,20 +56,22 @@ def search(
     """The best of an agent's apps and actions, and of `others`."""
     database, agent = registry.database, registry.agent
     query = read_query(text, partial(_longer, database))
-    counts = _counts(database, "action", query.terms)
+    rows = database.execute(_COUNTS, json.dumps(["", *query.terms])).fetchall()
+    in_apps, counts = ({row[0]: row[kind] for row in rows if row[kind]} for kind in (1, 2))
+    total = in_apps.pop("", 0) + counts.pop("", 0)
     apps: list[tuple[int, int]] = []
     actions: list[tuple[int]] = []
-    if named := _rarest(_counts(database, "app", query.terms), _ROWS_SCORED):
+    if named := _rarest(in_apps, _ROWS_SCORED):
         apps = database.execute(_BEST_APPS, named, agent, _APPS).fetchall()
     whole = [app for app, size in apps[:_WHOLE_APPS] if size <= _WHOLE_APP]
     if counts:
         anywhere = _rarest(counts, _ROWS_SCORED)
-        actions += database.execute(_BEST_ACTIONS, anywhere, agent, _FROM_ANYWHERE)
+        owner = agent if database.value(_SHARED, agent) else None
+        actions += database.execute(_BEST_ACTIONS, anywhere, owner, _FROM_ANYWHERE)
         if large := _any(app_term(app) for app, _ in apps if app not in whole):
             within = f"({large}) AND ({_rarest(counts, _ROWS_READ)})"
-            actions += database.execute(_BEST_ACTIONS, within, agent, _FROM_APPS)
+            actions += database.execute(_BEST_ACTIONS, within, None, _FROM_APPS)
     found = _candidates(database, [row[0] for row in actions], whole, [row[0] for row in apps])
-    total = database.value("SELECT count(*) FROM package_actions")
     return rank(query, [*found, *others], counts, total, limit)
 
 
@@ -86,14 +92,8 @@ def _candidates(
     return found
 
 
-def _counts(database: Database, table: str, terms: set[str]) -> dict[str, int]:
-    select = f"SELECT term, doc FROM {table}_vocabulary WHERE term IN {_EACH}"
-    return dict(database.execute(select, json.dumps(list(terms))))
-
-
 def _longer(database: Database, term: str) -> list[str]:
-    found = (database.execute(_LONGER.format(table), term, _KINDRED) for table in ("app", "action"))
-    return [row[0] for rows in found for row in rows]
+    return [row[0] for row in database.execute(_LONGER, term, _KINDRED)]
 
 
 def _rarest(counts: Mapping[str, int], rows: int) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
@@ -12,7 +12,6 @@ from string_runtime.packages.search.terms import terms, words
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
-from string_runtime.store.database import Database
 
 _FIELD_TERMS = 120
 _PARAMETERS = 30
@@ -58,29 +57,6 @@ def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str 
                 text = action.description or mentions.get(action.id, "")
                 rows[action.id] = _row(action, address, heading, text)
     return list(rows.values())
-
-
-def write_index(database: Database, package: int, rows: Sequence[Row]) -> None:
-    """Call in a transaction."""
-    first = (database.value("SELECT max(id) FROM package_actions") or 0) + 1
-    numbered = list(enumerate(rows, first))
-    database.execute_many(
-        "INSERT INTO package_actions VALUES (?, ?, ?, ?, ?, ?)",
-        [(number, package, *row[:4]) for number, row in numbered],
-    )
-    name, summary, _, detail = rows[0].fields
-    insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
-    database.execute(insert, package, name, summary, detail)
-    database.execute_many(
-        "INSERT INTO action_terms (rowid, app, name, summary, path, detail)"
-        " VALUES (?, ?, ?, ?, ?, ?)",
-        [(number, app_term(package), *row.fields) for number, row in numbered[1:]],
-    )
-
-
-def app_term(package: int) -> str:
-    """A term that no text gives."""
-    return f"§{package}"
 
 
 def joined(*texts: str) -> str:

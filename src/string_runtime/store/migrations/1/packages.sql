@@ -40,5 +40,11 @@ END;
 CREATE TRIGGER forget_action AFTER DELETE ON package_actions BEGIN
     DELETE FROM action_terms WHERE rowid = old.id;
 END;
-CREATE VIRTUAL TABLE app_vocabulary USING fts5vocab(app_terms, row);
-CREATE VIRTUAL TABLE action_vocabulary USING fts5vocab(action_terms, row);
+
+-- How many apps and actions hold each term, which FTS5 can tell only by reading them all. Every
+-- one holds the empty term.
+CREATE TABLE term_counts (
+    term TEXT PRIMARY KEY,
+    apps INTEGER NOT NULL,
+    actions INTEGER NOT NULL
+) WITHOUT ROWID;
