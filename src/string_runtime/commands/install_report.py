@@ -8,6 +8,7 @@ from pathlib import Path
 from string_runtime.body import Spool
 from string_runtime.commands.call import Call
 from string_runtime.errors import StringError
+from string_runtime.packages.contents import some
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, find_needs
@@ -17,6 +18,7 @@ from string_runtime.sfmd.words import quote
 from string_runtime.shell.process import Process, run
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
+from string_runtime.trust.signing import key_name
 from string_runtime.view.view import Form, View
 
 _NOTES_SHOWN = 3
@@ -32,12 +34,22 @@ async def report(call: Call, found: Recognised, installed: list[Installed]) -> V
         )
         kind = f" ({found.importer.title})" if found.importer else ""
         lines.append(f"{verb} {package.kind}:{package.name}{kind}: {each.abilities.describe()}.")
+        lines += _standing(each)
         lines += _replacement(call, each)
         lines += await _needs(call, each)
         lines += _notes(call, each, draft, imported=found.importer is not None)
     first = installed[0].package
     hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
     return View("", "\n".join(lines), Form.TEXT, hints=(hint,))
+
+
+def _standing(installed: Installed) -> list[str]:
+    key, gained, locked = installed.standing
+    lines = [f"Signed by key {key_name(key)}."] if key else []
+    if gained:
+        lock = " Its stored secrets are locked until the user accepts that; using one asks them."
+        lines.append(f"This update gains {some(list(gained), 12)}.{lock * locked}")
+    return lines
 
 
 def _replacement(call: Call, installed: Installed) -> list[str]:

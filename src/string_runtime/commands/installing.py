@@ -66,7 +66,7 @@ async def uninstall_package(call: Call) -> View:
     package = registry(call).require(_bare(words[0]))
     await call.guard.check(Install(package.name, package.source), CALLER)
     kept = await _in_thread(call, lambda own: uninstall(own, package.name, purge=bool(flags)))
-    call.services.secrets.forget(call.caller.agent, package.name)
+    call.services.secrets.reload()
     await call.services.notify("package_changed", call.caller.agent, package.name)
     remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
     return View(f"Uninstalled {package.kind}:{package.name}.{remark}")

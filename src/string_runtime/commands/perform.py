@@ -14,10 +14,11 @@ from string_runtime.body import PAGE_LIMIT, Spool, off_loop
 from string_runtime.commands.banner import setup_hints
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
-from string_runtime.commands.owners import secrets_for, variables_for
+from string_runtime.commands.owners import secrets_for, stored_for, variables_for
 from string_runtime.commands.page import Page
 from string_runtime.commands.services import Services
 from string_runtime.commands.shaping import check_destinations, shape
+from string_runtime.commands.unlocking import unlock
 from string_runtime.errors import InvalidPayload, StringError, TooLarge
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import Value, as_text
@@ -92,6 +93,8 @@ async def perform(
     await call.guard.begin_action(page.origin, source, action.id, action.read_only)
     if not action.is_http and not page.origin.local:
         await call.guard.check(Spawn(action.target), page.origin)
+    if page.package:
+        await unlock(call, page.package, action, stored_for(call, page))
     resolver = Resolver(call, page.origin, typed)
     scope = Scope(
         variables=variables_for(call, page),

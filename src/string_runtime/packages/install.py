@@ -17,8 +17,11 @@ from string_runtime.packages.registry import Package, Registry
 from string_runtime.packages.search.index import index_rows
 from string_runtime.packages.search.tables import forget_index, write_index
 from string_runtime.packages.shelf import Stage
+from string_runtime.packages.signed import powers, signer
 from string_runtime.packages.verify import verify
 from string_runtime.sfmd.document import Document
+from string_runtime.trust.secrets import Owner
+from string_runtime.trust.updates import Standing, Updates
 
 NOTES = "import-notes.txt"
 _PENDING = "SELECT staged FROM packages WHERE agent = ? AND staged != ''"
@@ -36,6 +39,7 @@ class Installed:
     abilities: Abilities
     replaced: Package | None
     kept: Path | None
+    standing: Standing
 
 
 def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
@@ -45,7 +49,10 @@ def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
         for plan in plans:
             stage = None if plan.in_place else stack.enter_context(registry.shelf.stage())
             folder = _write(plan, stage) if stage else registry.shelf.packages / plan.name
-            staged.append((plan, stage, verify(folder, plan.draft, imported=plan.imported)))
+            key = b"" if plan.link or plan.imported else signer(folder, plan.draft)
+            Updates(registry.database).check_key(Owner(registry.agent, plan.name, plan.source), key)
+            pages = verify(folder, plan.draft, imported=plan.imported)
+            staged.append((plan, stage, pages, key, powers(folder, plan.draft, pages, plan.link)))
         return [_commit(registry, *each) for each in staged]
 
 
@@ -56,6 +63,7 @@ def uninstall(registry: Registry, name: str, *, purge: bool) -> Path | None:
         keep = not purge and _edited(registry, package.name, package)
         with registry.database.transaction(synced=True):
             _delete(registry, package.name)
+            Updates(registry.database).forget(registry.agent, package.name)
         if keep:
             return package.folder
         with registry.shelf.locked():
@@ -74,13 +82,20 @@ def _write(plan: Plan, stage: Stage) -> Path:
 
 
 def _commit(
-    registry: Registry, plan: Plan, stage: Stage | None, pages: Mapping[str, Document]
+    registry: Registry,
+    plan: Plan,
+    stage: Stage | None,
+    pages: Mapping[str, Document],
+    key: bytes,
+    able: list[str],
 ) -> Installed:
     rows = index_rows(plan.name, plan.source, pages, plan.link)
     database, shelf = registry.database, registry.shelf
     with shelf.exclusive():
         old = registry.get(plan.name)
         check_replaces(old, plan)
+        owner = Owner(registry.agent, plan.name, plan.source)
+        Updates(database).check_key(owner, key)
         kept = shelf.set_aside(plan.name) if stage and _edited(registry, plan.name, old) else None
         record = {
             "agent": registry.agent,
@@ -98,6 +113,7 @@ def _commit(
         }
         with database.transaction(synced=True):
             _delete(registry, plan.name)
+            standing = Updates(database).record(owner, key, able)
             marks = ", ".join("?" * len(record))
             insert = f"INSERT INTO packages ({', '.join(record)}) VALUES ({marks})"
             write_index(database, database.execute(insert, *record.values()).lastrowid or 0, rows)
@@ -107,7 +123,7 @@ def _commit(
             stage.pending = False
         shelf.sweep([row[0] for row in database.execute(_PENDING, registry.agent)])
         package = registry.require(plan.name)
-    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept)
+    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept, standing)
 
 
 def _delete(registry: Registry, name: str) -> None:

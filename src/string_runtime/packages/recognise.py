@@ -1,7 +1,7 @@
 """Decides what kind of source an offer is, and turns it into drafts."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,9 @@ from string_runtime.packages.importers.table import IMPORTERS
 from string_runtime.packages.manifest import Manifest, download, read_manifest
 from string_runtime.packages.references import gather_page
 from string_runtime.packages.registry import ENTRY
+from string_runtime.packages.signed import download_signed
+from string_runtime.sources.files import path_of
+from string_runtime.trust.signing import SIGNATURE
 
 _KINDS = "an SFMD app, a manifest, an OpenAPI description, a skill or an MCP server"
 
@@ -47,9 +50,11 @@ async def recognise(offer: Offer, link: bool | None) -> Recognised:
     if manifest:
         return await _from_manifest(manifest, offer, link)
     if offer.folder:
-        return Recognised([await asyncio.to_thread(_from_folder, offer, offer.folder)])
+        return await _whole_folder(offer, offer.folder)
     _check_is_page(offer)
     linked = offer.response is not None and link is not False
+    if not linked and (signed := await _signed_package(offer)):
+        return signed
     files, notes = await gather_page(offer, pages_only=linked)
     draft = Draft(offer.name, files, notes=() if linked else tuple(notes))
     return Recognised([draft], link=offer.uri if linked else "")
@@ -80,14 +85,29 @@ async def _from_manifest(manifest: Manifest, offer: Offer, link: bool | None) ->
     return Recognised([draft], link=manifest.urls.get(ENTRY, offer.uri) if linked else "")
 
 
-def _from_folder(offer: Offer, folder: Path) -> Draft:
-    name = offer.name
+async def _whole_folder(offer: Offer, folder: Path) -> Recognised:
+    return Recognised([await asyncio.to_thread(from_folder, offer.name, folder, offer.may_read)])
+
+
+async def _signed_package(offer: Offer) -> Recognised | None:
+    """A signature covers all of a package, so its front page cannot be installed alone."""
+    page = path_of(offer.uri)
+    if not offer.local:
+        front = page.name in (ENTRY, "index.md") or offer.uri.endswith("/")
+        files = await download_signed(offer) if front else None
+        return Recognised([Draft(offer.name, files)]) if files else None
+    front = page.name == ENTRY or (page.name == "index.md" and not page.with_name(ENTRY).exists())
+    signed = front and page.with_name(SIGNATURE).exists()
+    return await _whole_folder(offer, page.parent) if signed else None
+
+
+def from_folder(name: str, folder: Path, may_read: Callable[[Path], bool]) -> Draft:
     front = next((page for page in (ENTRY, "index.md") if (folder / page).exists()), None)
     if front is None:
         apps = sorted(page.parent.name for page in folder.glob(f"*/{ENTRY}"))
         inner = f" These folders in it do: {some(apps, 12)}." if apps else ""
         raise InvalidTarget(f"{name} holds no {ENTRY} or SKILL.md.{inner}", "/install --help")
-    files, notes = list_folder(folder, offer.may_read)
+    files, notes = list_folder(folder, may_read)
     if front not in files:
         raise InvalidTarget(f"{name}/{front} is not a file that may be read.")
     return Draft(name, files | {ENTRY: files[front]}, notes=tuple(notes))

@@ -55,6 +55,11 @@ class Secrets:
     def forget(self, agent: str, app: str) -> None:
         self._change("DELETE FROM secrets WHERE agent = ? AND app = ?", agent, app)
 
+    def holds_any(self, owner: Owner) -> bool:
+        """Whether the app has a secret, in any config. Settings do not count."""
+        where = "agent = ? AND app = ? AND source IN (?, '') AND NOT plain"
+        return bool(self._database.value(f"SELECT 1 FROM secrets WHERE {where}", *owner))
+
     def entries(self, owner: Owner, config: str = "") -> dict[str, Stored]:
         """The app's values, overlaid by those of `config`."""
         rows = self._database.execute(
