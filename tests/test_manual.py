@@ -39,7 +39,7 @@ def unfinished(command):
 def pattern(lines):
     """A line of `…` stands for any lines, and `…` in a line for any text."""
     parts = (
-        r"(?:.*\n)*?" if line == "…" else ".*".join(map(re.escape, line.split("…"))) + "\n"
+        r"(?:.*\n)*?" if line == "…" else ".*".join(map(re.escape, line.split("…"))) + " *\n"
         for line in lines
     )
     return "".join(parts)
