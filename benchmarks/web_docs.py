@@ -48,7 +48,7 @@ def survivors(manual: str, path: Path) -> list[tuple[Counter[str], Counter[str]]
         return [(Counter(), Counter())] * len(KINDS)
     for extra in root.css(extras):
         extra.decompose()
-    markdown = read_page(html, path.as_uri()).main.markdown.decode()
+    markdown = read_page(html, path.as_uri()).markdown.decode()
     shown = LexborHTMLParser(pyromark.html(markdown, options=pyromark.Options.ENABLE_TABLES)).body
     return [(had, had - has) for had, has in zip(parts(root), parts(shown), strict=True)]
 

@@ -67,7 +67,7 @@ async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
         )
     if entry := await manifests.entry(call.topic.id, source, pages, get):
         return entry
-    return replace(source, hints=hints) if hints else source
+    return replace(source, hints=source.hints + hints) if hints else source
 
 
 def web_address(typed: str) -> str:

@@ -33,8 +33,9 @@ def is_pdf(body: Body, media: str) -> bool:
 
 def from_page(source: Source, page: "Page") -> Source:
     note = "from HTML that needs JavaScript" if page.scripted else "from HTML"
-    converted = _converted(source, page.main.markdown, note)
-    return replace(converted, aside=page.aside, anchors=page.main.anchors)
+    converted = _converted(source, page.markdown, note)
+    hints = (*source.hints, "/open #aside") if page.aside else source.hints
+    return replace(converted, hints=hints, aside=page.aside, anchors=page.anchors)
 
 
 def _from_pdf(source: Source) -> Source:
@@ -44,7 +45,7 @@ def _from_pdf(source: Source) -> Source:
     markdown = bytearray()
     anchors = []
     for number, text in enumerate(pages, 1):
-        anchors.append((f"page={number}", len(markdown)))
+        anchors.append((f"page={number}", len(markdown), 0))
         markdown += f"## Page {number}\n\n{text or '(no text)'}\n\n".encode(errors="replace")
     note = f"PDF, {len(pages)} page{'' if len(pages) == 1 else 's'}"
     if not any(pages):

@@ -97,7 +97,8 @@ def _retry_advice(response: Response) -> str:
 
 def _explanation(response: Response, mask: Callable[[str], str]) -> str:
     data = response.body.read(0, _EXCERPT_SOURCE)
-    if b"\0" in data:
+    # A site's page for "not found" only says so at length.
+    if b"\0" in data or (response.status == 404 and "html" in response.media):
         return ""
     text = data.decode("utf-8-sig", errors="replace")
     if "html" in response.media:

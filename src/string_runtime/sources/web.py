@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from urllib.parse import urljoin
 
-from string_runtime.body import KIB, MIB
+from string_runtime.body import MIB, off_loop
 from string_runtime.errors import StringError
 from string_runtime.sources.convert import is_pdf
 from string_runtime.sources.http_errors import status_error
@@ -34,7 +34,6 @@ _REFRESHES = 3
 _SITES = 256
 _COPIES = 64
 _COPY_LIMIT = 1 * MIB
-_READ_IN_PLACE = 48 * KIB
 
 
 class Web:
@@ -133,10 +132,10 @@ class Web:
         return response, None
 
     async def _read(self, url: str, response: Response) -> Served:
-        if response.body.size <= _READ_IN_PLACE and not is_pdf(response.body, response.media):
-            served = read_reply(response)
-        else:
+        if is_pdf(response.body, response.media):
             served = await asyncio.to_thread(read_reply, response)
+        else:
+            served = await off_loop(response.body.size, lambda: read_reply(response))
         tag = response.header("etag")
         storable = "no-store" not in response.header("cache-control").lower()
         if tag and tag.isascii() and storable and response.body.size <= _COPY_LIMIT:

@@ -52,14 +52,16 @@ class Block:
 
 
 class Written(NamedTuple):
+    """`spans` gives the byte offsets of each block in `markdown`."""
+
     markdown: bytes
-    anchors: tuple[tuple[str, int], ...]
+    spans: dict[Block, tuple[int, int]]
 
 
 def write(blocks: Iterable[Block]) -> Written:
     """Any selection of a page's blocks, in order, makes a well-formed document."""
     pieces: list[bytes] = []
-    anchors: dict[str, int] = {}
+    spans = {}
     offset = 0
     before: tuple[Nest, ...] = ()
     for block in blocks:
@@ -71,11 +73,10 @@ def write(blocks: Iterable[Block]) -> Written:
             gap, text = _nested(text, block.nests, before)
         before = block.nests
         gap = gap if pieces else ""
-        for anchor in block.anchors:
-            anchors.setdefault(anchor, offset + len(gap))
         pieces.append(f"{gap}{text}\n".encode(errors="replace"))
-        offset += len(pieces[-1])
-    return Written(b"".join(pieces), tuple(anchors.items()))
+        start, offset = offset + len(gap), offset + len(pieces[-1])
+        spans[block] = (start, offset)
+    return Written(b"".join(pieces), spans)
 
 
 def _nested(text: str, nests: tuple[Nest, ...], before: tuple[Nest, ...]) -> tuple[str, str]:

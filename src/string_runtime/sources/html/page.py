@@ -7,11 +7,13 @@ from urllib.parse import urljoin
 from selectolax.lexbor import LexborHTMLParser
 
 from string_runtime.sources import inert
-from string_runtime.sources.html.blocks import Block, Written, write
+from string_runtime.sources.html.anchors import anchors_of
+from string_runtime.sources.html.blocks import Block, write
 from string_runtime.sources.html.choose import choose
 from string_runtime.sources.html.layout import Layout
 from string_runtime.sources.html.reader import Reader
 from string_runtime.sources.html.tree import is_article, parse_html, title_of
+from string_runtime.sources.source import Anchor
 
 _SHELL_SIZE = 300
 _SCRIPTS = "script, noscript, link[as=script], link[rel=modulepreload]"
@@ -34,7 +36,8 @@ class Page:
     moved_to:  Where it sends a browser at once.
     """
 
-    main: Written
+    markdown: bytes
+    anchors: tuple[Anchor, ...]
     aside: str
     scripted: bool
     alternate: str
@@ -54,7 +57,10 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     if main and not any(block.is_heading for block in main) and (title := title_of(tree)):
         heading = inert.line(inert.escape(title))
         main.insert(0, Block("h1", heading, len(title), 0, reader.boxes[0], (), ()))
-    return Page(write(main), write(aside).markdown.decode(), scripted, alternate, moved_to)
+    written = write(main)
+    anchors = tuple(anchors_of(written, reader.blocks, reader.boxes))
+    set_aside = write(aside).markdown.decode()
+    return Page(written.markdown, anchors, set_aside, scripted, alternate, moved_to)
 
 
 def _addresses(tree: LexborHTMLParser, url: str) -> tuple[str, str, str]:

@@ -29,7 +29,7 @@ def holds_data(rows: Sequence[Sequence[Cell]]) -> bool:
     if max(sum(1 for cell in row if cell.blocks) for row in rows) < 2 or kinds - {"p"}:
         return False
     longest = max(sum(block.size for block in cell.blocks) for cell in cells)
-    crowded = max(len(cell.blocks) for cell in cells) > 3
+    crowded = max(len(cell.blocks) for cell in cells) > min(3, len(rows))
     return not crowded and (longest < _PROSE or len(rows) > 3)
 
 
