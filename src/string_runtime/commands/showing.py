@@ -67,7 +67,10 @@ def block_span(page: Page, document: Document) -> Span | None:
     """Where `page.block` is: a region or, from an HTML anchor, the rest of its section."""
     if not page.block:
         return Span(0, len(document.source))
-    offset = dict(page.source.anchors).get(unquote(page.block))
+    name = unquote(page.block)
+    offset, end = next((at[1:] for at in page.source.anchors if at[0] == name), (None, 0))
+    if offset is not None and end:
+        return Span(offset, end)
     if offset is None or page.block in document.regions:
         region = find_region(document.regions, page.block)
         return Span(region.start, region.end) if region else None
@@ -109,7 +112,7 @@ async def _show_document(call: Call, page: Page, document: Document, view: View)
         page, span = replace(page, block=""), Span(0, len(document.source))
     if page.block:
         await declare_links(call, page)
-        view = replace(view, raw=Body.of(document.source[slice(*span)]))
+        view = replace(view, raw=Body.of(document.source[slice(*span)]), hints=())
     above = "" if page.block else "\n".join(await banner(call, page, document))
     text = await render_part(call, page, document, span)
     if page.path and _is_file(page):

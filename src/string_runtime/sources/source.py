@@ -6,6 +6,7 @@ from string_runtime.body import Body
 from string_runtime.trust.origin import Origin
 
 MARKDOWN = "text/markdown"
+Anchor = tuple[str, int, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +20,8 @@ class Source:
     note:      The runtime's remark for the status line, such as `from HTML`.
     hints:     Commands for the `next:` line.
     aside:     Markdown that was set aside from the main content, opened as `#aside`.
-    anchors:   Other names for places in `body`: an anchor and its byte offset.
+    anchors:   Other names for places in `body`: an anchor, and the byte offsets at which it
+               starts and ends. An end of 0 is the end of its section.
     """
 
     uri: str
@@ -30,4 +32,4 @@ class Source:
     note: str = ""
     hints: tuple[str, ...] = ()
     aside: str = ""
-    anchors: tuple[tuple[str, int], ...] = ()
+    anchors: tuple[Anchor, ...] = ()
