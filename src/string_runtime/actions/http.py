@@ -30,7 +30,7 @@ async def plan_request(action: Action, scope: Scope, base: str, resolver: Resolv
     """
     filling = await Filling.of(action, scope, resolver)
     template = None if action.verb in ("GET", "HEAD") else action.body
-    placed = _by_place(action, scope, template)
+    placed = by_place(action, scope, template)
     headers = [
         (name, filling.text(value, str))
         for name, value in action.headers
@@ -58,7 +58,7 @@ async def plan_request(action: Action, scope: Scope, base: str, resolver: Resolv
     )
 
 
-def _by_place(action: Action, scope: Scope, template: str | None) -> dict[str, list[Field]]:
+def by_place(action: Action, scope: Scope, template: str | None) -> dict[str, list[Field]]:
     """A value that no template uses goes to the query, or to the body of a verb that has one."""
     used = action.placeholders
     if action.body is not None and template is None:
@@ -101,11 +101,16 @@ async def _body(
         return payload.from_template(action, template, filling)
     if placed["body"]:
         return await payload.from_value(action, placed["body"][0], filling)
-    places = {each.place for each in action.parameters}
-    expected = "field" in places or (action.verb in _WITH_FIELDS and "body" not in places)
-    if placed["field"] or (expected and not action.bodiless):
+    if placed["field"] or sends_fields(action):
         return await payload.from_fields(action, placed["field"], filling)
     return None, ""
+
+
+def sends_fields(action: Action) -> bool:
+    """Whether, without a template or a whole body, it sends an object of fields, even empty."""
+    places = {each.place for each in action.parameters}
+    expected = "field" in places or (action.verb in _WITH_FIELDS and "body" not in places)
+    return expected and not action.bodiless
 
 
 def _whole_query(field: Field) -> str:
