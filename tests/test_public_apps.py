@@ -35,6 +35,7 @@ STORED = {name: f"stored-{name.lower()}" for name in ("CITY", "REPO", "WEBHOOK_U
 PICTURE = b"\x89PNG\x00\xff"
 PART = {"inlineData": {"mimeType": "image/png", "data": base64.b64encode(PICTURE).decode()}}
 REPLY = {"candidates": [{"content": {"parts": [PART]}}]}
+ABSENT = "a JSON member without a value, which is left out"
 PLACEHOLDER = re.compile(r"\{(\w+)(?:\[(\d)\])?(?:\|(\w+))?\}")
 
 
@@ -89,14 +90,18 @@ class Filling:
 
     def _token(self, found):
         name, index, modifier = found.groups()
+        if name not in self.declared:
+            return found[0]
         if name not in self.values:
-            return "" if name in self.declared else found[0]
+            return ABSENT if found.string.startswith("{") else ""
         self.used.add(name)
         text = self.values[name][int(index)] if index else self.text(name)
         content = awkward("file")
         read = {"file": content, "base64file": base64.b64encode(content.encode()).decode()}
         self._tokens.append(read.get(modifier, text))
-        return text if text.isdecimal() else f"TOKEN{len(self._tokens) - 1}X"
+        # A script may compute with a number, or test whether what it assigned is empty.
+        plain = text.isdecimal() or (not text and found.string.endswith("=", 0, found.start()))
+        return text if plain else f"TOKEN{len(self._tokens) - 1}X"
 
 
 def recorded(folder):
@@ -168,6 +173,7 @@ async def check_request(agent, app, server, action, given):
         object_hook=lambda members: {
             key: filling.restore(value) if isinstance(value, str) else value
             for key, value in members.items()
+            if value != ABSENT
         },
     )
     assert json.loads(request.body or "{}") == body, action.id

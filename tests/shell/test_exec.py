@@ -28,6 +28,12 @@ async def test_the_status_is_true(agent, command, status):
     assert (await agent(f"/exec {command}")).code == f"EXIT_{status}"
 
 
+async def test_crlf_is_a_line_end_only_when_the_first_line_has_it(agent):
+    await agent.ok("/exec cat > a <<E\r\nx\r\nE\r\n")
+    await agent.ok("/exec cat > b <<E\nx\r\nE")
+    assert [(agent.workspace / name).read_bytes() for name in "ab"] == [b"x\n", b"x\r\n"]
+
+
 async def test_a_command_larger_than_an_argument(agent):
     text = "a $b `c`\n" * 50_000
     await agent.ok(f"/exec cat > file <<'END'\n{text}END")

@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from string_runtime.trust.sandbox import bubblewrap
+
 WAITING = "Waiting for input: your next message is the answer."
 
 
@@ -28,6 +30,7 @@ def start(agent):
 
     async def start(text):
         await agent.ok(":", "bash:dev")
+        # Below what `/set` allows, to spare each test a second.
         topic = agent.runtime.services.topics.get("default", "default", "bash:dev")
         topic.variables[""] = {"_wait_seconds": "0"}
         reply = await agent(text, "bash:dev")
@@ -64,6 +67,7 @@ async def test_folder_variables_and_status_carry_over(agent, bash):
         ("printf %s 'a\tb'", None, "a\tb"),
         (f"printf %s {'x' * 20_000} | wc -c | tr -d ' '", None, "20000"),
         ("/bin/echo a path", None, "a path"),
+        ("cd .\r\ncat <<E\r\na\r\nE\r\n", None, "a"),
         ("# only a comment", None, ""),
         ("echo a &&\necho b \\\nc", None, "a\nb c"),
         ("set -e; false; echo no", "EXIT_1", ""),
@@ -214,6 +218,24 @@ async def test_stopping_a_command_keeps_the_shell_and_earlier_jobs(bash, start, 
     _, status, output = await bash("echo $KEPT; ls; jobs -r")
     assert status == "exit: 0 | cwd: WORK"
     assert output.split() == ["yes", "[1]+", "Running", "sleep", "998", "&"]
+
+
+async def test_a_slow_command_is_running_until_it_is_interrupted(bash):
+    await bash("/set {_wait_seconds} = 1")
+    assert (await bash("sleep 999"))[0] == "RUNNING"
+    assert await bash("//interrupt") == (None, "Interrupted. exit: 130 | cwd: WORK", "")
+    assert (await bash("exit 3"))[0] == "EXIT_3"
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="bubblewrap does not work here")
+@pytest.mark.parametrize("verb", ["//interrupt", "/kill"])
+async def test_a_sandboxed_shell_outlives_its_command_too(agent, bash, start, verb):
+    (agent.root / "policy.toml").write_bytes(b"sandbox = true")
+    await bash("KEPT=yes; sleep 998 &")
+    await start("sleep 999 & sh -c 'trap \"exit 0\" INT; echo up; sleep 999'\ntouch ran")
+    await bash(verb)
+    assert (await bash("echo $KEPT; ls; jobs -r | grep -c 998"))[2] == "yes\n1"
+    assert (await bash("read -t 60 a; echo $a"))[1] == WAITING
 
 
 async def test_interrupt_spares_a_repl_until_it_waits(bash, start):

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.shell.family import MARK
+from string_runtime.shell.terminal import CONFINED
 
 _START = """: <>"$0"; exec -a bash "$BASH" --norc --noprofile --noediting +H +o history -i"""
 
@@ -33,7 +34,7 @@ _OF_A_TERMINAL = ("PROMPT_COMMAND", "TMOUT", "COLUMNS", "LINES", "COLORTERM", "O
 # from the message, where bash would have exited. SIGURG abandons the rest of a message once the
 # foreground program has ended, provided that the message's file is still empty by then.
 _SETUP = r"""
-exec 95>&1 97<&2 >/dev/null 2>&1; set -E; shopt -u checkjobs
+exec 95>&1 97<&2 >/dev/null 2>&1; set -E
 __string_report() {
   builtin local status=$? IFS=' '
   { builtin printf '\0%s\0%s\0' "$1" "$status"
@@ -69,9 +70,16 @@ def unattended(env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in env if name not in _OF_A_TERMINAL} | _UNATTENDED
 
 
-def arguments(terminal: str) -> list[str]:
+def confined(sandbox: tuple[str, ...], terminal: str) -> tuple[str, ...]:
+    """A sandbox has devices of its own, so it is given this terminal, and a session to own it."""
+    if not sandbox:
+        return ()
+    return (*sandbox[:-1], "--dev-bind", terminal, CONFINED, sandbox[-1], "setsid")
+
+
+def arguments(sandbox: tuple[str, ...], terminal: str) -> list[str]:
     # Opening the terminal makes it the session's own, which job control and `sudo` need.
-    return ["-c", _START, terminal]
+    return ["-c", _START, CONFINED if sandbox else terminal]
 
 
 def setup(message_file: int) -> bytes:

@@ -56,6 +56,12 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def inner_group(pid: int) -> int:
+    """Its process group, as numbered inside its own pid namespace. Linux only."""
+    with open(f"/proc/{pid}/status", "rb") as status:
+        return next((int(line.split()[-1]) for line in status if line.startswith(b"NSpgid:")), 0)
+
+
 def _members(
     families: list[Family], also: Callable[[psutil.Process], bool] | None
 ) -> set[psutil.Process]:

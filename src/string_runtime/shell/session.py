@@ -15,9 +15,9 @@ import psutil
 from string_runtime.body import Body, Spool
 from string_runtime.shell import driver
 from string_runtime.shell.child import Child, new_mark
-from string_runtime.shell.family import MARK, Family, end
+from string_runtime.shell.family import MARK, Family, end, inner_group
 from string_runtime.shell.stream import Stream
-from string_runtime.shell.terminal import CONFINED, Terminal
+from string_runtime.shell.terminal import Terminal
 from string_runtime.shell.waiting import Waiting, waiting
 
 _FIRST_LOOK = 0.02
@@ -77,25 +77,21 @@ class Shell:
             streams = (lines, reports, self._terminal.device)
             env = driver.unattended(env)
             self._child = Child(
-                driver.arguments(CONFINED if sandbox else self._terminal.path),
+                driver.arguments(sandbox, self._terminal.path),
                 cwd,
                 env,
                 streams,
                 keep=[self._message],
                 mark=self._mark,
-                sandbox=sandbox and self._with_terminal(sandbox),
+                sandbox=driver.confined(sandbox, self._terminal.path),
             )
             kept.callback(self._child.release)
             self._resources = kept.pop_all()
         self.pid = self._child.pid
+        self.pid = self._child.pid
         self._born = self._began = time.monotonic()
         self._child.status.add_done_callback(self._exited)
         self._tell(driver.setup(self._message))
-
-    def _with_terminal(self, sandbox: tuple[str, ...]) -> tuple[str, ...]:
-        """A sandbox is given this one terminal, and its shell a session to own it with."""
-        *options, last = sandbox
-        return (*options, "--dev-bind", self._terminal.path, CONFINED, last, "setsid")
 
     @property
     def alive(self) -> bool:
@@ -111,6 +107,8 @@ class Shell:
         self._terminal.output.drain()
         if self.alive:
             self.output = Spool()
+            # In a sandbox, our child is the sandbox and the shell is further down.
+            self.pid = self._terminal.foreground() or self.pid
             # In a sandbox the child is bubblewrap, and the shell is whoever has the terminal.
             self.pid = self._terminal.foreground() or self.pid
 
@@ -180,9 +178,11 @@ class Shell:
         return f"{self._mark}.{self._number + 1}"
 
     async def _kill(self) -> None:
+        group = inner_group if self.sandbox else os.getpgid
+
         def started(process: psutil.Process) -> bool:
             """The command's own children, and its orphans that have no mark to tell them by."""
-            if os.getsid(process.pid) != self.pid or os.getpgid(process.pid) in self._earlier_jobs:
+            if os.getsid(process.pid) != self.pid or group(process.pid) in self._earlier_jobs:
                 return False
             age = process.create_time() - psutil.Process(self.pid).create_time()
             recent = age + _CLOCK_TICK >= self._began - self._born and MARK not in process.environ()
@@ -191,9 +191,10 @@ class Shell:
         self._abandon()
         if self.alive:
             await asyncio.to_thread(end, [Family(self._command_mark)], started)
+        # The interrupt may have cost the shell its last line. Another also makes it announce the
+        # jobs just killed to nobody, and not in the next command's output.
+        self._tell(driver.report(self._number, self._next_mark))
         if self.running:
-            # The interrupt may have cost the shell the line that asked for this.
-            self._tell(driver.report(self._number, self._next_mark))
             await asyncio.wait([self._finished], timeout=_PATIENCE)
         if self.running:
             await self.close()
