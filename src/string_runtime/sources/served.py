@@ -61,7 +61,7 @@ def read_reply(response: Response) -> Served:
         return Served(response.url, convert(source))
     if media not in HTML:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
-        source = replace(source, body=_as_utf8(response))
+        source = replace(source, body=as_utf8(response))
         return Served(response.url, source, negotiated=varies and media == MARKDOWN)
     from string_runtime.sources.html.page import read_page
 
@@ -71,13 +71,15 @@ def read_reply(response: Response) -> Served:
     return Served(response.url, source, True, False, page.scripted, alternate, page.moved_to)
 
 
-def _as_utf8(response: Response) -> Body:
+def as_utf8(response: Response) -> Body:
+    """Text in the charset that its server declared. HTML gets a mark that outranks its `<meta>`."""
     charset = response.charset.lower()
     textual = response.media.startswith("text/") or response.media.endswith(("json", "xml"))
     if not textual or charset in ("", "utf-8", "utf8", "us-ascii"):
         return response.body
     try:
-        return Body.of(response.body.read().decode(charset, errors="replace"))
+        mark = "\ufeff" if response.media in HTML else ""
+        return Body.of(mark + response.body.read().decode(charset, errors="replace"))
     except (LookupError, UnicodeError):
         return response.body
 

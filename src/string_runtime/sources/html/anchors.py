@@ -12,8 +12,8 @@ def anchors_of(written: Written, blocks: Sequence[Block], boxes: Sequence[Box]) 
     """A definition, a post or a footnote ends where it does; anything else, with its section."""
     ends: dict[str, int] = {}
     for name, start, end in _extents(blocks, boxes):
-        shown = (written.spans[b][1] for b in reversed(blocks[start:end]) if b in written.spans)
-        ends.setdefault(name, next(shown, 0))
+        backwards = (written.spans.get(blocks[n]) for n in range(end - 1, start - 1, -1))
+        ends.setdefault(name, next((span[1] for span in backwards if span), 0))
     found: dict[str, Anchor] = {}
     for block, (start, _) in written.spans.items():
         for name in block.anchors:
