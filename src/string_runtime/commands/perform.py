@@ -150,6 +150,7 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
     from string_runtime.actions.http import plan_request
     from string_runtime.commands.network import http
     from string_runtime.sources.http_errors import status_error
+    from string_runtime.sources.served import as_utf8
 
     call, page = bound.call, bound.page
     base = "" if page.path else page.source.uri
@@ -164,7 +165,7 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
     base = response.url.partition("?")[0]
     via = via_of(Origin(Kind.DATA, base, private=response.private))
     return response.status, View(
-        text=None, raw=response.body, media=response.media, base=base, via=via
+        text=None, raw=as_utf8(response), media=response.media, base=base, via=via
     )
 
 
