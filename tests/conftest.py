@@ -64,6 +64,24 @@ async def agent(tmp_path):
     await agent.runtime.close()
 
 
+@pytest.fixture
+def sfmd(agent, monkeypatch, capsys):
+    """Runs `sfmd` in the agent's workspace, and gives its exit status and all that it printed."""
+    from string_runtime.authoring.cli import main
+
+    def run(*words):
+        monkeypatch.setattr("sys.argv", ["sfmd", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        status, printed = ended.value.code, "".join(capsys.readouterr())
+        return (1, f"{printed}{status}\n") if isinstance(status, str) else (int(status), printed)
+
+    monkeypatch.chdir(agent.workspace)
+    monkeypatch.setenv("STRING_ROOT", str(agent.root))
+    monkeypatch.delenv("SFMD_KEY", raising=False)
+    return run
+
+
 @dataclass
 class Received:
     method: str
