@@ -107,7 +107,7 @@ def _has_more(parameter: Parameter) -> bool:
 def parameter_line(parameter: Parameter, *, whole: bool = False) -> str:
     alias = f"-{parameter.alias}, " if parameter.alias else ""
     notes = ["required"] if parameter.needed else []
-    if parameter.default:
+    if parameter.default and f"(default {parameter.default})" not in parameter.description:
         default = parameter.default if whole else parameter.default[:_CHOICE_CHARS]
         cut = "…" if default != parameter.default else ""
         notes.append(f"default {default if parameter.expands else quote(default)}{cut}")
@@ -130,7 +130,8 @@ def _kind(parameter: Parameter, whole: bool) -> str:
         kind = parameter.shape or parameter.type
     numeric = parameter.type in ("number", "integer", "json")
     roomy = float(parameter.minimum or 0) <= 1 and float(parameter.maximum or "inf") >= _ROOMY
-    if not (parameter.minimum or parameter.maximum) or (roomy and not numeric and not whole):
+    told = not (parameter.minimum or parameter.maximum) or kind.endswith(" items")
+    if told or (roomy and not numeric and not whole):
         return kind
     unit = "" if numeric else " items" if parameter.is_list else " chars"
     return f"{kind} {parameter.minimum or ''}..{parameter.maximum or ''}{unit}"

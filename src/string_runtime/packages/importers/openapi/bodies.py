@@ -6,6 +6,7 @@ from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.openapi.description import Node, mapping, text
 from string_runtime.packages.importers.openapi.flags import Flags
 from string_runtime.packages.importers.openapi.schemas import SCALARS, Schema
+from string_runtime.packages.importers.openapi.shapes import bounds
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.body_template import JSON, encoding_of
 
@@ -27,12 +28,14 @@ class RequestBody:
     parameters: Still under their wire names.
     optional:   Nothing is sent unless a field is given.
     needs:      Sets of fields, of which a call must give one. A field may have a fixed value.
+    needs_any:  No field is required, yet a body without any is refused.
     """
 
     media: str = ""
     parameters: tuple[Parameter, ...] = ()
     optional: bool = True
     needs: tuple[dict[str, str], ...] = ()
+    needs_any: bool = False
 
 
 def form_style(declared: Node, parameter: Parameter) -> str:
@@ -63,7 +66,12 @@ def request_body(flags: Flags, declared: Node) -> RequestBody:
         return RequestBody(media, (_whole(flags, declared, media, schema),))
     # Many descriptions forget `required: true`, so only a plain `false` makes a body optional.
     optional = declared.get("required") is False
-    return _by_fields(flags, media, shapes, encodings, optional)
+    body = _by_fields(flags, media, shapes, encodings, optional)
+    # An empty form is no body at all.
+    never_empty = declared.get("required") is True and encoding_of(media) != "json"
+    if (never_empty or bounds(schema)[0]) and not (optional or body.needs):
+        return replace(body, needs_any=not any(each.required for each in body.parameters))
+    return body
 
 
 def _is_concrete(media: str) -> bool:

@@ -46,7 +46,7 @@ class Flags:
         )
         if kind == "string" and (form := scalar_shape(item, with_pattern=required)) != item.kind:
             shape = f"[{form}]" if is_list else form
-        least, most = bounds(schema) if not schema.variants else (None, None)
+        least, most = (None, None) if kind == "object" and not is_list else bounds(schema)
         choices = tuple(item.choices) if kind in SCALARS and kind != "boolean" else ()
         parameter = Parameter(
             name,
@@ -59,7 +59,7 @@ class Flags:
             shape="" if choices else shape,
             see=see,
         )
-        return _with_default(parameter, schema) if required else parameter
+        return with_default(parameter, schema) if required else parameter
 
     def _sketch(self, schema: Schema, name: str, required: bool) -> tuple[str, str]:
         sketch = Sketch(self.schemas)
@@ -70,8 +70,8 @@ class Flags:
         return "" if too_long or says_nothing else shape, see
 
 
-def _with_default(parameter: Parameter, schema: Schema) -> Parameter:
-    """A required value that is fixed, or has a default, need not be typed."""
+def with_default(parameter: Parameter, schema: Schema) -> Parameter:
+    """The action itself sends the one allowed value, or the default, when none is typed."""
     if len(parameter.choices) == 1 and not parameter.is_list:
         default = parameter.choices[0]
     elif (value := schema.keywords.get("default")) not in (None, ""):

@@ -13,7 +13,7 @@ from string_runtime.packages.importers.openapi.bodies import (
     request_body,
 )
 from string_runtime.packages.importers.openapi.description import Node, mapping, sequence, text
-from string_runtime.packages.importers.openapi.flags import Flags
+from string_runtime.packages.importers.openapi.flags import Flags, with_default
 from string_runtime.packages.importers.openapi.prose import plain, two_parts
 from string_runtime.packages.importers.openapi.security import Way, slot
 from string_runtime.packages.importers.openapi.servers import url_text
@@ -149,8 +149,13 @@ def _parameter(flags: Flags, node: Node) -> Parameter:
     parameter = flags.flag(schema, text(node["name"]), required=required, files=False, about=node)
     if encoding_of(media) == "json":
         return replace(parameter, place=place, style="json")
-    if parameter.type == "json" and not schema.variants:
-        parameter = replace(parameter, type="string")
+    if parameter.item_type == "json" and not parameter.shape and not parameter.see:
+        parameter = replace(parameter, type=parameter.type.replace("json", "string"))
+    # A server that checks requests by this description trips over a default such as `"true"` for
+    # a boolean, unless the request spells the value out.
+    default = schema.keywords.get("default")
+    if isinstance(default, str) and schema.kind in ("boolean", "integer", "number", "array"):
+        parameter = with_default(parameter, schema)
     in_pairs = place not in ("path", "header")
     return replace(
         parameter,
@@ -177,6 +182,8 @@ def _named(parameters: list[Parameter]) -> list[Parameter]:
 
 
 def _needs(body: RequestBody, parameters: list[Parameter]) -> str:
+    if body.needs_any:
+        return "Needs at least one field"
     flags = {each.key: f"--{each.name}" for each in parameters if each.place == "field"}
     options = dict.fromkeys(
         " ".join(

@@ -1,9 +1,10 @@
 """JSON Schemas, reduced to what a caller needs to know: references followed, `allOf` merged."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from string_runtime.errors import TooLarge
 from string_runtime.packages.importers.openapi.description import (
     Description,
     Node,
@@ -16,6 +17,10 @@ SCALARS = ("string", "integer", "number", "boolean")
 
 _DEPTH = 40
 _MOST_VARIANTS = 200
+_MOST_JOINED = 200_000
+_CHOICE = ("oneOf", "anyOf")
+_OF_THE_UNION = (*_CHOICE, "$named", "discriminator")
+_STRUCTURE = frozenset(("properties", "required", "items", *_CHOICE))
 _PYTHON_TYPES = {str: "string", bool: "boolean", int: "integer"}
 
 
@@ -66,6 +71,7 @@ class Schemas:
         # Each entry keeps its node alive, so that no other can take its `id`.
         self._reduced: dict[object, tuple[Any, Schema]] = {}
         self._merged: dict[int, tuple[Any, Node]] = {}
+        self._joined: dict[frozenset[int], Node] = {}
 
     def of(self, value: Any) -> Schema:
         """The same object for the same node or reference."""
@@ -95,7 +101,7 @@ class Schemas:
     def variants(self, schema: Schema) -> list[Schema]:
         return [self.of(variant) for variant in schema.variants]
 
-    def _reduce(self, node: Node) -> Schema:
+    def _reduce(self, node: Node, depth: int = 0) -> Schema:
         keywords = self._merge(node, 0)
         options = sequence(keywords.get("oneOf") or keywords.get("anyOf"))[:_MOST_VARIANTS]
         merged = [self._merge(mapping(option), 0) for option in options]
@@ -104,11 +110,11 @@ class Schemas:
         variants: list[Node] = []
         if options:
             shared = {key: item for key, item in keywords.items() if key not in _OF_THE_UNION}
-            variants = [_combined(shared, each) for each in real]
+            variants = [self._combined(shared, each) for each in real]
             if len(variants) == 1:
-                inner = {key: item for key, item in variants[0].items() if key not in _CHOICE}
-                keywords, variants = (inner if len(inner) == len(variants[0]) else shared), []
-            elif union := _scalar_union(real):
+                inner = self._reduce(variants[0], depth + 1) if depth < _DEPTH else self.of(None)
+                return replace(inner, nullable=nullable or inner.nullable)
+            if union := _scalar_union(real):
                 keywords, variants = union | shared, []
         nullable = nullable or "null" in _types(keywords)
         nullable = nullable or True in (keywords.get("nullable"), keywords.get("x-nullable"))
@@ -131,33 +137,38 @@ class Schemas:
             parts.insert(0, self._description.target(reference))
         inherited: Node = {}
         for part in parts if depth < _DEPTH else ():
-            inherited = _combined(self._merge(part, depth + 1), inherited, first=inherited)
+            inherited = self._combined(inherited, self._merge(part, depth + 1))
         if isinstance(reference, str) and "allOf" not in node:
             inherited["$named"] = reference
-        merged = _combined(merged, inherited, first=inherited)
+        merged = self._combined(inherited, merged)
         self._merged[id(node)] = node, merged
         return merged
 
+    def _combined(self, base: Node, own: Node) -> Node:
+        """Both sets of rules. `own` wins a conflict."""
+        merged = base | own
+        if not (_STRUCTURE.isdisjoint(own) or _STRUCTURE.isdisjoint(base)):
+            merged.pop("$named", None)
+        if "properties" in own and "properties" in base:
+            theirs, ours = mapping(base["properties"]), mapping(own["properties"])
+            both = {name: self._both(theirs[name], ours[name]) for name in ours.keys() & theirs}
+            merged["properties"] = theirs | ours | both
+        if "required" in own and "required" in base:
+            names = map(text, sequence(base["required"]) + sequence(own["required"]))
+            merged["required"] = list(dict.fromkeys(names))
+        return merged
 
-_CHOICE = ("oneOf", "anyOf")
-_OF_THE_UNION = (*_CHOICE, "$named", "discriminator")
-_STRUCTURE = frozenset(("properties", "required", "items", *_CHOICE))
-
-
-def _combined(near: Node, far: Node, first: Node | None = None) -> Node:
-    """Both sets of rules. `near` wins a conflict, and the properties of `first` come first."""
-    merged = far | near
-    if far and near and not (_STRUCTURE.isdisjoint(near) or _STRUCTURE.isdisjoint(far)):
-        merged.pop("$named", None)
-    if "properties" in near and "properties" in far:
-        ours, theirs = mapping(near["properties"]), mapping(far["properties"])
-        merged["properties"] = theirs | ours if first is far else ours | theirs
-        for name in ours.keys() & theirs.keys():
-            merged["properties"][name] = {"allOf": [theirs[name], ours[name]]}
-    if "required" in near and "required" in far:
-        names = map(text, sequence(far["required"]) + sequence(near["required"]))
-        merged["required"] = list(dict.fromkeys(names))
-    return merged
+    def _both(self, first: Any, second: Any) -> Any:
+        """The same node for the same parts, or a cycle would go on making new schemas."""
+        nodes = (mapping(first), mapping(second))
+        listed = [part for node in nodes for part in sequence(node.get("$parts")) or [node]]
+        parts = {id(part): part for part in listed}
+        if len(parts) == 1:
+            return first
+        if len(self._joined) > _MOST_JOINED:
+            raise TooLarge(f"The description's schemas combine in over {_MOST_JOINED:,} ways.")
+        listed = list(parts.values())
+        return self._joined.setdefault(frozenset(parts), {"allOf": listed, "$parts": listed})
 
 
 def _scalar_union(options: list[Node]) -> Node:

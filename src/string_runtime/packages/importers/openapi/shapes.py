@@ -13,6 +13,7 @@ _VARIANTS = 3
 _CHOICE_CHARS = 40
 _PATTERN_CHARS = 120
 _SMALL = 4
+_MEASURES = {"string": "Length", "array": "Items", "object": "Properties"}
 _UNBOUNDED = 2**31 - 1
 _SIZES = ("int32", "int64", "uint32", "uint64", "float", "double", "string", "integer", "number")
 
@@ -31,7 +32,7 @@ def scalar_shape(schema: Schema, *, with_pattern: bool) -> str:
 
 def bounds(schema: Schema) -> tuple[str | None, str | None]:
     """The least and greatest value, length or size, where they say something."""
-    names = {"string": "Length", "array": "Items"}.get(schema.kind, "imum")
+    names = _MEASURES.get(schema.kind, "imum")
     if names == "imum" and schema.kind not in ("integer", "number"):
         return None, None
     found = []
@@ -95,10 +96,12 @@ class Sketch:
         fields, required = self.schemas.fields(schema), schema.required
         if not fields:
             others = mapping(schema.keywords.get("additionalProperties"))
-            return f"{{KEY:{self.of(self.schemas.of(others), depth + 1)}}}" if others else "object"
+            values = self.of(self.schemas.of(others), depth + 1) if others else ""
+            return (f"{{KEY:{values}}}" if values else "object") + _range(schema, " keys")
         small = len(fields) <= _SMALL and depth <= 1
         small = small and all(each.kind in SCALARS for each in fields.values())
         shown = [name for name in fields if small or name in required]
+        shown = shown or [*fields][: _SMALL if bounds(schema)[0] else 0]
         self._room -= len(shown)
         members = [
             f"{flatten(name)}{'' if name in required else '?'}:{self.of(fields[name], depth + 1)}"
@@ -107,11 +110,11 @@ class Sketch:
         if len(shown) < len(fields):
             self.partial = True
             members.append("…")
-        return "{" + ",".join(members) + "}"
+        return "{" + ",".join(members) + "}" + _range(schema, " keys")
 
 
 def _range(schema: Schema, unit: str) -> str:
     least, most = bounds(schema)
-    if unit and float(least or 0) <= 1 and float(most or "inf") >= 100:
+    if unit and float(least or 0) <= (unit == " chars") and float(most or "inf") >= 100:
         return ""
     return f" {least or ''}..{most or ''}{unit}" if least or most else ""

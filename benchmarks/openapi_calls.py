@@ -1,0 +1,124 @@
+"""Calls every operation of the catalogue from its `--help` alone, and has `openapi-core` judge it.
+
+Every app is installed with `--base-url` on a loopback server. An argument names another list of
+services; `-v` prints each refused call.
+"""
+
+import asyncio
+import base64
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+from benchmarks import peers
+from benchmarks.measure import print_table
+from benchmarks.openapi import CATALOG, Session, listed, operations, session
+from benchmarks.openapi_reader import FILE, arguments
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.parse import parse
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.requests: list[dict[str, Any]] = []
+
+    async def __call__(self, request: web.BaseRequest) -> web.Response:
+        body = base64.b64encode(await request.read()).decode()
+        line = {"method": request.method, "target": request.raw_path}
+        self.requests.append(line | {"headers": list(request.headers.items()), "body": body})
+        return web.json_response({})
+
+
+def installed(run: Session) -> list[Action]:
+    pages = sorted(run.registry.require("api").folder.glob("*.md"))
+    return [action for page in pages for action in parse(page.read_bytes()).actions.values()]
+
+
+def paired(
+    actions: list[Action], spec: dict[str, Any], base: str
+) -> Iterator[tuple[str, str, str]]:
+    """The path, method and action of each operation."""
+
+    def route(url: str) -> str:
+        return re.sub(r"\{[^}]*\}|\\|%..|[^\w/{}]", "", url.partition("#")[0])
+
+    found: dict[tuple[str, str], list[Action]] = {}
+    for action in actions:
+        key = action.verb.lower(), route(action.target.removeprefix(base))
+        found.setdefault(key, []).append(action)
+    for path, method in operations(spec):
+        wanted = re.sub(r"[\W_]", "", spec["paths"][path].get(method, {}).get("operationId", ""))
+        alike = found[method, route(path)]
+        shape = re.sub(r"\{[^}]*\}", "{}", path)
+        alike.sort(
+            key=lambda each: (
+                re.sub(r"[\W_]", "", each.id) != wanted,
+                re.sub(r"\{[^}]*\}", "{}", each.target) != base + shape,
+            )
+        )
+        yield path, method, alike.pop(0).id
+
+
+async def call(run: Session, id: str, clients: set[str]) -> tuple[str, str]:
+    """The command and its failure, if any. It sets the credentials that an error asks for."""
+    help_text = (await run(f"/tool:api.{id} --help")).content
+    for name in re.findall(r"--([\w-]+)", help_text.partition("\n")[0]):
+        help_text += "\n" + (await run(f"/tool:api.{id} --help {name}")).content
+    command = f"/tool:api.{id} {arguments(help_text)}"
+    reply = await run(command)
+    if reply.code == "ENV_REQUIRED":
+        # A client id would send the app to the service's own token URL.
+        for name in re.findall(r"\$(\w+)", reply.content):
+            if name not in clients:
+                await run(f"/set ${name} = stand-in-value", "app:api")
+        reply = await run(command)
+    return command, "" if reply.ok else f"Not sent: {reply.content.splitlines()[0]}"
+
+
+async def main(specs: Path) -> None:
+    recorder, causes, total = Recorder(), Counter[str](), 0
+    runner = web.ServerRunner(web.Server(recorder))
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    base = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    python = peers.python_peer("openapi-core", "openapi-core==0.23.1") / "python"
+    command, pipe = [python, "-m", "benchmarks.openapi_validator"], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as validator:
+        for file in listed(specs):
+            sent, outcomes = [], []
+            async with session() as run:
+                (run.workspace / FILE).write_bytes(b"abc")
+                await run(f"/install '{file}' --as api --base-url {base}")
+                actions = installed(run)
+                ways = (way for action in actions for way in action.auth)
+                clients = {
+                    each.variables[0] for way in ways for each in way if each.kind == "oauth"
+                }
+                for path, method, id in paired(actions, json.loads(file.read_bytes()), base):
+                    outcomes.append(await call(run, id, clients))
+                    if not outcomes[-1][1]:
+                        sent.append((path, method, recorder.requests.pop()))
+            print(json.dumps([str(file), sent]), file=validator.stdin, flush=True)
+            verdicts = iter(json.loads(validator.stdout.readline()))
+            total += len(outcomes)
+            for typed, failure in outcomes:
+                if cause := failure or next(verdicts):
+                    causes[f"{file.stem}: {cause.partition(':')[0]}"] += 1
+                    if "-v" in sys.argv:
+                        print(f"{file.stem} {typed[:200]}\n    {cause[:300]}", flush=True)
+    await runner.cleanup()
+    accepted = total - causes.total()
+    print_table(("Operations", "Accepted"), [(total, f"{accepted} ({accepted / total:.2%})")])
+    print_table(("Refused", "Calls"), causes.most_common())
+
+
+if __name__ == "__main__":
+    lists = [Path(word) for word in sys.argv[1:] if word != "-v"]
+    asyncio.run(main(lists[0] if lists else CATALOG))
