@@ -75,6 +75,11 @@ async def test_accents_and_unspaced_scripts_are_found(agent):
     assert await rows(agent, "予報") == ["/tool:w.b"]
 
 
+async def test_words_and_a_url_search_that_site(agent, trackers, server):
+    await agent(f"/find forge issue {server.url}/")
+    assert server.requests
+
+
 async def test_an_agent_finds_only_its_own_apps(agent, trackers):
     assert await rows(agent, "forge avatar", agent="other") == []
 

@@ -243,3 +243,11 @@ async def test_every_public_app_installs(agent, corpus):
     replies = [await agent(f"/install {app} --as {app.name}") for app in apps]
     assert [reply.content for reply in replies if not reply.ok] == []
     assert (await agent("/open app")).content.startswith(f"{len(apps)} apps\n")
+
+
+async def test_a_file_that_the_policy_hides_is_not_copied(agent, page, installed):
+    (agent.root / "policy.toml").write_bytes(b'[[rule]]\npath = "*.pem"\ndecision = "deny"\n')
+    agent.write("app/string.md", page())
+    agent.write("app/key.pem", "private")
+    assert "Left out key.pem." in await agent.ok("/install app")
+    assert set(installed("tides")) == {"string.md"}

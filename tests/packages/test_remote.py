@@ -141,3 +141,17 @@ async def test_github_failures_name_their_cause(agent, github, page):
     github.route("/repos/sea/apps/tarball", whole[: len(whole) // 2])
     assert (await agent("/install gh:sea/apps")).code == "LOAD_ERROR"
     assert "gh:OWNER/REPO" in (await agent("/install gh:sea")).content
+
+
+async def test_a_linked_page_shares_its_secrets_only_with_the_pages_it_led_to(agent, server, page):
+    keyed = f'```act.ask\nGET {server.url}/api -H "X-Key: $KEY"\n```\n'
+    server.route("/app.md", page(rest="[More](more.md)\n"))
+    for path in ("/more.md", "/stranger.md", "/api"):
+        server.route(path, keyed)
+    await agent.ok(f"/install {server.url}/app.md")
+    await agent.ok(f"/open {server.url}/more.md", "app:tides")
+    await agent.ok("/set $KEY = opensesame", "app:tides")
+    await agent.ok(f"/open {server.url}/stranger.md", "app:tides")
+    assert not (await agent("/act.ask", "app:tides")).ok
+    await agent.ok("/tool:tides.ask")
+    assert server.requests[-1].headers["X-Key"] == "opensesame"

@@ -100,6 +100,16 @@ async def test_the_guide_is_sections_behind_a_short_front_page(agent, skill):
     assert "/open app:tables" in (await agent("/find trim a table")).content
 
 
+@pytest.mark.parametrize(
+    "saved", ["\ufeff" + GUIDE, *(GUIDE.replace("\n", end) for end in ("\r\n", "\r"))]
+)
+async def test_how_a_guide_was_saved_makes_no_difference(agent, installed, saved):
+    for folder, text in (("plain", GUIDE), ("saved", saved)):
+        agent.write(f"{folder}/SKILL.md", text)
+        await agent.ok(f"/install {folder} --as {folder}")
+    assert installed("saved") == installed("plain")
+
+
 async def test_argparse_flags_are_typed_and_arrive_exactly(agent, skill):
     await skill(clean_py=ARGPARSE)
     assert not list(agent.root.parent.rglob("ran"))
@@ -195,3 +205,10 @@ async def test_every_public_skill_installs_with_all_of_its_text(agent, corpus, i
         name = guide.parent.name
         assert len((await agent(f"/open app:{name}")).content) < 3000
         assert guide.read_bytes().split(b"---\n", 2)[2].strip() in installed(name)["SKILL.md"]
+
+
+async def test_a_key_that_a_script_reads_is_a_stored_value(agent, skill):
+    reply = await skill(key_py="import os\nprint(len(os.environ['TABLES_API_KEY']))\n")
+    assert "reads $TABLES_API_KEY" in reply.content
+    await agent.ok("/set $TABLES_API_KEY = opensesame", "app:tables")
+    assert await output(agent, "/act.key") == "10"

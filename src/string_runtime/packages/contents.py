@@ -15,6 +15,7 @@ from string_runtime.packages.importers.importer import Page
 
 PACKAGE_LIMIT = 500 * MIB
 FILE_LIMIT = 50_000
+_ARCHIVE_LIMIT = 4 * PACKAGE_LIMIT
 _UNREMARKABLE = (".git", ".DS_Store", "__pycache__")
 
 
@@ -114,6 +115,8 @@ def unpack(tarball: IO[bytes], path: str, folder: Path) -> None:
     try:
         with tarfile.open(fileobj=tarball, mode="r|*") as archive:
             for member in archive:
+                if member.offset_data + member.size > _ARCHIVE_LIMIT:
+                    raise TooLarge(f"The repository unpacks to over {_ARCHIVE_LIMIT // MIB} MiB.")
                 name = member.name.partition("/")[2]
                 if member.isdir() or not name or not name.startswith(prefix):
                     continue

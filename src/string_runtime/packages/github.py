@@ -24,6 +24,7 @@ _URLS = (
         rf"/(?:refs/(?:heads|tags)/)?(?P<ref>[^/]+){_PATH}"
     ),
 )
+_SECONDS = 300
 _FILE = re.compile(r"\.(md|json|ya?ml|toml)$", re.IGNORECASE)
 _FRONT_PAGE = re.compile(r"(?:^|/)(?:string|SKILL)\.md$")
 
@@ -67,7 +68,7 @@ class GitHubPath:
         if token := env.get("GITHUB_TOKEN") or env.get("GH_TOKEN"):
             headers.append(("Authorization", f"Bearer {token}"))
         url = f"{_api(env)}/repos/{self.owner}/{self.repo}/{route}"
-        return Request("GET", url, tuple(headers), limit=limit, credentials=bool(token))
+        return Request("GET", url, tuple(headers), None, _SECONDS, limit, credentials=bool(token))
 
 
 def parse_github(address: str) -> GitHubPath | None:

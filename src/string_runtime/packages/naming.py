@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from string_runtime.body import PAGE_LIMIT
-from string_runtime.errors import Conflict, InvalidPayload
+from string_runtime.errors import Conflict, FormatError, InvalidPayload
 from string_runtime.packages.contents import some
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.location import Location, package_name
@@ -120,4 +120,7 @@ def _frontmatter(draft: Draft) -> Frontmatter:
         with content.open("rb") as file:
             content = file.read(PAGE_LIMIT)
     data = content.text.encode(errors="replace") if isinstance(content, Page) else content
-    return read_frontmatter(data)[0]
+    front, _, problems = read_frontmatter(data)
+    if problems:
+        raise FormatError(problems[0].describe(ENTRY))
+    return front

@@ -20,6 +20,9 @@ _SELECT = (
     "SELECT name, kind, source, address, description, identity, fingerprint, options, link, staged"
     " FROM packages WHERE agent = ?"
 )
+_DECLARED_AT = f"""{_SELECT} AND link != '' AND EXISTS (
+    SELECT 1 FROM package_actions WHERE package = packages.id AND page = ?
+)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,8 +86,11 @@ class Registry:
         uri = uri.partition("#")[0]
         if uri.startswith("file:"):
             return self._copy_at(Path(os.path.realpath(path_of(uri))))
-        rows = self.database.execute(f"{_SELECT} AND link != ''", self.agent)
-        owners = [self._package(*row) for row in rows.fetchall() if _holds(row[-2], uri)]
+        rows = self.database.execute(f"{_SELECT} AND link != ''", self.agent).fetchall()
+        held = [row for row in rows if _holds(row[-2], uri)]
+        if rows and not held:
+            held = self.database.execute(_DECLARED_AT, self.agent, uri).fetchall()
+        owners = [self._package(*row) for row in held]
         # The closest wins: a package's own front page, else the deepest folder.
         return max(owners, key=lambda owner: (owner.uri == uri, owner.uri.count("/")), default=None)
 
@@ -154,7 +160,7 @@ class Registry:
 
 
 def _holds(link: str, uri: str) -> bool:
-    """A linked front page owns its folder; any other linked page stands alone."""
+    """A linked front page owns its folder; any other, only the pages that it led to."""
     folder, _, file = link.partition("?")[0].rpartition("/")
     address = uri.partition("?")[0]
     if file not in _FRONT_PAGES:

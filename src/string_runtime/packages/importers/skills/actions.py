@@ -28,6 +28,10 @@ _NOT_SCRIPTS = re.compile(
 _READERS = {"typer": read_typer, "click": read_click, "argparse": read_argparse}
 _LEADING_COMMENT = re.compile(r"(?:#!.*\n)?\s*((?:[ \t]*(?:#|//|/?\*).*\n)+)")
 _USAGE = re.compile(r"""usage:\s*+([^\n"'`]{4,160})""", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    r"""(?:environ(?:\.get)?|getenv|process\.env)[\[(.]["']?([A-Z]\w*_(?:KEY|TOKEN|SECRET))\b""",
+    re.ASCII,
+)
 _TIMEOUT = 600.0
 
 
@@ -46,6 +50,12 @@ def script_actions(files: Mapping[str, bytes | Path]) -> tuple[list[Entry], list
             topics = (str(PurePosixPath(path).parent), PurePosixPath(path).stem)
             entries.append(Entry(replace(action, id=names.take(action.id)), topics))
     return entries, notes
+
+
+def credentials(files: Mapping[str, bytes | Path]) -> list[str]:
+    """The keys and tokens that scripts read from their environment, which only `/set` fills."""
+    sources = (_script_source(*file) for file in files.items() if not _NOT_SCRIPTS.search(file[0]))
+    return sorted({name for source in sources for name in _CREDENTIAL.findall(source)})
 
 
 def _script_source(path: str, content: bytes | Path) -> str:

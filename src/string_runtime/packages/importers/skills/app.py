@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from string_runtime.errors import FormatError
 from string_runtime.packages.contents import is_page, some
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.importers.inert import inert_file, inert_line, inert_markdown
 from string_runtime.packages.importers.pages import lay_out
-from string_runtime.packages.importers.skills.actions import script_actions
+from string_runtime.packages.importers.skills.actions import credentials, script_actions
 from string_runtime.packages.location import SKILL
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.frontmatter import read_frontmatter
@@ -29,6 +30,9 @@ def skill_app(
     part: str = "",
 ) -> Draft:
     """`bundled` is every other file of the skill."""
+    if not guide.strip():
+        raise FormatError(f"The {SKILL} of {name} is empty.")
+    guide = b"\n".join(guide.splitlines())
     front, start, problems = read_frontmatter(guide)
     notes = [*notes, *(problem.describe(SKILL) for problem in problems)]
     if ignored := [key for key in front.fields if key not in _DESCRIPTIVE_FIELDS]:
@@ -49,12 +53,13 @@ def skill_app(
 
     entries, unconverted = script_actions(bundled)
     name = front.name or name
+    kept = {key: front.fields.get(key) for key in _KEPT_FIELDS}
     pages = lay_out(
         name,
         front.title or (_title(document) or name),
         front.description,
         entries,
-        fields={key: front.fields.get(key) for key in _KEPT_FIELDS},
+        fields=kept | {"requires": credentials(bundled)},
         remarks=_contents(document, bundled),
         taken=[path.removesuffix(".md") for path in files],
     )
