@@ -6,17 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.importers.inert import flatten
-from string_runtime.packages.importers.openapi.description import (
-    Description,
-    mapping,
-    sequence,
-    text,
-)
-from string_runtime.packages.importers.openapi.flags import Flags
+from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.operation import Operation, to_action
 from string_runtime.packages.importers.openapi.security import Security, Way
 from string_runtime.packages.importers.openapi.servers import UNKNOWN, Servers
 from string_runtime.packages.importers.pages import Entry, Names, lay_out
+from string_runtime.packages.importers.schema.documents import mapping, sequence, text
+from string_runtime.packages.importers.schema.flags import Flags
 from string_runtime.sfmd.action import HTTP_VERBS
 
 _FILLER = re.compile(r"(?i)\b(?:swagger|openapi|rest|restful|web|apis?|the|v?\d+(?:\.\d+)*)\b")
@@ -37,7 +33,7 @@ def openapi_app(
     for operation in operations:
         server = servers.of(operation.path_item, operation.node)
         ways = security.ways(operation.node, unassigned=unassigned)
-        action = to_action(flags, operation, ids.take(operation.name), server, ways)
+        action = to_action(description, flags, operation, ids.take(operation.name), server, ways)
         entries.append(Entry(action, _topics(operation)))
 
     actions = [entry.action for entry in entries]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 
 from string_runtime.packages.importers.inert import flatten
-from string_runtime.packages.importers.openapi.description import Node, mapping, text
-from string_runtime.packages.importers.openapi.flags import Flags
-from string_runtime.packages.importers.openapi.schemas import SCALARS, Schema
-from string_runtime.packages.importers.openapi.shapes import bounds
+from string_runtime.packages.importers.schema.documents import Node, mapping, text
+from string_runtime.packages.importers.schema.flags import Flags
+from string_runtime.packages.importers.schema.schemas import SCALARS, Schema
+from string_runtime.packages.importers.schema.shapes import bounds
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.body_template import JSON, encoding_of
 
@@ -50,7 +50,7 @@ def form_style(declared: Node, parameter: Parameter) -> str:
 
 def request_body(flags: Flags, declared: Node) -> RequestBody:
     content = {
-        flatten(media): flags.description.resolve(each)
+        flatten(media): flags.documents.resolve(each)
         for media, each in mapping(declared.get("content")).items()
     }
     if not content:

@@ -12,11 +12,12 @@ from string_runtime.packages.importers.openapi.bodies import (
     form_style,
     request_body,
 )
-from string_runtime.packages.importers.openapi.description import Node, mapping, sequence, text
-from string_runtime.packages.importers.openapi.flags import Flags, with_default
-from string_runtime.packages.importers.openapi.prose import plain, two_parts
+from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.security import Way, slot
 from string_runtime.packages.importers.openapi.servers import url_text
+from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
+from string_runtime.packages.importers.schema.flags import Flags, with_default
+from string_runtime.packages.importers.schema.prose import plain, two_parts
 from string_runtime.sfmd.action import Action, Credential, Parameter, literal
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import parameter_name
@@ -52,9 +53,14 @@ class Operation:
 
 
 def to_action(
-    flags: Flags, operation: Operation, id: str, server: str, ways: tuple[Way, ...]
+    description: Description,
+    flags: Flags,
+    operation: Operation,
+    id: str,
+    server: str,
+    ways: tuple[Way, ...],
 ) -> Action:
-    description, node = flags.description, operation.node
+    node = operation.node
     listed = (*sequence(operation.path_item.get("parameters")), *sequence(node.get("parameters")))
     declared = [*{_slot(each): each for each in map(description.resolve, listed) if each}.values()]
     if description.is_swagger:
@@ -133,7 +139,7 @@ def _other_parameters(
         repeated = whole_query and place == "querystring"
         if place not in _PLACES[1:] or not name or unfit or repeated:
             note = f"{operation}: the {place or 'unplaced'} parameter {name!r} cannot be sent."
-            flags.description.note(note)
+            flags.documents.note(note)
         else:
             whole_query |= place == "querystring"
             yield _parameter(flags, each | {"name": name})
@@ -201,7 +207,7 @@ def _accepted(flags: Flags, node: Node) -> str:
     offered: list[str] = []
     for status, response in mapping(node.get("responses")).items():
         if status.startswith("2") or (status == "default" and not offered):
-            offered += map(flatten, mapping(flags.description.resolve(response).get("content")))
+            offered += map(flatten, mapping(flags.documents.resolve(response).get("content")))
     in_json = [media for media in offered if encoding_of(media) == "json" and "*" not in media]
     if JSON in in_json or not offered:
         return JSON if offered else "application/json, */*"

@@ -5,14 +5,9 @@ from collections import Counter
 from dataclasses import replace
 
 from string_runtime.packages.importers.openapi import swagger
-from string_runtime.packages.importers.openapi.description import (
-    Description,
-    Node,
-    mapping,
-    sequence,
-    text,
-)
+from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.servers import Servers
+from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
 from string_runtime.sfmd.action import Credential
 from string_runtime.sfmd.action_check import HEADER_NAME
 

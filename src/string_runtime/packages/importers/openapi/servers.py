@@ -6,13 +6,8 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from string_runtime.errors import InvalidPayload
 from string_runtime.packages.importers.openapi import swagger
-from string_runtime.packages.importers.openapi.description import (
-    Description,
-    Node,
-    mapping,
-    sequence,
-    text,
-)
+from string_runtime.packages.importers.openapi.description import Description
+from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
 from string_runtime.sfmd.action import literal
 
 UNKNOWN = "$BASE_URL"

@@ -2,13 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from string_runtime.packages.importers.openapi.description import (
-    Description,
-    Node,
-    mapping,
-    sequence,
-    text,
-)
+from string_runtime.packages.importers.openapi.description import Description
+from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
 from string_runtime.sfmd.body_template import FORM, JSON, encoding_of
 
 _MULTIPART = "multipart/form-data"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from string_runtime.packages.importers.inert import flatten
-from string_runtime.packages.importers.openapi.description import mapping, text
-from string_runtime.packages.importers.openapi.schemas import SCALARS, Schema, Schemas
+from string_runtime.packages.importers.schema.documents import mapping, text
+from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas
 
 _DEPTH = 5
 _FIELDS = 40

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from string_runtime.packages.importers.inert import first_sentence, flatten
-from string_runtime.packages.importers.openapi.description import text
+from string_runtime.packages.importers.schema.documents import text
 
 _BREAK = re.compile(r"</?(?:p|br|li|ul|ol|div|h\d|tr|note|important)\b[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(

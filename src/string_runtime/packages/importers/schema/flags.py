@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from string_runtime.packages.importers.inert import flatten
-from string_runtime.packages.importers.openapi.description import Description, Node, sequence, text
-from string_runtime.packages.importers.openapi.prose import plain, two_parts
-from string_runtime.packages.importers.openapi.reference import Reference
-from string_runtime.packages.importers.openapi.schemas import SCALARS, Schema, Schemas, spelled
-from string_runtime.packages.importers.openapi.shapes import Sketch, bounds, scalar_shape
+from string_runtime.packages.importers.schema.documents import Documents, Node, sequence, text
+from string_runtime.packages.importers.schema.prose import plain, two_parts
+from string_runtime.packages.importers.schema.reference import Reference
+from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas, spelled
+from string_runtime.packages.importers.schema.shapes import Sketch, bounds, scalar_shape
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 
@@ -19,9 +19,9 @@ _OPTIONAL_SHAPE = 60
 
 
 class Flags:
-    def __init__(self, description: Description) -> None:
-        self.description = description
-        self.schemas = Schemas(description)
+    def __init__(self, documents: Documents) -> None:
+        self.documents = documents
+        self.schemas = Schemas(documents)
         self.reference = Reference(self.schemas)
         self._made: dict[tuple[Schema, bool, bool], Parameter] = {}
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from string_runtime.errors import TooLarge
-from string_runtime.packages.importers.openapi.description import (
-    Description,
+from string_runtime.packages.importers.schema.documents import (
+    Documents,
     Node,
     mapping,
     sequence,
@@ -66,8 +66,8 @@ def _values(keywords: Node) -> list[Any]:
 
 
 class Schemas:
-    def __init__(self, description: Description) -> None:
-        self._description = description
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
         # Each entry keeps its node alive, so that no other can take its `id`.
         self._reduced: dict[object, tuple[Any, Schema]] = {}
         self._merged: dict[int, tuple[Any, Node]] = {}
@@ -134,7 +134,7 @@ class Schemas:
         merged = {key: item for key, item in node.items() if key not in ("$ref", "allOf")}
         parts = [mapping(part) for part in sequence(node.get("allOf"))]
         if isinstance(reference, str):
-            parts.insert(0, self._description.target(reference))
+            parts.insert(0, self._documents.target(reference))
         inherited: Node = {}
         for part in parts if depth < _DEPTH else ():
             inherited = self._combined(inherited, self._merge(part, depth + 1))

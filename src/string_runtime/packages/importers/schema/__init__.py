@@ -1,0 +1,1 @@
+"""JSON Schemas as the parameters of actions, for every importer that meets them."""
