@@ -26,6 +26,7 @@ _PLAIN = re.compile(r"^--plain\b\s*|\s+--plain$")
 _LEAST = {
     "_view_chars": SMALLEST_BUDGET,
     "_wait_seconds": 1,
+    "_page_seconds": 1,
     "_diff_context": 0,
     "_diff_max_lines": 1,
 }
@@ -199,7 +200,8 @@ COMMANDS = (
         "Set a variable, or in topic app:NAME a secret; alone, list them",
         "For several lines, put only the name after /set, and the value beneath it. "
         "`--plain` stores a setting that may be shown. The settings `{_view_chars}`, "
-        "`{_wait_seconds}`, `{_diff_context}` and `{_diff_max_lines}` tune a topic.",
+        "`{_wait_seconds}`, `{_page_seconds}`, `{_diff_context}` and `{_diff_max_lines}` tune a "
+        "topic.",
         body=True,
     ),
     Command("unset", unset, "{name} | $NAME", "Remove variables or stored values"),
