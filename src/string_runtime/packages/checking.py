@@ -103,7 +103,7 @@ def _walk(top: Path) -> list[Path]:
 
 @dataclass(slots=True)
 class _Loaded:
-    """`stretches` has, for each run of compiled lines, its first line and where that was written."""
+    """`stretches` has, for each run of compiled lines, its first and where that was written."""
 
     document: Document | None = None
     stretches: list[tuple[int, Path, int]] = field(default_factory=list)

@@ -1,0 +1,168 @@
+"""A folder as a site: which pages it has at one moment, and what each one holds."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote
+
+from string_runtime.errors import FormatError, StringError
+from string_runtime.packages.summary import first_sentence
+from string_runtime.sfmd.compile import compile_page, part_name
+from string_runtime.sfmd.document import Directive, Document
+from string_runtime.sfmd.parse import parse
+from string_runtime.sfmd.regions import find_region
+from string_runtime.sfmd.scan import Spans, aligned_text, events
+from string_runtime.site.addresses import (
+    assign_routes,
+    folder_of,
+    is_elsewhere,
+    relative,
+    resolve,
+    split_target,
+)
+from string_runtime.site.folder import Folder
+from string_runtime.sources import inert
+from string_runtime.sources.files import read_page
+
+_OPENING_BYTES = 8192
+_SUMMARY_CHARACTERS = 160
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """`menus` names the files that the page uses as menus."""
+
+    title: str
+    description: str = ""
+    menus: tuple[str, ...] = ()
+
+
+class Site:
+    """`routes` maps each page's name to its address. A name not among `files` is an index that we
+    write for a folder.
+    """
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.files = dict.fromkeys(folder.names()).keys()
+        self.routes = assign_routes(self.files)
+        self.pages = {route: name for name, route in self.routes.items()}
+        self.front = self.pages[""]
+        self._summaries: dict[str, Summary] = {}
+
+    def document(self, name: str) -> Document:
+        if name not in self.files and name in self.routes:
+            return parse(self._index(folder_of(name)).encode())
+        source = read_page(self.folder.file(name))
+        if not self.folder.has_folder(f"{name}.source"):
+            return parse(source)
+
+        def read(include: Directive) -> bytes:
+            part = posixpath.normpath(
+                folder_of(name) + part_name(posixpath.basename(name), include)
+            )
+            if not part.startswith(folder_of(name)):
+                raise FormatError(f"{name}:{include.line}: {include.target} is outside its folder.")
+            return read_page(self.folder.file(part))
+
+        return parse(compile_page(source, read))
+
+    def summary(self, name: str) -> Summary:
+        if name not in self._summaries:
+            self._summaries[name] = self._summarise(name)
+        return self._summaries[name]
+
+    @cached_property
+    def listed(self) -> list[str]:
+        """The pages but for menus, those that the front page links to first and in its order."""
+        menus = {menu for name in self.routes for menu in self.summary(name).menus}
+        in_order = sorted(self.routes, key=self.routes.__getitem__)
+        written = [name for name in in_order if name in self.files and name not in menus]
+        linked = [self.front, *self._linked_from_front()]
+        known = set(written)
+        return list(dict.fromkeys([*(name for name in linked if name in known), *written]))
+
+    def page_at(self, path: str) -> str | None:
+        """The page that a path means, be it the page's name or its address."""
+        return path if path in self.routes else self.pages.get(path and f"{path}/")
+
+    def href(self, page: str, target: str, route: str) -> str:
+        """A link that was written in `page`, for a browser that is at `route`."""
+        if target.startswith("act:"):
+            return f"#act-{target[4:]}"
+        if is_elsewhere(target):
+            return target.replace("chanflow://", "https://", 1)
+        path, (written, rest) = resolve(page, target), split_target(target)
+        if name := self.page_at(path):
+            address = "" if self.routes[name] == route else relative(route, self.routes[name])
+            return address + self._anchor(name, rest) or relative(route, route)
+        if written.startswith("/") and path not in self.files:
+            return target
+        return relative(route, path + "/" * written.endswith("/")) + rest
+
+    def _anchor(self, name: str, rest: str) -> str:
+        query, _, block = rest.partition("#")
+        try:
+            region = find_region(self.document(name).regions, block) if block else None
+        except StringError:
+            return rest
+        return f"{query}#{quote(region.id)}" if region else rest
+
+    def _linked_from_front(self) -> list[str]:
+        try:
+            links = self.document(self.front).links if self.front in self.files else ()
+        except StringError:
+            return []
+        return [resolve(self.front, link.target) for link in links]
+
+    def _summarise(self, name: str) -> Summary:
+        words = posixpath.basename(self.routes[name].rstrip("/")) or self.folder.root.name
+        words = re.sub(r"[-_]+", " ", words)
+        unnamed = Summary(words[:1].upper() + words[1:])
+        try:
+            document = self.document(name) if name in self.files else None
+        except StringError:
+            return unnamed
+        if not document:
+            return unnamed
+        menus = (each.target for each in document.directives if each.kind == "nav")
+        return Summary(
+            document.title or document.frontmatter.name or unnamed.title,
+            first_sentence(
+                document.frontmatter.description or _opening(document), _SUMMARY_CHARACTERS
+            ),
+            tuple(resolve(name, target) for target in menus),
+        )
+
+    def _index(self, folder: str) -> str:
+        title = inert.escape(self.summary(self.pages[folder]).title)
+        below = (name for name in self.listed if name.startswith(folder))
+        rows = (self.row(name, folder, joint=" ") for name in below)
+        return "\n".join([f"# {title}", "", *rows, ""])
+
+    def row(self, name: str, origin: str, joint: str = ": ") -> str:
+        """A page as one line of a Markdown list that is published at `origin`."""
+        summary = self.summary(name)
+        link = inert.link(inert.line(inert.escape(summary.title)), relative(origin, name))
+        return f"- {link}{joint}{inert.escape(summary.description)}".removesuffix(joint)
+
+
+def _opening(document: Document) -> str:
+    """The words of the first paragraph of prose."""
+    hidden = Spans(document.hidden)
+    start = document.hidden[0].end if document.hidden and not document.hidden[0].start else 0
+    text = "\n" * start + aligned_text(document.source[start : start + _OPENING_BYTES])
+    named = {link.start + 1 for link in document.links if link.name and not link.by_reference}
+    words: list[str] = []
+    depth, prose = 0, False
+    for event, span in events(text):
+        kind, detail = next(iter(event.items())) if isinstance(event, dict) else ("Text", " ")
+        if kind in ("Start", "End"):
+            prose = detail == "Paragraph" if not depth else prose
+            depth += 1 if kind == "Start" else -1
+            if not depth and "".join(words).strip():
+                break
+        elif kind in ("Text", "Code") and prose and span["start"] not in hidden:
+            words.append(detail.partition(" ")[2] if span["start"] in named else detail)
+    return "".join(words).strip()
