@@ -1,5 +1,6 @@
 """The runtime's HTTP client and its memory of the web, as the verbs use them."""
 
+import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from string_runtime.sources.web import Get, Web
 
 _PAGE_SECONDS = 20
+_SHELL_TEXT = 400
 
 
 def http(services: Services) -> "Http":
@@ -59,9 +61,12 @@ async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     source, llms = served.source, pages.site(served.url).llms
     hints = (f"/open {llms}",) if llms and llms != source.uri else ()
     if served.scripted:
+        shown = textwrap.shorten(source.body.text(), _SHELL_TEXT, placeholder="…")
         raise LoadError(
             "This page needs JavaScript, which String does not run. Try the site's API or"
-            " another of its pages, or render it with a headless browser in a shell.",
+            " another of its pages, or render it with a headless browser in a shell."
+            + f"\nWithout it, it says: {shown}"
+            * bool(shown),
             *hints,
             search,
         )

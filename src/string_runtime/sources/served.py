@@ -74,14 +74,12 @@ def read_reply(response: Response) -> Served:
 def as_utf8(response: Response) -> Body:
     """Text in the charset that its server declared. HTML gets a mark that outranks its `<meta>`."""
     charset = response.charset.lower()
-    textual = response.media.startswith("text/") or response.media.endswith(("json", "xml"))
+    textual = response.media.startswith("text/") or response.media in HTML
     if not textual or charset in ("", "utf-8", "utf8", "us-ascii"):
         return response.body
-    try:
-        mark = "\ufeff" if response.media in HTML else ""
-        return Body.of(mark + response.body.read().decode(charset, errors="replace"))
-    except (LookupError, UnicodeError):
-        return response.body
+    from string_runtime.sources.charset import decode
+
+    return Body.of("\ufeff" * (response.media in HTML) + decode(response.body.read(), charset))
 
 
 def _linked_markdown(response: Response) -> str:

@@ -106,6 +106,8 @@ class Web:
                 response, copy = await self._ask(address, origin, get, _PROBE_SECONDS)
             except StringError:
                 continue
+            if response.url.rpartition("/")[2] != address.rpartition("/")[2]:
+                continue
             if copy and copy.source.original is None and copy.source.media == MARKDOWN:
                 return address, copy
             if not copy and response.body.size and media_of(response) == MARKDOWN:

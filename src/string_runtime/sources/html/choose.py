@@ -20,13 +20,15 @@ from string_runtime.sources.html.names import AGAINST, cues_of
 # with this many code samples and a main element.
 _PLAIN_STYLES = 40
 _MANUAL_SAMPLES = 8
+_MOST = 0.75
 _SENTENCE = 60
 _ARTICLE = 1000
 
 
 def choose(layout: Layout, is_article: bool) -> list[Block]:
+    """Empty for a page that has only surroundings."""
     if _is_plain(layout):
-        return _blocks(layout, unmarked(layout) or layout.passages)
+        return _blocks(layout, unmarked(layout))
     bias, weights = _weights()
     return by_score(
         layout, [sum(map(mul, weights, row), bias) for row in facts(layout, is_article)]
@@ -35,14 +37,27 @@ def choose(layout: Layout, is_article: bool) -> list[Block]:
 
 def by_score(layout: Layout, scores: Sequence[float]) -> list[Block]:
     """The content, given for each candidate the log-odds that it is worth keeping."""
-    kept = _mend(layout, [score > 0 for score in scores])
-    return _thin(_blocks(layout, kept or unmarked(layout) or layout.passages))
+    kept = _mend(layout, _with_peers(layout, [score > 0 for score in scores]))
+    return _thin(_blocks(layout, kept or unmarked(layout)))
 
 
 def _is_plain(layout: Layout) -> bool:
     if layout.main and sum(block.kind == "pre" for block in layout.blocks) >= _MANUAL_SAMPLES:
         return True
     return len({box.classes for box in layout.boxes}) < _PLAIN_STYLES
+
+
+def _with_peers(layout: Layout, verdicts: list[bool]) -> list[bool]:
+    """When nearly all passages of one style are kept, as the posts of a thread, all are."""
+    styles: dict[tuple[str, str], list[int]] = {}
+    for number, passage in enumerate(layout.candidates):
+        if passage.box.classes or passage.box.tag == "article":
+            styles.setdefault((passage.box.tag, passage.box.classes), []).append(number)
+    for peers in styles.values():
+        if len(peers) > 3 and sum([verdicts[number] for number in peers]) >= _MOST * len(peers):
+            for number in peers:
+                verdicts[number] = True
+    return verdicts
 
 
 def _mend(layout: Layout, verdicts: Sequence[bool]) -> list[Passage]:

@@ -16,6 +16,7 @@ from string_runtime.sources.html.tree import is_article, parse_html, title_of
 from string_runtime.sources.source import Anchor
 
 _SHELL_SIZE = 300
+_MOUNTS = "main, #app, #root, #__next, #__nuxt, app-root"
 _SCRIPTS = "script, noscript, link[as=script], link[rel=modulepreload]"
 _ASKS_FOR_SCRIPTS = re.compile(
     r"\b(?:enable|requires?|needs?|turn on|without)\b.{0,30}\bjavascript\b"
@@ -50,10 +51,12 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     body = tree.body or tree.root
     assert body is not None
     reader = Reader(body, base)
-    main = choose(Layout(reader.blocks, reader.boxes), is_article(tree))
+    layout = Layout(reader.blocks, reader.boxes)
+    main = choose(layout, is_article(tree))
+    scripted = _is_shell(tree, layout, main) and tree.css_first(_SCRIPTS) is not None
+    main = main or [b for b, hidden in zip(layout.blocks, layout.hidden, strict=True) if not hidden]
     chosen = set(main)
     aside = [block for block in reader.blocks if block not in chosen]
-    scripted = _is_shell(main) and tree.css_first(_SCRIPTS) is not None
     if main and not any(block.is_heading for block in main) and (title := title_of(tree)):
         heading = inert.line(inert.escape(title))
         main.insert(0, Block("h1", heading, len(title), 0, reader.boxes[0], (), ()))
@@ -84,7 +87,12 @@ def _join(base: str, address: str | None) -> str:
         return ""
 
 
-def _is_shell(main: list[Block]) -> bool:
+def _is_shell(tree: LexborHTMLParser, layout: Layout, main: list[Block]) -> bool:
     if sum(block.size for block in main) > _SHELL_SIZE:
         return False
-    return not main or any(_ASKS_FOR_SCRIPTS.search(block.text) for block in main)
+    if any(_ASKS_FOR_SCRIPTS.search(block.text) for block in main):
+        return True
+    if not all(block.is_heading for block in main):
+        return False
+    empty_mount = any(not mount.text().strip() for mount in tree.css(_MOUNTS))
+    return empty_mount or (not main and layout.sizes[-1] <= _SHELL_SIZE)

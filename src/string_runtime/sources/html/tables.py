@@ -26,11 +26,12 @@ def holds_data(rows: Sequence[Sequence[Cell]]) -> bool:
         return False
     if any(cell.header for cell in cells):
         return len(cells) > 1
-    if max(sum(1 for cell in row if cell.blocks) for row in rows) < 2 or kinds - {"p"}:
+    one_column = max(sum(1 for cell in row if cell.blocks) for row in rows) < 2
+    if kinds - {"p"} or (one_column and len(rows) < 3):
         return False
     longest = max(sum(block.size for block in cell.blocks) for cell in cells)
     crowded = max(len(cell.blocks) for cell in cells) > min(3, len(rows))
-    return not crowded and (longest < _PROSE or len(rows) > 3)
+    return not crowded and (longest < _PROSE or (len(rows) > 3 and not one_column))
 
 
 def table_text(rows: Sequence[Sequence[Cell]]) -> str:

@@ -1,13 +1,13 @@
 """Bytes to the tree that a browser would build from them."""
 
-import codecs
 import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+from string_runtime.sources.charset import decode
+
 _CONTAINER = re.compile(
-    rb"<(/?)(?:div|span|section|article|blockquote|[uod]l|center|nav|aside)(?:\s[^<>]*)?>",
+    r"<(/?)(?:div|span|section|article|blockquote|[uod]l|center|nav|aside)(?:\s[^<>]*)?>",
     re.IGNORECASE,
 )
 _MANY_TAGS = 20_000
@@ -15,25 +15,21 @@ _DEEPEST = 2000
 
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
-    """`charset` is the server's word, which outranks the page's own but not a byte-order mark."""
-    if charset and not data.startswith(_BYTE_ORDER_MARKS):
-        data = f'<!doctype html><meta charset="{charset}">'.encode() + data
-    if data.count(b"<") > _MANY_TAGS:
-        data = _flattened(data)
-    return LexborHTMLParser(data, encoding=True)
+    text = decode(data, charset)
+    return LexborHTMLParser(_flattened(text) if data.count(b"<") > _MANY_TAGS else text)
 
 
-def _flattened(data: bytes) -> bytes:
+def _flattened(text: str) -> str:
     """Without containers nested past reason: each tag costs the parser a look at all open ones."""
     depth = 0
 
-    def tag(found: re.Match[bytes]) -> bytes:
+    def tag(found: re.Match[str]) -> str:
         nonlocal depth
         inner = depth if found[1] else depth + 1
         depth = max(0, depth - 1) if found[1] else inner
-        return found[0] if inner <= _DEEPEST else b" "
+        return found[0] if inner <= _DEEPEST else " "
 
-    return _CONTAINER.sub(tag, data)
+    return _CONTAINER.sub(tag, text)
 
 
 def title_of(tree: LexborHTMLParser) -> str:

@@ -1,0 +1,133 @@
+"""Reading web pages: how much of the main text is found and how fast, beside trafilatura.
+
+    STRING_CORPUS=… python -m benchmarks.web
+
+The converters take turns on each page, and each sees a page once. `/open` is the whole command on
+a loopback server: the request, conversion, shortcuts and the first view. It is scored on every part
+that `/more` then gives.
+"""
+
+import asyncio
+import json
+import re
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from benchmarks import peers
+from benchmarks.measure import print_table
+from benchmarks.web_corpus import Sample, mean, samples, score
+from string_runtime.commands.caller import Caller
+from string_runtime.runtime import Runtime
+from string_runtime.sources.html import names
+from string_runtime.sources.html.page import read_page
+
+_TRAFILATURA = """
+import json, sys, time, trafilatura
+for line in sys.stdin:
+    html = json.loads(line)
+    start = time.perf_counter()
+    text = trafilatura.extract(html) or ""
+    print(json.dumps([text, time.perf_counter() - start]), flush=True)
+"""
+# What a reply has around a page's text: its status line, and all from the remark on what was cut.
+_FRAME = re.compile(r"\A[^\n]*\n---\n|\n(?:… [\d.]+ [KM]?B more\b.*|next: [^\n]*)\Z", re.DOTALL)
+
+Result = tuple[str, float]
+
+
+@contextmanager
+def serving(pages: Mapping[str, bytes]) -> Iterator[str]:
+    """The URL of a loopback server of HTML pages by path. It sends no ETag, so none is cached."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_GET(self) -> None:
+            page = pages.get(self.path, b"")
+            self.send_response(200 if page else 404)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.send_header("Content-Length", str(len(page)))
+            self.end_headers()
+            self.wfile.write(page)
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def converted(sample: Sample) -> Result:
+    start = time.perf_counter()
+    text = read_page(sample.html, sample.url, "utf-8").markdown.decode()
+    return text, time.perf_counter() - start
+
+
+async def opened(runtime: Runtime, url: str, topic: str) -> Result:
+    caller = Caller(env={})
+    start = time.perf_counter()
+    reply = await runtime.execute(topic, f"/open {url}", caller)
+    took = time.perf_counter() - start
+    parts = [reply.content] if reply.ok else []
+    while parts and parts[-1].rpartition("\n")[2].startswith("next: /more"):
+        parts.append((await runtime.execute(topic, "/more", caller)).content)
+    return "\n".join(_FRAME.sub("", part) for part in parts), took
+
+
+async def measure(pages: list[Sample]) -> dict[str, list[Result]]:
+    python = peers.python_peer("trafilatura", "trafilatura==2.4.*") / "python"
+    pipe = subprocess.PIPE
+    command = [python, "-W", "ignore", "-c", _TRAFILATURA]
+    results = defaultdict(list)
+    with (
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as peer,
+        serving({f"/{page.name}": page.html for page in pages}) as url,
+        tempfile.TemporaryDirectory() as root,
+    ):
+        async with Runtime(Path(root)) as runtime:
+            for number, page in enumerate([pages[-1], *pages]):
+                print(json.dumps(page.html.decode(errors="replace")), file=peer.stdin, flush=True)
+                results["trafilatura"].append(json.loads(peer.stdout.readline()))
+                results["String, /open"].append(
+                    await opened(runtime, f"{url}/{page.name}", f"t{number}")
+                )
+                forget_names()
+                results["String, conversion"].append(converted(page))
+    return {name: found[1:] for name, found in results.items()}
+
+
+def forget_names() -> None:
+    """So that converting a page gains nothing from `/open` having just seen its class names."""
+    names.cues_of.cache_clear()
+    names._cues_in.cache_clear()
+
+
+def main() -> None:
+    pages = samples()
+    results = asyncio.run(measure(pages))
+    groups = {"all": (False, True), "held out": (True,), "fitted": (False,)}
+    rows = []
+    for group, sides in groups.items():
+        for name, found in results.items():
+            pairs = [pair for pair in zip(pages, found, strict=True) if pair[0].held_out in sides]
+            scores = mean(score(text, page.expected) for page, (text, _) in pairs)
+            times = [1000 * took for _, (_, took) in pairs]
+            figures = [f"{value:.3f}" for value in scores]
+            timing = statistics.fmean(times), statistics.median(times)
+            rows.append([f"{group} ({len(pairs)})", name, *figures, *timing])
+    print_table(["Pages", "Converter", "F1", "Precision", "Recall", "Mean ms", "Median ms"], rows)
+
+
+if __name__ == "__main__":
+    main()
