@@ -122,7 +122,7 @@ def test_a_forum_keeps_every_post(styles, name):
         " the pump was taken apart, cleaned and put together again.</p></article>"
         for n in range(10)
     )
-    text = markdown(f"<div><ul>{menu}</ul></div><h1>Pump</h1>{posts}<footer>Legal</footer>")
+    text = markdown(f"<ul class=menu>{menu}</ul><h1>Pump</h1>{posts}<footer>Legal</footer>")
     assert [n for n in range(10) if f"Reply number {n}" in text] == list(range(10))
     assert "Board" not in text
 

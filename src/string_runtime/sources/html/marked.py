@@ -28,9 +28,9 @@ def unmarked(layout: Layout) -> list[Passage]:
 
 
 def _surrounds(layout: Layout, box: Box, main: Box, title: int) -> bool:
-    if box.start <= main.start and main.end <= box.end:
+    if not box.parent or (main.parent and box.start <= main.start and main.end <= box.end):
         return False
-    if box.tag == "header" and box.parent and box.parent.tag not in _SECTIONS:
+    if box.tag == "header" and box.parent.tag not in _SECTIONS:
         return not main.parent and not box.start <= title < box.end
     cues = cues_of(box.tag, box.role, box.classes, box.id)
     if not cues & _SURROUNDINGS or _NOTE in cues:
