@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from pathspec import GitIgnoreSpec, Pattern
 
 from string_runtime.body import MIB
 from string_runtime.errors import StringError
@@ -89,7 +89,7 @@ def _read(folder: Path, name: str) -> tuple[_Rules, ...]:
 
 def _spec(lines: Sequence[str]) -> GitIgnoreSpec:
     """Like git, passes over a pattern that is malformed."""
-    patterns = []
+    patterns: list[Pattern] = []
     for line in lines:
         with suppress(ValueError):
             patterns += GitIgnoreSpec.from_lines([line]).patterns

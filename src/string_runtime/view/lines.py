@@ -28,3 +28,8 @@ def before_lines(body: Body, offset: int, count: int) -> int:
             return start + len(chunk.rsplit(b"\n", count)[0]) + 1
         count, offset, step = count - found, start, min(4 * step, _STEP)
     return 0
+
+
+def count_lines(body: Body) -> int:
+    unterminated = body.read(max(0, body.size - 1)) not in (b"\n", b"")
+    return sum(chunk.count(b"\n") for chunk in body.chunks()) + unterminated

@@ -8,6 +8,7 @@ from string_runtime.body import Body
 from string_runtime.sfmd.values import Value
 from string_runtime.view.data.csv_records import csv_rows, delimiter_of, records
 from string_runtime.view.data.sample import SAMPLE_BYTES, WHOLE_BYTES, Gap, Sample, fits_whole
+from string_runtime.view.lines import count_lines
 
 _MEDIA = re.compile(r"csv|tab-separated")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#-]*(?: [\w./%#-]+){0,3}(?: ?\([^()]{1,12}\))?")
@@ -50,8 +51,7 @@ def _whole_rows(data: bytes) -> bytes:
 
 
 def _rest(body: Body, data: bytes, kept: int) -> Gap:
-    lines = sum(chunk.count(b"\n") for chunk in body.chunks())
-    lines += body.read(body.size - 1) != b"\n"
+    lines = count_lines(body)
     # Lines are rows only while no cell spans lines.
     plain = data.count(b"\n") == kept + 1
     exact = plain and not any(b'"' in chunk for chunk in body.chunks())

@@ -35,10 +35,11 @@ def _shape(value: Value, path: Path, gaps: Mapping[Path, Gap], depth: int, width
         return f"[{count} × {first}]" if first else f"[{count} items]"
     if depth <= 0:
         return "{…}"
-    fields = [key for key in value if not is_url(value[key])][:width]
+    wanted = [key for key in value if not is_url(value[key])]
+    fields = wanted[:width]
     inner = (_shape(value[key], (*path, key), gaps, depth - 1, width) for key in fields)
     parts = [name(k) + (f": {text}" if text else "") for k, text in zip(fields, inner, strict=True)]
-    more = [f"… {count} keys"] if gap or len(fields) < len(value) else []
+    more = [f"… {count} keys"] if gap or len(wanted) > width or not wanted else []
     return "{" + ", ".join(parts + more) + "}"
 
 
