@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import time
 from dataclasses import replace
+from functools import partial
 
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.audit import record
@@ -105,6 +106,10 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
         view = await render_result(call, view)
     source = view.raw if view.raw is not None and (wants_raw or view.sample) else as_body(view.text)
     body, call.fetched = await masked(call, source), (view.raw or source).size
+    if view.sample and not wants_raw:
+        from string_runtime.view.data.record_lines import record_lines
+
+        body = await off_loop(body.size, partial(record_lines, body))
     if view.keep and view.raw is not None:
         view = await hold_raw(call, replace(view, raw=await masked(call, view.raw)))
     try:
