@@ -33,6 +33,8 @@ def parse(source: bytes, *, inert: bool = False) -> Document:
 
 
 def _parse(source: bytes, inert: bool) -> Document:
+    if not inert and b"\n" not in source:
+        source = source.replace(b"\r", b"\n")  # CommonMark's third line ending; offsets stay.
     frontmatter, start, problems = (Frontmatter(), 0, []) if inert else read_frontmatter(source)
     found = scan(source, start)
     if inert:

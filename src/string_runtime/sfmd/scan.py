@@ -16,7 +16,7 @@ _BARE_URL = re.compile(
 )
 _URL_END = re.compile("[\u2010-\u206f\u3000-\u303f\uff00-\uff20\xa0\ufffd]")
 _ESCAPE = re.compile(r"\\(\W|_)")
-_NAMED = re.compile(rb"@([\w-]+)[ \t]+(?=\S)")
+_NAMED = re.compile(rb"@([\w-]+)(?:[ \t]|\xc2\xa0)+(?=\S)")
 _URL_LABEL = re.compile(rb"https?://\S+")
 _VERBATIM_HTML = re.compile(rb"\s*<(?:pre|script|style|textarea)\b", re.IGNORECASE)
 
