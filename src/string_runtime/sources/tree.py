@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 from string_runtime.body import MIB
 from string_runtime.errors import StringError
@@ -88,9 +88,12 @@ def _read(folder: Path, name: str) -> tuple[_Rules, ...]:
 
 
 def _spec(lines: Sequence[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(filter(_is_rule, lines))
+
+
+def _is_rule(line: str) -> bool:
     """Like git, passes over a pattern that is malformed."""
-    patterns: list[Pattern] = []
-    for line in lines:
-        with suppress(ValueError):
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec([pattern for pattern in patterns if pattern.include is not None])
+    try:
+        return any(rule.include is not None for rule in GitIgnoreSpec.from_lines([line]).patterns)
+    except ValueError:
+        return False

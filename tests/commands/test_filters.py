@@ -1,0 +1,161 @@
+import asyncio
+import json
+import re
+import shutil
+import subprocess
+
+import psutil
+import pytest
+
+from string_runtime.body import MIB, Body
+from string_runtime.commands.filters import parse_filter
+from string_runtime.errors import StringError
+
+TEXT = "alpha one\nBeta two\n\nf(x) + c++\n| a | b |\nÉté 12\nalpha\naa-b\nlast"
+
+
+async def piped(command, data):
+    return (await parse_filter(command).apply(Body.of(data))).text()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("grep alpha", "grep -i beta", "grep -v a", "grep -c a", "grep -n '^$'", "grep -x alpha"),
+        *("grep -w a", r"grep 'one\|two'", "grep -E 'one|two'", r"grep '\(a\)\1'", "grep 'f(x)'"),
+        *("grep c++", "grep '| a |'", "grep -F 'f('", "grep 'f('", r"grep 'a\{2\}'", "grep -m1 a"),
+        *("grep -on '[[:digit:]]'", "grep -nC1 -e two -e aa", "grep -A2 one", "grep -B 9 Beta"),
+        *(r"grep '\<t'", "grep 't$'", "grep -e -b", "grep -- -b", "grep 'e[^x]*B'", "grep ''"),
+        *(r"grep 'e\sB'", "grep -vc a", "grep -1 12", "grep --ignore-case --count BETA"),
+        *("head", "head -3", "head -n 3", "head -n3", "head -c 4", "head -n 99", "tail -2"),
+        *("tail -n 2", "tail -n +3", "tail -c 3", "tail -n 0", "tail -c +5", "tail -n 99"),
+    ],
+)
+@pytest.mark.parametrize("ending", ["", "\n"])
+async def test_a_filter_prints_what_the_program_does(command, ending):
+    if not shutil.which(command.split()[0]):
+        pytest.skip("nothing to compare with")
+    real = subprocess.run(command, shell=True, input=(TEXT + ending).encode(), capture_output=True)
+    assert await piped(command, TEXT + ending) == real.stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("command", "data", "expected"),
+    [
+        ("head 1", TEXT, "alpha one\n"),
+        ("head -n -1", "a\nb\nc\n", "a\nb\n"),
+        ("tail 1", TEXT, "last"),
+        ("grep 'one|two'", TEXT, "alpha one\nBeta two\n"),
+        ("grep -i 'éTÉ \\d+'", TEXT, "Été 12\n"),
+        ("grep '-b'", TEXT, "aa-b\n"),
+        ("grep -c '^a$'", "\ufeffa\r\nb\r\na\r\n", "2\n"),
+        ("jq .a", '{"a": 12345678901234567890123}', "12345678901234567890123\n"),
+        ("jq '.[]'", '\ufeff[{"a": "é"}, "x"]', '{"a":"é"}\n"x"\n'),
+        ("jq -rc '.[] | .a'", '[{"a": "x\\ty"}, {"a": 1.10}]', "x\ty\n1.10\n"),
+        ('jq select(.a=="x")', '{"a":"x"}\n{"a":"y"}\n', '{"a":"x"}\n'),
+        ("jq -s 'map(.n) | add'", "n;zip\r\n1;007\r\n2;008\r\n", "3\n"),
+        ("jq .zip", 'n,zip\n1,007\n2,"a\nb"\n', '"007"\n"a\\nb"\n'),
+        ("jq -n '[inputs]'", "1 2", "[1,2]\n"),
+        ("jq -R length", "ab\nc\n", "2\n1\n"),
+        ("jq --arg a 1 --argjson b 1 '[$a, $b]'", "0", '["1",1]\n'),
+        ("jq -S --indent 1", '{"b":[1],"a":"[,"}', '{\n "a": "[,",\n "b": [\n  1\n ]\n}\n'),
+        ("jq '[env, $ENV] # nothing'", "0", "[{},{}]\n"),
+    ],
+)
+async def test_filters(command, data, expected):
+    assert await piped(command, data) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "data", "cause"),
+    [
+        ("sort", "", "a pipe takes jq, grep, head, tail"),
+        ("grep", "", "needs a pattern"),
+        ("grep late fees", "", "grep 'late fees'"),
+        ("grep -z a", "", "-z not recognized"),
+        ("grep -E '('", "", "Bad pattern"),
+        ("grep '(a{999}){999}'", "", "may repeat"),
+        ("grep -E '(?R)'", "", "Recursive"),
+        ("head many", "", "not a count"),
+        ("jq '.['", "[]", "syntax error"),
+        ("jq .a", "[]", "Cannot index array"),
+        ("jq .", "plain words", "not JSON"),
+        ("jq .", '{"a":', "not JSON"),
+        ("jq 'import \"data\" as $d; $d'", "0", "syntax error"),
+        ("jq '\"data\" | modulemeta'", "0", "modules are not available"),
+    ],
+)
+async def test_a_bad_filter_names_its_cause(command, data, cause):
+    with pytest.raises(StringError, match=re.escape(cause)):
+        await piped(command, data)
+
+
+async def test_a_slow_pattern_is_stopped_and_stalls_nothing(agent, monkeypatch):
+    monkeypatch.setattr("string_runtime.view.grep._SECONDS", 0.5)
+    agent.write("a.txt", "a" * 80 + "b")
+    slow = asyncio.create_task(agent("/open a.txt | grep '(a|aa)+$'"))
+    await agent.ok("/open a.txt", "other")
+    assert not slow.done()
+    assert (await slow).code == "TIMEOUT"
+
+
+async def test_an_endless_jq_filter_is_stopped(agent, monkeypatch):
+    monkeypatch.setattr("string_runtime.shell.jq._SECONDS", 1)
+    agent.write("a.json", "[]")
+    assert (await agent("/open a.json | jq 'until(false; .)'")).code == "TIMEOUT"
+
+
+async def test_a_cancelled_jq_filter_leaves_no_process():
+    def running():
+        children = psutil.Process().children()
+        return [child for child in children if "jq_child" in " ".join(child.cmdline())]
+
+    task = asyncio.create_task(piped("jq 'until(false; .)'", "0"))
+    while not (children := running()):
+        await asyncio.sleep(0.01)
+    task.cancel()
+    await asyncio.wait([task])
+    assert not (await asyncio.to_thread(psutil.wait_procs, children, 3))[1]
+
+
+async def test_filters_cross_block_boundaries_and_long_lines():
+    lines = [f"é{number}" for number in range(150_000)]
+    lines[70_000] = "x" * MIB + "needle" + "é" * MIB + "needle"
+    data = "\n".join(lines) + "\n"
+    assert await piped("grep -n '^é149999$'", data) == "150000:é149999\n"
+    assert await piped("grep -no 'ne*dle'", data) == "70001:needle\n" * 2
+    assert await piped("grep -c '^needle'", data) == "0\n"
+    assert await piped("grep -B1 é70001", data) == f"{lines[70_000]}\né70001\n"
+    assert await piped("tail 80000", data) == "\n".join(lines[-80_000:]) + "\n"
+
+
+ROWS = [{"id": n, "it's": f"row {n}", "page": f"https://x.example/{n}"} for n in range(30_000)]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ROWS[:9],
+        ROWS[:900],
+        {"a b": {"items": ROWS}},
+        {"numbers": list(range(9000))},
+        {f"key{row['id']}": row for row in ROWS[:900]},
+        {"content": "long text " * 2000},
+        "\n".join(map(json.dumps, ROWS[:900])),
+        "id,full name\n" + "".join(f"{n},Row {n}\n" for n in range(90_000)),
+    ],
+    ids=range(8),
+)
+async def test_the_jq_hint_works_as_printed(agent, server, body):
+    url = server.route("/data", body, type="text/plain")
+    await agent.install("api", f"```act.get\nGET {url}\n```")
+    hints = (await agent.ok("/tool:api.get")).rpartition("next: ")[2].split(" · ")
+    first = (await agent.ok(next(hint for hint in hints if "| jq" in hint))).split("\n")[0]
+    assert first[0] in '[{"'
+    assert "null" not in first
+
+
+async def test_line_filters_see_every_record_of_a_huge_reply(agent, server):
+    url = server.route("/data", {"items": ROWS})
+    content = await agent.ok(f"/open {url} | grep 'row 29998'")
+    assert content.split("\n")[0].strip(" ,") == json.dumps(ROWS[29_998])
