@@ -1,7 +1,6 @@
 """The runtime behind every door: one message in, one bounded reply out."""
 
 import asyncio
-import re
 import sqlite3
 import time
 from dataclasses import replace
@@ -15,6 +14,7 @@ from string_runtime.commands.bounding import RUNNING, fit, hint_room
 from string_runtime.commands.call import Call
 from string_runtime.commands.caller import Caller
 from string_runtime.commands.command import Verbs
+from string_runtime.commands.events import unread_notice
 from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.message import Step, parse_message
 from string_runtime.commands.pipeline import explain, prepare, run_step
@@ -23,7 +23,7 @@ from string_runtime.commands.services import Control, Services
 from string_runtime.commands.table import COMMANDS
 from string_runtime.commands.topics import close_topic
 from string_runtime.commands.writing import editor
-from string_runtime.errors import InvalidTarget, StringError
+from string_runtime.errors import StringError
 from string_runtime.store.database import store_error
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
@@ -34,8 +34,6 @@ from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 from string_runtime.view.view import View
 from string_runtime.wire import state_root
-
-_AGENT_ID = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 
 
 class Runtime:
@@ -82,16 +80,18 @@ class Runtime:
 
     def _call(self, name: str, caller: Caller) -> Call:
         services = self.services
-        if not _AGENT_ID.fullmatch(caller.agent):
-            raise InvalidTarget("An agent id is up to 64 letters, digits, `_`, `-` and `.`.")
         if services.database.changed_elsewhere():
             services.secrets.reload()
+            services.agents.reload()
             services.topics.forget()
+        services.agents.enrol(caller.agent)
         topic = services.topics.get(caller.agent, caller.session, name)
         home = Path(caller.env.get("HOME") or Path.home())
         policy = load_policy(
             services.root, services.home(caller.agent), home, caller.workspace, caller.mode
         )
+        if homes := services.agents.outside_homes:
+            policy = replace(policy, outside_homes=homes)
         guard = Guard(
             policy, Approvals(services.database), caller.agent, services.secrets.mask, caller.ask
         )
@@ -137,10 +137,13 @@ class Runtime:
         if any(job.detached for job in self._jobs.of(call.topic.id)):
             view = replace(view, hints=("/wait", *view.hints))
         room = budget(call) * (3 if view.roomy else 1) - len(Reply(call.topic.name, "").text)
-        fitted = await fit(call, view, room)
+        notice = unread_notice(call)
+        fitted = await fit(call, view, room - len(notice))
         if fitted.rest:
             call.topic.rest = fitted.rest
-        return f"{fitted.text}\n{next_line(fitted.hints, hint_room(room))}".lstrip("\n")
+        return f"{fitted.text}{notice}\n{next_line(fitted.hints, hint_room(room - len(notice)))}".lstrip(
+            "\n"
+        )
 
     def _commit(self, call: Call) -> None:
         self.services.topics.save(call.topic)

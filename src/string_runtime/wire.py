@@ -54,6 +54,17 @@ def parse_port(text: str) -> int:
     return int(digits)
 
 
+def http_port(root: str) -> int:
+    """`STRING_PORT`; where that leaves the choice open, the port of the webhooks already issued."""
+    asked = os.environ.get("STRING_PORT", "")
+    if (not asked.strip() or not parse_port(asked)) and os.path.isfile(
+        kept := daemon_path(root, "port")
+    ):
+        with open(kept, encoding="latin-1") as file:
+            asked = file.read()
+    return parse_port(asked)
+
+
 def build() -> tuple[tuple[int, ...], int]:
     """Orders installations: by release, then by when they were installed."""
     return tuple(map(int, VERSION.split("."))), os.stat(__file__).st_mtime_ns

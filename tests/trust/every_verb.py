@@ -73,6 +73,21 @@ SAMPLES = {
     ("bash", ""): in_hub("bash", "/open"),
     ("app", ""): in_hub("app", "/open"),
     ("tool", ""): in_hub("tool", "/open"),
+    ("", "events"): Sample("/events"),
+    ("event", ""): in_hub("event", "/open"),
+    ("event", "list"): in_hub("event", "/list"),
+    ("event", "read"): in_hub("event", "/read evt_0"),
+    ("event", "ack"): in_hub("event", "/ack --all", WRITES),
+    ("event", "clear"): in_hub("event", "/clear", WRITES),
+    ("event", "wait"): in_hub("event", "/wait 0"),
+    ("event", "webhook"): in_hub("event", "/webhook rotate", WRITES),
+    ("agent", ""): in_hub("agent", "/open"),
+    ("agent", "list"): in_hub("agent", "/list"),
+    ("agent", "current"): in_hub("agent", "/current"),
+    ("agent", "add"): in_hub("agent", "/add leo", WRITES),
+    ("agent", "use"): in_hub("agent", "/use default", NEEDS_A_YES),
+    ("agent", "set-home"): Sample("/set-home leo ~/leo", NEEDS_A_YES, "agent", ("/add leo",)),
+    ("agent", "rm"): Sample("/rm leo", NEEDS_A_YES, "agent", ("/add leo",)),
     ("system", ""): in_hub("system", "/open"),
     ("system", "status"): in_hub("system", "/status"),
     ("system", "stats"): in_hub("system", "/stats"),
@@ -80,7 +95,7 @@ SAMPLES = {
     ("system", "stop"): in_hub("system", "/stop", WRITES),
 }
 # These have nothing to work on here, which they say once the policy has let them by.
-IDLE = {"/wait", "/kill", "//eof", "//read", "/stop"}
+IDLE = {"/read evt_0", "/webhook rotate", "/wait", "/kill", "//eof", "//read", "/stop"}
 
 
 def lay_out(write, key="plain-text"):

@@ -63,6 +63,19 @@ def configured_agent(path: str) -> str:
     return agent.strip()
 
 
+def configure_agent(path: str, agent: str | None) -> None:
+    """Keeps the file's other keys."""
+    from string_runtime.files.atomic import write_atomically
+
+    configured_agent(path)
+    file = Path(path)
+    config = json.loads((file.exists() and file.read_bytes().strip()) or b"{}")
+    config = {key: value for key, value in config.items() if key != CONFIG_KEY}
+    config |= {CONFIG_KEY: agent} if agent else {}
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(file, f"{json.dumps(config, indent=2)}\n".encode())
+
+
 def project_of(root: Path, directory: Path | None, env: Mapping[str, str]) -> str | None:
     """The nearest folder at or above `directory` that holds `.git` or `.string`."""
     for folder in _enclosing(root, str(directory or "/"), env):

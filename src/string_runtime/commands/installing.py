@@ -51,7 +51,7 @@ async def install_source(call: Call) -> View:
         plans = make_plans(packages, location, found, options, name=name, kind=kind)
         for plan in plans:
             await call.guard.check(Install(plan.name, plan.source), CALLER)
-        installed = await _in_thread(call, lambda own: install(own, plans))
+        installed = await _in_thread(call, caller.agent, lambda own: install(own, plans))
     for plan in plans:
         for variable, value in plan.draft.secrets.items():
             call.services.secrets.set(Owner(caller.agent, plan.name, plan.source), variable, value)
@@ -65,11 +65,16 @@ async def uninstall_package(call: Call) -> View:
         raise InvalidPayload("Name one installed app: /uninstall NAME.", "/open app")
     package = registry(call).require(_bare(words[0]))
     await call.guard.check(Install(package.name, package.source), CALLER)
-    kept = await _in_thread(call, lambda own: uninstall(own, package.name, purge=bool(flags)))
-    call.services.secrets.reload()
-    await call.services.notify("package_changed", call.caller.agent, package.name)
+    kept = await remove_package(call, call.caller.agent, package.name, purge=bool(flags))
     remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
     return View(f"Uninstalled {package.kind}:{package.name}.{remark}")
+
+
+async def remove_package(call: Call, agent: str, name: str, *, purge: bool) -> Path | None:
+    kept = await _in_thread(call, agent, lambda own: uninstall(own, name, purge=purge))
+    call.services.secrets.reload()
+    await call.services.notify("package_changed", agent, name)
+    return kept
 
 
 def _find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
@@ -107,10 +112,10 @@ def _either(flags: Mapping[str, str], first: str, second: str) -> str:
     return "".join(chosen)
 
 
-async def _in_thread(call: Call, work: Callable[[Registry], T]) -> T:
+async def _in_thread(call: Call, agent: str, work: Callable[[Registry], T]) -> T:
     def run(path: Path) -> T:
         with closing(Database(path)) as database:
-            return work(Registry(database, call.caller.agent, call.home))
+            return work(Registry(database, agent, call.services.home(agent)))
 
     task = asyncio.ensure_future(asyncio.to_thread(run, call.services.database.path))
     # A thread cannot be stopped, so a /kill that comes this late lets the command finish.

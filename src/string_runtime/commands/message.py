@@ -14,7 +14,7 @@ LONGEST_MESSAGE = 10 * 1024 * 1024
 _MOST_COMMANDS = 500
 _VERB = re.compile(r"[\s\ufeff]*//?([^\s/|>]*)(/\S*)?[ \t]*")
 _IN_A_SHELL = re.compile(
-    r"\s*/(?:(?:wait|kill|more|topics|sessions?|help)(?:[ \t].*)?"
+    r"\s*/(?:(?:wait|kill|more|topics|sessions?|help|events(?:\.\w+)?)(?:[ \t].*)?"
     r"|(?:open|grep|outline|info)[ \t].*@out\b.*|(?:un)?set[ \t]+\{_.*)\s*"
 )
 _SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]+(.*))?\s*")

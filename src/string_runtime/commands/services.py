@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
+from string_runtime.store.agents import Agents
 from string_runtime.store.database import Database
 from string_runtime.store.held import HeldResults
 from string_runtime.store.topics import Topics
@@ -23,7 +24,10 @@ class Control(Protocol):
     def stop(self) -> None: ...
 
     async def http_url(self) -> str:
-        """The base URL of the loopback door. Raises a `StringError` when there is none."""
+        """The base URL of the loopback door. Raises a `StringError` when there is none.
+
+        Later daemons take the same port, so that a URL made from this stays good.
+        """
 
 
 class Services:
@@ -37,6 +41,7 @@ class Services:
         self.verbs = verbs
         self.control = control
         self.database = Database(root / "state.db")
+        self.agents = Agents(self.database, root)
         self.topics = Topics(self.database)
         self.held = HeldResults(self.database, root / "held")
         self.secrets = Secrets(self.database)
@@ -49,7 +54,7 @@ class Services:
         return cast(T, self._started[factory])
 
     def home(self, agent: str) -> Path:
-        return self.root / "agents" / agent
+        return self.agents.home(agent)
 
     def busy(self) -> bool:
         return any(busy() for busy in self._hooks("busy"))

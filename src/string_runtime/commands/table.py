@@ -2,10 +2,12 @@
 
 from string_runtime.commands import (
     act,
+    agents,
     audit,
     catalogue,
     check,
     editing,
+    events,
     find,
     grep,
     help,
@@ -37,6 +39,8 @@ COMMANDS = (
     *install.COMMANDS,
     *catalogue.COMMANDS,
     *topics.COMMANDS,
+    *events.COMMANDS,
+    *agents.COMMANDS,
     *system.COMMANDS,
     *audit.COMMANDS,
     *help.COMMANDS,

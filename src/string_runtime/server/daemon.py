@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,10 +18,12 @@ from string_runtime.errors import StringError
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
+from string_runtime.store.database import store_error
 from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 
 if TYPE_CHECKING:
+    from string_runtime.commands.services import Services
     from string_runtime.runtime import Runtime
 
 
@@ -54,12 +57,23 @@ class Daemon:
         if self._runtime is None:
             try:
                 self._runtime = opened = module.Runtime(self.root, control=self)
+            except sqlite3.Error as error:
+                raise store_error(error, self.root / "state.db") from error
             except OSError as error:
                 raise StringError(
                     str(unusable_root(self.root, error)), code="STORE_ERROR"
                 ) from error
             await end_abandoned(opened.services.topics, opened.end_session)
         return self._runtime
+
+    async def services(self) -> "Services":
+        return (self._runtime or await self.runtime()).services
+
+    async def has_webhook(self) -> bool:
+        try:
+            return (await self.services()).agents.any_webhook()
+        except StringError:
+            return False
 
     async def execute(self, topic: str, cmd: str, caller: Caller) -> Reply:
         with self.working():
@@ -114,4 +128,4 @@ class Daemon:
         self.stopping.set()
 
     async def http_url(self) -> str:
-        return self.http.require_url()
+        return self.http.lasting_url()

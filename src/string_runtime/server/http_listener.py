@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from string_runtime import wire
 from string_runtime.errors import LoadError
+from string_runtime.files.atomic import write_atomically
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
 
@@ -29,7 +30,7 @@ class HttpListener:
         if self.url:
             return
         try:
-            port = wire.parse_port(os.environ.get("STRING_PORT", ""))
+            port = wire.http_port(str(self._daemon.root))
             token = self._token()
             listener = socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN)
         except ValueError as error:
@@ -41,13 +42,16 @@ class HttpListener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
             asyncio.get_running_loop().add_reader(listener.fileno(), self._wake, listener, token)
 
-    def require_url(self) -> str:
+    def lasting_url(self) -> str:
         self.open()
         if not self.url:
             raise LoadError(
                 f"HTTP is off: {self.problem} In a terminal, run `string --daemon stop`, "
                 "then `string --daemon start PORT`."
             )
+        path, port = self._daemon.path("port"), self.url.rpartition(":")[2].encode()
+        if not path.exists() or path.read_bytes() != port:
+            write_atomically(path, port, mode=0o600)
         return self.url
 
     def in_use(self) -> bool:

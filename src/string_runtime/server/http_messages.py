@@ -2,14 +2,18 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from starlette.requests import Request
 
 from string_runtime.body import describe_size
 from string_runtime.commands.caller import Caller
 from string_runtime.commands.identity import DEFAULT
-from string_runtime.errors import InvalidTarget, TooLarge
+from string_runtime.errors import InvalidPayload, InvalidTarget, StringError, TooLarge
+from string_runtime.server.daemon import Daemon
+from string_runtime.sfmd.words import quote
 
 # These describe whichever client happened to start the daemon, not an HTTP caller.
 _PERSONAL = ("STRING_AGENT_ID", "STRING_SESSION", "STRING_PROJECT_DIR", "CLAUDE_PROJECT_DIR")
@@ -29,6 +33,7 @@ def caller_of(request: Request) -> Caller:
         session=header("x-session-id") or DEFAULT,
         workspace=Path(workspace) if workspace else None,
         env={name: value for name, value in os.environ.items() if name not in _PERSONAL},
+        mode=header("x-string-mode") or "open",
     )
 
 
@@ -42,6 +47,19 @@ async def read_body(request: Request, limit: int) -> bytes:
         if len(body) > limit:
             raise too_large
     return bytes(body)
+
+
+async def read_object(request: Request) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(fields := json.loads(await read_body(request, 65536)), dict):
+            return fields
+    raise InvalidPayload("Send a JSON object.")
+
+
+async def run_command(daemon: Daemon, caller: Caller, topic: str, verb: str, *words: str) -> None:
+    reply = await daemon.execute(topic, " ".join([verb, *map(quote, words)]), caller)
+    if reply.code:
+        raise StringError(reply.content.partition(": ")[2].partition("\n")[0], code=reply.code)
 
 
 def sse_frame(name: str, data: object) -> str:

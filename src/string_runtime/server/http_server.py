@@ -21,7 +21,15 @@ from string_runtime.server.http_routes import ENDPOINTS, Endpoint
 from string_runtime.store.database import store_error
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
-_STATUS_OF_CODE = {"NOT_FOUND": 404, "TOO_LARGE": 413, "QUEUE_FULL": 429, "STORE_ERROR": 503}
+_STATUS_OF_CODE = {
+    "DENIED": 403,
+    "APPROVAL_REQUIRED": 403,
+    "CONFLICT": 409,
+    "NOT_FOUND": 404,
+    "TOO_LARGE": 413,
+    "QUEUE_FULL": 429,
+    "STORE_ERROR": 503,
+}
 
 
 class HttpServer(uvicorn.Server):

@@ -50,12 +50,18 @@ async def _wait_for_end(daemon: Daemon) -> None:
             return log.info("Its state folder was removed.")
         if daemon.clients or daemon.http.in_use() or daemon.busy():
             daemon.last_active = time.monotonic()
-        elif time.monotonic() - daemon.last_active >= idle_limit:
+        elif not await _still_wanted(daemon, idle_limit):
             return log.info("Idle for %g seconds.", idle_limit)
         daemon.http.open()  # a port that was taken may have come free
         with suppress(TimeoutError):
             await asyncio.wait_for(daemon.stopping.wait(), min(_CHECK_SECONDS, idle_limit / 2))
     return None
+
+
+async def _still_wanted(daemon: Daemon, idle_limit: float) -> bool:
+    recent = time.monotonic() - daemon.last_active < idle_limit
+    # Looking for a webhook may load the runtime, and a client may come meanwhile.
+    return recent or await daemon.has_webhook() or bool(daemon.clients)
 
 
 def _idle_limit(daemon: Daemon) -> float:

@@ -79,8 +79,19 @@ class _ProgressReporter:
             self._sending = asyncio.create_task(report)
 
 
-def make_server(**options: Any) -> Server[Attachment]:
-    server: Server[Attachment] = Server(
+class _Server(Server[Attachment]):
+    """The SDK takes experimental capabilities only for `initialize`, not for `server/discover`."""
+
+    experimental: dict[str, dict[str, Any]] | None = None
+
+    def get_capabilities(self, *arguments: Any, **options: Any) -> types.ServerCapabilities:
+        capabilities = super().get_capabilities(*arguments, **options)
+        capabilities.experimental = self.experimental
+        return capabilities
+
+
+def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
+    server = _Server(
         tool.NAME,
         version=wire.VERSION,
         title="String",
@@ -88,5 +99,6 @@ def make_server(**options: Any) -> Server[Attachment]:
         on_call_tool=_call_tool,
         **options,
     )
+    server.experimental = {name: {} for name in experimental} or None
     server.middleware.clear()  # the SDK's tracing, which costs each call and has no exporter here
     return server

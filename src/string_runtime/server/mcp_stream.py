@@ -10,10 +10,12 @@ from pydantic import ValidationError
 
 from string_runtime.client.ledger import refusal
 from string_runtime.commands.caller import Caller
+from string_runtime.server.channel import CAPABILITY, push_events
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.mcp_server import Attachment, make_server
 
-_SERVER = make_server()
+_SERVER = make_server(CAPABILITY)
+_HANDSHAKE = ("initialize", "server/discover", "ping")
 
 
 async def serve(
@@ -22,7 +24,16 @@ async def serve(
     """Returns once the relay has gone, and the calls that it left running are cancelled."""
     messages = _Messages(reader, writer)
     attachment = Attachment(daemon, lambda _: caller)
-    await serve_dual_era_loop(_SERVER, messages, messages, lifespan_state=attachment)
+
+    async def push() -> None:
+        await messages.past_handshake.wait()
+        await push_events(daemon, caller.agent, writer)
+
+    pushing = asyncio.create_task(push())
+    try:
+        await serve_dual_era_loop(_SERVER, messages, messages, lifespan_state=attachment)
+    finally:
+        pushing.cancel()
 
 
 class _Messages:
@@ -35,12 +46,17 @@ class _Messages:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
         self._writer = writer
+        self._greeted = self._answered = False
+        self.past_handshake = asyncio.Event()
 
     async def receive(self) -> SessionMessage:
         while True:
             try:
                 line = await self._reader.readuntil()
-                return SessionMessage(types.jsonrpc_message_adapter.validate_json(line))
+                message = types.jsonrpc_message_adapter.validate_json(line)
+                self._greeted |= getattr(message, "method", "") not in _HANDSHAKE
+                self._note_progress()
+                return SessionMessage(message)
             except (EOFError, ConnectionError):
                 raise StopAsyncIteration from None
             except ValidationError as error:
@@ -50,6 +66,13 @@ class _Messages:
     async def send(self, item: SessionMessage, /) -> None:
         line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
         self._write(f"{line}\n".encode())
+        self._answered = True
+        self._note_progress()
+
+    def _note_progress(self) -> None:
+        # A relay that reconnects sends `initialized` at once, and drops the first line it gets.
+        if self._greeted and self._answered:
+            self.past_handshake.set()
 
     def _write(self, data: bytes) -> None:
         if not self._writer.is_closing():

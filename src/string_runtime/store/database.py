@@ -12,23 +12,32 @@ from typing import Any
 from string_runtime.errors import StringError
 
 FORMAT_VERSION = 1
-_MIGRATIONS = Path(__file__).with_name("migrations")
+MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 class StoreError(StringError):
     default_code = "STORE_ERROR"
 
 
-def store_error(error: sqlite3.Error, path: Path) -> StoreError:
+def store_error(error: sqlite3.Error | OSError, path: Path) -> StoreError:
     if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
         return StoreError(f"The disk is full, so {path} cannot be written. Free some space.")
     return StoreError(f"Cannot use {path}: {error}. Run `string doctor` in a terminal.")
 
 
+def witness(path: Path) -> Path:
+    """Made with a database, so that one which was emptied or deleted is not taken for new."""
+    return path.with_name(f".{path.name}.made")
+
+
+def was_used(path: Path) -> bool:
+    return path.exists() or witness(path).exists()
+
+
 class Database:
     """One connection. Work on another thread opens a `Database` of its own on the same path."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, migrations: Path = MIGRATIONS) -> None:
         self.path = path
         self._pending: list[tuple[str, Sequence[Sequence[object]]]] = []
         if not path.exists():
@@ -41,7 +50,7 @@ class Database:
                 "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
                 "PRAGMA secure_delete=FAST"
             )
-            self._migrate()
+            self._migrate(migrations)
             self._seen = self.value("PRAGMA data_version")
         except BaseException as error:
             self._connection.close()
@@ -101,21 +110,24 @@ class Database:
     def close(self) -> None:
         self._connection.close()
 
-    def _migrate(self) -> None:
+    def _migrate(self, migrations: Path) -> None:
         if self.value("PRAGMA user_version") == FORMAT_VERSION:
             return
-        with self.transaction():
+        with self.transaction(synced=True):
             found = self.value("PRAGMA user_version")
+            if not found and witness(self.path).exists():
+                raise store_error(sqlite3.DatabaseError("it was emptied or deleted"), self.path)
             if found > FORMAT_VERSION:
                 raise StoreError(
                     f"{self.path} has format {found}, and this release reads up to "
                     f"{FORMAT_VERSION}. Upgrade String."
                 )
             for version in range(found + 1, FORMAT_VERSION + 1):
-                for script in sorted((_MIGRATIONS / str(version)).glob("*.sql")):
+                for script in sorted((migrations / str(version)).glob("*.sql")):
                     for statement in _statements(script.read_text(encoding="utf-8")):
                         self.execute(statement)
             self.execute(f"PRAGMA user_version={FORMAT_VERSION}")
+        witness(self.path).touch(mode=0o600)
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -47,6 +47,7 @@ class Policy:
     home: Path
     workspace: Path | None
     files: tuple[PolicyFile, ...]
+    outside_homes: tuple[Path, ...] = ()
 
     @property
     def sandbox(self) -> bool:
@@ -57,7 +58,9 @@ class Policy:
         return max((file.mode for file in self.files), key=MODES.index)
 
     def judge(self, effect: Effect, intent: Intent) -> Verdict:
-        if isinstance(effect, Read | Write) and protects(self.root, self.agent_home, effect):
+        if isinstance(effect, Read | Write) and protects(
+            self.root, self.agent_home, self.outside_homes, effect
+        ):
             return Verdict("deny", "the guard on String's own state")
         verdicts = [
             self._judge(file, effect, intent)

@@ -10,7 +10,7 @@ from functools import cache
 from string_runtime.trust.effects import Intent
 from string_runtime.trust.policy import Policy
 from string_runtime.trust.rules import Denied
-from string_runtime.trust.state import WORKING_FOLDERS
+from string_runtime.trust.state import INSTALLER_FOLDERS, WORKING_FOLDERS
 
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--ro-bind", "/", "/")
 # Sockets in these folders (the daemon's, Docker's, the session bus) would lead out.
@@ -35,6 +35,7 @@ def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
         if root.startswith(f"{workspace.rstrip('/')}/") and os.path.dirname(root) != workspace:
             raise Denied("A sandbox cannot guard a STRING_ROOT that is deep inside the workspace.")
         words += (*_bind("--bind", workspace), *_bind("--ro-bind-try", f"{workspace}/.string"))
+        words += _guard_homes(policy, workspace)
     for path in _existing(policy, intent, "write"):
         words += _bind("--ro-bind", path)
     for path in _existing(policy, intent, "read"):
@@ -45,6 +46,16 @@ def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
     for name in WORKING_FOLDERS if intent.app else ():
         words += _bind("--bind-try", policy.agent_home / name)
     return (*words, "--remount-ro", root, "--")
+
+
+def _guard_homes(policy: Policy, workspace: str) -> Iterator[str]:
+    """A mount point cannot be renamed, but a folder above one can."""
+    for home in (home for home in policy.outside_homes if home.is_relative_to(workspace)):
+        if workspace not in (str(home), str(home.parent)):
+            raise Denied("A sandbox cannot guard an agent's home deep inside the workspace.")
+        yield from _bind("--bind-try", home)
+        for name in INSTALLER_FOLDERS:
+            yield from _bind("--ro-bind-try", home / name)
 
 
 def _bind(option: str, path: str | os.PathLike[str]) -> tuple[str, str, str]:

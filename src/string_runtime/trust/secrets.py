@@ -10,6 +10,11 @@ from string_runtime.trust.masking import Masker
 _SETTING_NAMES = "BRANCH CITY COUNTRY CURRENCY LANGUAGE LOCALE MODEL ORG OWNER PROJECT REGION REPO TIMEZONE UNITS"
 SETTINGS = frozenset(_SETTING_NAMES.split())
 
+# Any agent may look up another's webhook, which masking it would prevent.
+_MASKED = """SELECT name, value FROM secrets WHERE NOT plain AND NOT EXISTS (
+    SELECT 1 FROM agents WHERE webhook != '' AND value GLOB 'http://127.0.0.1:*/webhook/' || webhook
+)"""
+
 
 class Owner(NamedTuple):
     """`source` is empty for an app that is not installed yet; its first install then adopts it."""
@@ -80,7 +85,7 @@ class Secrets:
     def masker(self) -> Masker:
         """Masks every agent's secrets, since any of them can turn up in a file or a shell."""
         if self._masker is None:
-            stored = self._database.execute("SELECT name, value FROM secrets WHERE NOT plain")
+            stored = self._database.execute(_MASKED)
             self._masker = Masker([*stored, *self._passing])
         return self._masker
 

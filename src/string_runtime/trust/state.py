@@ -1,6 +1,7 @@
 """The files that no verb may touch, however their path is spelled."""
 
 import os
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,10 +9,13 @@ from string_runtime.trust.effects import Read, Write
 
 # In an agent's home these are its working files. Its packages change only by `/install`.
 WORKING_FOLDERS = ("apps", ".string-work")
+INSTALLER_FOLDERS = ("packages", ".staging")
 _PROJECT_FILES = ("/.string/policy.toml", "/.string/config.json")
 
 
-def protects(root: Path, agent_home: Path, effect: Read | Write) -> bool:
+def protects(
+    root: Path, agent_home: Path, outside_homes: Sequence[Path], effect: Read | Write
+) -> bool:
     """Whether the effect would reveal String's state, or change it or a project's policy."""
     # Folding case errs towards refusing, and some file systems fold it too.
     real = os.path.realpath(effect.path).casefold() + "/"
@@ -20,6 +24,9 @@ def protects(root: Path, agent_home: Path, effect: Read | Write) -> bool:
         return real.startswith(state) and not real.startswith((home, f"{state}policy.toml/"))
     if real.startswith(state):
         return not real.startswith(tuple(f"{home}{name}/" for name in (*WORKING_FOLDERS, "tools")))
+    installed = (_real(each / name) for each in outside_homes for name in INSTALLER_FOLDERS)
+    if real.startswith(tuple(installed)):
+        return True
     spelled = os.path.normpath(effect.path).casefold()
     return (
         real[:-1].endswith(_PROJECT_FILES)
