@@ -66,9 +66,13 @@ class Resolver:
         return found.value
 
     async def read(self, path: str, typed: bool) -> bytes:
-        file = self.call.path(path)
-        await self.call.guard.check(Read(file), CALLER if typed and self.typed else self.origin)
-        body = open_file(file, PAGE_LIMIT)
+        call, typed = self.call, typed and self.typed
+        if typed and (held := HELD.fullmatch(path[1:])) and path[0] == "@" and held[1]:
+            body = call.services.held.get(call.topic, int(held[1])).body
+        else:
+            file = call.path(path)
+            await call.guard.check(Read(file), CALLER if typed else self.origin)
+            body = open_file(file, PAGE_LIMIT)
         return await off_loop(body.size, body.read)
 
 
