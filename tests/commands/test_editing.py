@@ -151,10 +151,9 @@ async def test_unusual_names(agent, typed, name):
     assert (agent.workspace / name).read_bytes() == b"b\n"
 
 
-async def test_tilde_is_the_users_home(agent, tmp_path):
-    agent.env["HOME"] = str(tmp_path / "user")
+async def test_tilde_is_the_users_home(agent):
     assert (await agent("/write ~/a.md hi")).content.startswith("Created ~/a.md (1 line)")
-    assert (tmp_path / "user/a.md").read_bytes() == b"hi"
+    assert (agent.home / "a.md").read_bytes() == b"hi"
 
 
 def shown(reply):

@@ -19,7 +19,8 @@ async def main():
     async with Runtime(Path(sys.argv[1])) as runtime:
         for number in itertools.count(1):
             reply = await runtime.execute("main", "/write --force f\\n" + f"{{number:04}}" * {SIZE})
-            print(reply.ok, flush=True)
+            print(reply.ok or reply.content, flush=True)
+            assert reply.ok
 
 asyncio.run(main())
 """
@@ -35,7 +36,7 @@ async def test_a_killed_writer_leaves_a_whole_file(agent, linked, seed):
     path = agent.workspace / "f"
     path.write_bytes(version(0))
     if linked:
-        os.link(path, agent.root / "link")
+        os.link(path, agent.home / "link")
     writer = await asyncio.create_subprocess_exec(
         sys.executable,
         "-c",
@@ -45,6 +46,7 @@ async def test_a_killed_writer_leaves_a_whole_file(agent, linked, seed):
         stdout=asyncio.subprocess.PIPE,
     )
     first = await writer.stdout.readline()
+    assert first == b"True\n"
     if seed % 2:
         await asyncio.sleep(random.Random(seed).uniform(0, 0.1))
     else:

@@ -11,7 +11,7 @@ TEXTS = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"\n", b"d"]), max_s
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@settings(max_examples=400)
 @given(TEXTS, TEXTS, st.integers(0, 3), st.integers(4, 200), st.sampled_from([1, 3, 1000]))
 def test_rows_are_the_files_lines(old, new, context, limit, window):
     rows = diffing.diff(old, new, context, limit, window)

@@ -81,7 +81,7 @@ async def test_a_file_past_the_limit_is_refused_unread(agent, file):
 @pytest.mark.parametrize("linked", [False, True])
 async def test_a_write_that_runs_out_of_room_changes_nothing(agent, file, linked):
     if linked:
-        os.link(file, agent.root / "link")
+        os.link(file, agent.home / "link")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000, limits[1]))
     try:

@@ -7,6 +7,7 @@ someone else has changed the file.
 
 import asyncio
 import itertools
+import os
 import shutil
 import tempfile
 from dataclasses import dataclass, field
@@ -171,5 +172,5 @@ class Editing(RuleBasedStateMachine):
 
 TestEditing = Editing.TestCase
 TestEditing.settings = settings(
-    derandomize=True, deadline=None, database=None, max_examples=40, stateful_step_count=40
+    max_examples=int(os.environ.get("STRING_MODEL_EXAMPLES", "50")), stateful_step_count=40
 )

@@ -1,5 +1,6 @@
 """`/write`, `/append` and `/replace`."""
 
+from string_runtime.body import off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_match import find_matches
 from string_runtime.commands.editing_report import counted, report
@@ -12,7 +13,7 @@ from string_runtime.commands.editing_target import (
     require,
     typed_lines,
 )
-from string_runtime.commands.writing import editor, opened, overwrite, refuse_blind_overwrite, sized
+from string_runtime.commands.writing import editor, opened, overwrite, refuse_blind_overwrite
 from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget
 from string_runtime.files import edits
 from string_runtime.files.disk import DiskFile
@@ -37,20 +38,19 @@ async def write(call: Call) -> View:
 async def write_to(call: Call, target: Target) -> View:
     new = _new_text(call, target, "--empty")
     async with opened(call, target.path, CALLER) as file:
-        text = await sized(len(file.data), lambda: Text.of(file.data))
+        text = await off_loop(len(file.data), lambda: Text.of(file.data))
         if not target.whole:
             return await _replace_part(call, file, text, target, new)
         exact = "--force" in target.flags
-        data = new if exact else await sized(len(file.data), lambda: text.restyle(new))
+        data = new if exact else await off_loop(len(file.data), lambda: text.restyle(new))
         if file.status and data == file.data:
             return View(f"No change to {file.label}")
         file.refuse_read_only()
         if not exact:
-            force = f"/write --force {quote(file.label)}"
-            await refuse_blind_overwrite(call, file, "Read it, or add --force.", force)
+            await refuse_blind_overwrite(call, file, "Read it, or add --force.")
             if not is_utf8(text.data):
                 cause = f"{file.label} holds bytes that are not UTF-8, which a rewrite would lose."
-                raise Conflict(f"{cause} Use /replace, or add --force.", force)
+                raise Conflict(f"{cause} Use /replace, or add --force.", "/replace --help")
         await overwrite(call, file, data)
     written = Text.of(data)
     facts = [counted(count_lines(written.data), "line")]
@@ -65,12 +65,12 @@ async def append(call: Call) -> View:
     new = _new_text(call, target)
     async with opened(call, target.path, CALLER) as file:
         require(file, f"/write {quote(file.label)}")
-        text = await sized(len(file.data), lambda: Text.of(file.data))
+        text = await off_loop(len(file.data), lambda: Text.of(file.data))
         if text.binary:
             raise InvalidTarget(f"{file.label} is binary, or UTF-16 without a BOM.")
         offset = len(text.data)
         if target.block:
-            region, _ = await sized(offset, lambda: find_block(text.data, target, file.label))
+            region, _ = await off_loop(offset, lambda: find_block(text.data, target, file.label))
             offset = edits.block_content(text.data, region).end
         elif target.lines:
             offset = (
@@ -88,17 +88,18 @@ async def replace(call: Call) -> View:
     new = b"" if by_text else _new_text(call, target, "--delete")
     async with opened(call, target.path, CALLER) as file:
         require(file)
-        text = await sized(len(file.data), lambda: Text.of(file.data))
+        text = await off_loop(len(file.data), lambda: Text.of(file.data))
         if not by_text:
             return await _replace_part(call, file, text, target, new)
         body = _encoded(call.body or "")
-        change = await sized(
-            len(text.data), lambda: split_body(body, target.flags.get("--sep"), text.data)
+        change = await off_loop(
+            len(text.data) + len(body),
+            lambda: split_body(body, target.flags.get("--sep"), text.data),
         )
         refuse_masks(change.new)
         within = await _part(call, file, text, target, body)
         spans = await find_matches(call, file, text, change, within, every="--all" in target.flags)
-        splice = await sized(len(text.data), lambda: edits.substitute(text.data, spans, change))
+        splice = await off_loop(len(text.data), lambda: edits.substitute(text.data, spans, change))
         status = f"Replaced {counted(len(spans), 'occurrence')} in {file.label}"
         return await _apply(call, file, text, splice, status)
 
@@ -111,7 +112,9 @@ async def _replace_part(call: Call, file: DiskFile, text: Text, target: Target, 
         splice = edits.replace_lines(text.data, span, new)
         status = f"{'Replaced' if new else 'Deleted'} {file.label}:{target.lines}"
         return await _apply(call, file, text, splice, status)
-    region, lines = await sized(len(text.data), lambda: find_block(text.data, target, file.label))
+    region, lines = await off_loop(
+        len(text.data), lambda: find_block(text.data, target, file.label)
+    )
     if "--force" not in target.flags:
         await refuse_stale(call, file, text, lines)
     _refuse_substitution(call, target, text.data[region.start : region.end], new)
@@ -124,7 +127,9 @@ async def _part(call: Call, file: DiskFile, text: Text, target: Target, body: by
     if target.lines:
         return await _lines(call, file, text, target, body)
     if target.block:
-        region, _ = await sized(len(text.data), lambda: find_block(text.data, target, file.label))
+        region, _ = await off_loop(
+            len(text.data), lambda: find_block(text.data, target, file.label)
+        )
         return Span(region.start, region.end)
     return Span(0, len(text.data))
 
@@ -136,7 +141,7 @@ async def _lines(call: Call, file: DiskFile, text: Text, target: Target, new: by
         reach = Lines(typed.first, ALL.last) if target.lines.endswith("-") else typed
         await refuse_stale(call, file, text, reach)
         refuse_moved(call, file, text, typed, new)
-    span, found = await sized(len(text.data), lambda: find_lines(text.data, target))
+    span, found = await off_loop(len(text.data), lambda: find_lines(text.data, target))
     if found.last < typed.last:
         raise InvalidTarget(f"No line {typed.last}: the last is L{found.last}.")
     return span
@@ -145,7 +150,7 @@ async def _lines(call: Call, file: DiskFile, text: Text, target: Target, new: by
 def _refuse_substitution(call: Call, target: Target, part: bytes, new: bytes) -> None:
     """Old text, `---` and new text, sent to a block or lines, would be written as they are."""
     old, separator, _ = new.partition(b"\n---\n")
-    if call.verb != "replace" or "--force" in target.flags or b"---" in part:
+    if call.verb.lower() != "replace" or "--force" in target.flags or b"---" in part:
         return
     if separator and old.strip() and next(edits.occurrences(part, old), None):
         raise InvalidPayload(
@@ -159,7 +164,7 @@ async def _apply(call: Call, file: DiskFile, text: Text, splice: Splice, status:
         shift, data = splice.shift(text.data), splice.apply(text.data)
         return data, text.encode(data), shift, count_lines(text.data) if shift else 0
 
-    data, encoded, shift, total = await sized(len(text.data), plan)
+    data, encoded, shift, total = await off_loop(len(text.data), plan)
     if encoded == file.data:
         return View(f"No change to {file.label}")
     await editor(call.services).write(call.topic.id, file, encoded, shift, total)

@@ -2,9 +2,10 @@
 
 from itertools import islice
 
+from string_runtime.body import off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_target import address_of
-from string_runtime.commands.writing import editor, sized
+from string_runtime.commands.writing import editor
 from string_runtime.errors import Conflict, NotFound, StringError, TooLarge
 from string_runtime.files.diff import excerpt, render
 from string_runtime.files.disk import DiskFile, refuse_oversize
@@ -19,6 +20,7 @@ from string_runtime.sfmd.words import quote
 MOST_MATCHES = 1_000_000
 _LISTED = 5
 _COUNTED = 1000
+_WIDTH = 400
 
 
 async def find_matches(
@@ -30,7 +32,7 @@ async def find_matches(
             found = (Span(start + within.start, end + within.start) for start, end in found)
         return list(islice(found, 1 + (MOST_MATCHES if every else _COUNTED)))
 
-    spans = await sized(len(text.data), search)
+    spans = await off_loop(len(text.data), search)
     if not spans:
         raise await _not_found(call, file, text, change)
     if len(spans) > 1 and not every:
@@ -59,16 +61,19 @@ async def _not_found(call: Call, file: DiskFile, text: Text, change: Substitutio
     cause = f"No match in {file.label}."
     if b"[secret:" in change.old:
         cause += " A mask never matches the secret that it hides."
-    near = await sized(8 * (len(text.data) + 4096), lambda: find_nearest(text.data, change.old))
+    near = await off_loop(8 * (len(text.data) + 4096), lambda: find_nearest(text.data, change.old))
     if not near or text.binary:
         empty = "" if count_lines(text.data) else " It is empty."
         return NotFound(cause + empty, f"/edit {quote(file.label)}")
     _note_shown(call, file, near.lines)
     remark = ", which differs only in white space" if near.only_spacing else ""
-    rows = render(excerpt(text.data, near.lines, 30, near.focus), call.services.secrets.mask, 400)
+    rows = excerpt(text.data, near.lines, 30, near.focus)
+    # Lines are offered for replacing only when all of them can be shown.
+    complete = all(row.number and len(row.text) <= _WIDTH for row in rows)
     return NotFound(
-        f"{cause} Nearest is {near.lines}{remark}:\n{rows}",
-        f"/replace {address_of(file.label, near.lines)}",
+        f"{cause} Nearest is {near.lines}{remark}:\n"
+        + render(rows, call.services.secrets.mask, _WIDTH),
+        f"/{'replace' if complete else 'edit'} {address_of(file.label, near.lines)}",
     )
 
 

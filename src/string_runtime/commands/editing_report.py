@@ -1,8 +1,9 @@
 """The reply to a change: what was done, any new syntax error, and the diff."""
 
+from string_runtime.body import off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_target import address_of
-from string_runtime.commands.writing import show_diff, sized
+from string_runtime.commands.writing import show_diff
 from string_runtime.files.disk import DiskFile
 from string_runtime.files.mark import Lines
 from string_runtime.files.syntax import Fault, Language, language_of
@@ -21,9 +22,9 @@ async def report(call: Call, file: DiskFile, status: str, old: Text, new: Text) 
         status += f" (too large for a {language.name} check)"
     elif language and new.data:
         size = _PARSING_COST * len(new.data)
-        faults = await sized(size, lambda: language.new_faults(old.data, new.data))
+        faults = await off_loop(size, lambda: language.new_faults(old.data, new.data))
     if not (language and faults):
-        return View(status, changes, Form.TEXT)
+        return View(status, changes, Form.TEXT, hints=("/undo",))
     lines = describe_faults(language, faults[:_MOST_FAULTS], "New ")
     return View(
         status,

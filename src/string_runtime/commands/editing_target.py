@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from string_runtime.body import Body
 from string_runtime.commands.call import Call
@@ -18,10 +16,13 @@ from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.words import did_you_mean, quote, scan_words, split_flags
+from string_runtime.sources.files import path_of
 from string_runtime.view.ranges import LINE_RANGE, line_span
 
-_ADDRESS = re.compile(rf"(?P<path>.*?)(?:[:#](?P<lines>{LINE_RANGE.pattern})|#(?P<block>[^#/]+))")
-_NUMBERS = re.compile(r"(.+):(\d+(?:-\d+)?)")
+_ADDRESS = re.compile(
+    rf"(?P<path>.*?)(?:[:#](?P<lines>{LINE_RANGE.pattern})"
+    r"|:(?P<numbers>\d{1,12}(?:-\d{1,12})?)|#(?P<block>[^#/]+))"
+)
 _FLAG = re.compile(r"--|-[A-Za-z]")
 _NOT_A_FILE = re.compile(r"(?:https?://|(?:app|tool):|@[\w-]+-\d+$)", re.IGNORECASE)
 
@@ -55,7 +56,7 @@ def parse_target(call: Call, flags: Mapping[str, bool], usage: str) -> Target:
             raise InvalidTarget(f"Name a file: /{call.verb} {usage}")
     if name.endswith("/"):
         raise InvalidTarget(f"{name} is a folder.")
-    one_line_text = not call.body and call.verb in ("write", "append")
+    one_line_text = not call.body and call.verb.lower() in ("write", "append")
     if not (lines or block or one_line_text) and LINE_RANGE.fullmatch(rest):
         lines, rest = rest, ""
     return Target(_path(call, name), found, lines, block, rest)
@@ -82,19 +83,19 @@ def _split_line(line: str, flags: Mapping[str, bool]) -> tuple[str, dict[str, st
 
 def _split_address(call: Call, address: str) -> tuple[str, str, str]:
     """A file whose own name looks like an address wins over that address."""
-    match, numbers = _ADDRESS.fullmatch(address), _NUMBERS.fullmatch(address)
-    if not (match or numbers) or os.path.lexists(_path(call, address)):
+    match = _ADDRESS.fullmatch(address)
+    if not match or os.path.lexists(_path(call, address)):
         return address, "", ""
-    if not match:
-        found = numbers is not None and os.path.isfile(_path(call, numbers[1]))
-        return (numbers[1], f"L{numbers[2]}", "") if numbers and found else (address, "", "")
-    if "." in (match["block"] or "") and not os.path.isfile(_path(call, match["path"] or ".")):
+    # `notes#1.md` and `log-12:30` are likelier new names than parts of a file that does not exist.
+    doubtful = match["numbers"] or "." in (match["block"] or "")
+    if doubtful and not os.path.isfile(_path(call, match["path"])):
         return address, "", ""
-    return match["path"], match["lines"] or "", match["block"] or ""
+    lines = f"L{match['numbers']}" if match["numbers"] else match["lines"]
+    return match["path"], lines or "", match["block"] or ""
 
 
 def _path(call: Call, name: str) -> Path:
-    return call.path(url2pathname(urlsplit(name).path) if name.startswith("file://") else name)
+    return path_of(name) if name.startswith("file://") else call.path(name)
 
 
 def require(file: DiskFile, *hints: str) -> None:

@@ -1,6 +1,6 @@
 """`/edit` and `/verify`: looking at a file as it is on disk."""
 
-from string_runtime.body import describe_size
+from string_runtime.body import describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_change import WRITE_FLAGS, write_to
 from string_runtime.commands.editing_report import counted, describe_faults, look_at
@@ -11,7 +11,7 @@ from string_runtime.commands.editing_target import (
     parse_target,
     require,
 )
-from string_runtime.commands.writing import editor, note_version, opened, sized
+from string_runtime.commands.writing import editor, note_version, opened
 from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.files.diff import excerpt, numbered, render
 from string_runtime.files.disk import DiskFile
@@ -37,20 +37,24 @@ async def edit(call: Call) -> View:
             f"/edit {name}",
         )
     file, text = await _read(call, target)
-    data, lines, total = await sized(len(text.data), lambda: _select(file, text, target))
-    shown = await sized(len(data), lambda: numbered(data, lines.first, lines.last))
+    data, lines, total = await off_loop(len(text.data), lambda: _select(file, text, target))
+    shown = await off_loop(len(data), lambda: numbered(data, lines.first, lines.last))
     token = note_version(call, file.path, file.version, file.data, None if target.whole else lines)
     extent = counted(total, "line") if target.whole else f"{lines} of {total}"
     status = f"{file.label} ({', '.join(filter(None, (extent, text.style)))})"
     long = len(shown) > call.topic.setting("view_chars", 8000) and target.whole
-    hints = (f"/edit {quote(f'{file.label}:L{max(1, total - 99)}-L{total}')}",) if long else ()
+    hints = (
+        (f"/edit {quote(f'{file.label}:L{max(1, total - 99)}-L{total}')}",)
+        if long
+        else ("/replace --help",)
+    )
     return View(status, shown, Form.TEXT, hints=hints, read=token, roomy=bool(target.lines))
 
 
 async def verify(call: Call) -> View:
     target = parse_target(call, {}, "PATH[#BLOCK]")
     file, text = await _read(call, target)
-    data, lines, total = await sized(len(text.data), lambda: _select(file, text, target))
+    data, lines, total = await off_loop(len(text.data), lambda: _select(file, text, target))
     name = f"{file.label}#{target.block}" if target.block else file.label
     facts = [counted(total, "line") if target.whole else str(lines), describe_size(len(data))]
     mark = editor(call.services).mark(call.topic.id, file.path, file.version)
@@ -61,7 +65,7 @@ async def verify(call: Call) -> View:
     if (language := language_of(file.path)) and len(text.data) > language.limit:
         facts.append(f"too large for a {language.name} check")
     elif language:
-        if faults := await sized(16 * len(text.data), lambda: language.faults(text.data)):
+        if faults := await off_loop(16 * len(text.data), lambda: language.faults(text.data)):
             shown = f"{describe_faults(language, faults[:10])}\n{shown}".rstrip("\n")
             hints.append(look_at(file, faults))
         facts.append(f"{'not ' if faults else ''}valid {language.name}")
@@ -71,7 +75,7 @@ async def verify(call: Call) -> View:
 async def _read(call: Call, target: Target) -> tuple[DiskFile, Text]:
     async with opened(call, target.path, CALLER, Read) as file:
         require(file)
-    text = await sized(len(file.data), lambda: Text.of(file.data))
+    text = await off_loop(len(file.data), lambda: Text.of(file.data))
     if text.binary:
         size = describe_size(len(file.data))
         raise InvalidTarget(f"{file.label} is binary, or UTF-16 without a BOM ({size}).")

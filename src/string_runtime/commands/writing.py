@@ -1,13 +1,11 @@
 """Read marks, and the guarded, undoable write behind `/write`, `> file` and `to:`."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TypeVar
 
-from string_runtime.body import KIB, Body, describe_size
+from string_runtime.body import Body, describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.services import Services
 from string_runtime.errors import Conflict
@@ -23,8 +21,6 @@ from string_runtime.trust.effects import Read, Write
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import Origin
 
-T = TypeVar("T")
-_SMALL = 64 * KIB
 _FIRST_PART_BYTES = 8000
 _FIRST_PART_LINES = 200
 
@@ -89,8 +85,8 @@ def mark_whole(call: Call, token: str) -> None:
 async def write_file(call: Call, path: Path, body: Body, origin: Origin) -> str:
     """Save `body` exactly, and return a status line."""
     refuse_oversize(call.label(path), body.size)
-    data = await sized(body.size, body.read)
-    await sized(body.size, lambda: refuse_masks(data))
+    data = await off_loop(body.size, body.read)
+    await off_loop(body.size, lambda: refuse_masks(data))
     async with opened(call, path, origin) as file:
         if not file.status or data != file.data:
             await refuse_blind_overwrite(call, file, "Read it first, or choose another name.")
@@ -110,11 +106,14 @@ async def opened(
     call: Call, path: Path, origin: Origin, effect: type[Read | Write] = Write
 ) -> AsyncIterator[DiskFile]:
     """The file behind `path`, which no other topic changes meanwhile."""
+    await call.guard.check(effect(path), origin)
+    if effect is Write and os.path.exists(path):
+        # A diff, a conflict or a failed match shows what the file holds.
+        await call.guard.check(Read(path), origin)
     real = Path(os.path.realpath(path))
-    await call.guard.check(effect(real), origin)
     async with editor(call.services).lock(real):
         size = real.stat().st_size if real.exists() else 0
-        yield await sized(size, lambda: DiskFile.read(real, call.label(path)))
+        yield await off_loop(size, lambda: DiskFile.read(real, call.label(path)))
 
 
 async def overwrite(call: Call, file: DiskFile, data: bytes) -> None:
@@ -122,24 +121,26 @@ async def overwrite(call: Call, file: DiskFile, data: bytes) -> None:
         old = Text.of(file.data).data
         return Splice(0, len(old), Text.of(data).data).shift(old)
 
-    shift = await sized(len(file.data) + len(data), measure)
+    shift = await off_loop(len(file.data) + len(data), measure)
     await editor(call.services).write(call.topic.id, file, data, shift, None)
 
 
-async def refuse_blind_overwrite(call: Call, file: DiskFile, advice: str, *hints: str) -> None:
+async def refuse_blind_overwrite(call: Call, file: DiskFile, advice: str) -> None:
     """Raise unless the topic has been shown all that the file now holds."""
     mark = editor(call.services).mark(call.topic.id, file.path, file.version)
     if not file.data or not mark.unseen:
         return
-    text = await sized(len(file.data), lambda: Text.of(file.data))
-    total = await sized(len(file.data), lambda: count_lines(text.data))
+    text = await off_loop(len(file.data), lambda: Text.of(file.data))
+    total = await off_loop(len(file.data), lambda: count_lines(text.data))
     if not overlap(mark.unseen, Lines(1, total)):
         return
-    hints = hints if text.binary else (f"/edit {quote(file.label)}", *hints)
+    if text.binary:
+        raise Conflict(f"{file.label} exists and is binary. Delete it, or choose another name.")
+    hint = f"/edit {quote(file.label)}"
     if overlap(mark.stale, Lines(1, total)):
-        raise await changed_on_disk(call, file, text, [], *hints)
+        raise await changed_on_disk(call, file, text, [], hint)
     seen = "all of it" if mark.viewed else "it"
-    raise Conflict(f"{file.label} exists and you have not seen {seen}. {advice}", *hints)
+    raise Conflict(f"{file.label} exists and you have not seen {seen}. {advice}", hint)
 
 
 async def changed_on_disk(
@@ -159,10 +160,5 @@ async def show_diff(call: Call, old: Text, new: Text) -> str:
     context = max(0, call.topic.setting("diff_context", 2))
     limit = max(1, call.topic.setting("diff_max_lines", 50))
     size = len(old.data) + len(new.data)
-    rows = await sized(size, lambda: diff(old.data, new.data, context, limit))
+    rows = await off_loop(size, lambda: diff(old.data, new.data, context, limit))
     return render(rows, call.services.secrets.mask)
-
-
-async def sized(size: int, work: Callable[[], T]) -> T:
-    """Do `work` on `size` bytes: here if they are few, else off the event loop."""
-    return work() if size < _SMALL else await asyncio.to_thread(work)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from string_runtime.body import off_loop
 from string_runtime.errors import Conflict
 from string_runtime.files.disk import DiskFile, digest, refuse_oversize
 from string_runtime.files.history import History, Step
@@ -83,8 +84,7 @@ class Editor:
                 folders=file.missing_folders(),
             )
 
-        small = len(file.data) + len(data) < 65536
-        step = plan() if small else await asyncio.to_thread(plan)
+        step = await off_loop(len(file.data) + len(data), plan)
         step_id = self.history.begin(topic, step)
         try:
             stamp = await asyncio.to_thread(file.write, data, self._folder)

@@ -22,18 +22,27 @@ class Substitution(NamedTuple):
 def occurrences(data: bytes, old: bytes, *, overlapping: bool = False) -> Iterator[Span]:
     """Where `old` is. Its LF matches CRLF too, and then the match never splits the pair."""
     crlf = data.count(b"\r\n") if b"\n" in old and b"\r" not in old and b"\r" in data else 0
-    position = 0
     if crlf and crlf < data.count(b"\n"):
-        pattern = re.compile(rb"\r?\n".join(map(re.escape, old.split(b"\n"))))
-        while match := pattern.search(data, position):
-            yield Span(*match.span())
-            step = 2 if match[0].startswith(b"\r\n") else 1
-            position = match.start() + step if overlapping else match.end()
-        return
-    old = old.replace(b"\n", b"\r\n") if crlf else old
+        return _across_mixed_ends(data, old, overlapping)
+    return _exactly(data, old.replace(b"\n", b"\r\n") if crlf else old, overlapping)
+
+
+def _exactly(data: bytes, old: bytes, overlapping: bool) -> Iterator[Span]:
+    position = 0
     while (start := data.find(old, position)) >= 0:
         yield Span(start, start + len(old))
         position = start + (1 if overlapping else len(old))
+
+
+def _across_mixed_ends(data: bytes, old: bytes, overlapping: bool) -> Iterator[Span]:
+    """Searches a copy with LF ends, in which every line and column is the same."""
+    plain = data.replace(b"\r\n", b"\n")
+    height, last_column = old.count(b"\n"), len(old) - line_start(old, len(old))
+    previous = line = 0
+    for start, _ in _exactly(plain, old, overlapping):
+        line, previous = skip_lines(data, plain.count(b"\n", previous, start), line), start
+        column = start - line_start(plain, start)
+        yield Span(line + column, skip_lines(data, height, line) + last_column)
 
 
 def substitute(data: bytes, spans: list[Span], change: Substitution) -> Splice:

@@ -5,6 +5,9 @@ Lines count from 1 and end at LF. Large inputs are only ever scanned by `bytes` 
 
 from typing import NamedTuple
 
+from string_runtime.body import Body
+from string_runtime.view.lines import after_lines, before_lines
+
 _STRIDE = 1 << 16
 
 
@@ -42,7 +45,7 @@ class Splice(NamedTuple):
         old, new = (text + b"\n" if text[-1:] not in b"\n" else text for text in (old, new))
         changed = changed_lines(old, new)
         return Shift(
-            line_at(data, start + changed.start),
+            line_at(data, start) + old.count(b"\n", 0, changed.start),
             old.count(b"\n", changed.start, changed.end),
             changed.new.count(b"\n"),
         )
@@ -101,17 +104,8 @@ def line_end(data: bytes, offset: int) -> int:
 
 def skip_lines(data: bytes, count: int, offset: int = 0) -> int:
     """Where the line `count` lines below the one at `offset` starts; above it when negative."""
-    while count > 0 and offset < len(data):
-        passed = data.count(b"\n", offset, offset + _STRIDE) if count > 100 else count
-        if passed < count:
-            offset, count = offset + _STRIDE, count - passed
-            continue
-        for _ in range(count):
-            offset = line_end(data, offset)
-        break
-    for _ in range(min(-count, offset)):
-        offset = line_start(data, max(0, offset - 1))
-    return min(offset, len(data))
+    body = Body.of(data)
+    return before_lines(body, offset, -count) if count < 0 else after_lines(body, offset, count)
 
 
 def split_lines(data: bytes) -> list[bytes]:
