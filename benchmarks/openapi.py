@@ -43,7 +43,8 @@ for line in sys.stdin:
         converted = True
     except Exception:
         converted = False
-    print(json.dumps([time.perf_counter() - start, time.process_time() - cpu, converted]), flush=True)
+    times = [time.perf_counter() - start, time.process_time() - cpu]
+    print(json.dumps([*times, converted]), flush=True)
 """
 
 

@@ -13,7 +13,7 @@ from string_runtime.sfmd.words import split_words
 
 FILE = "upload.bin"
 
-_LINE = re.compile(r"--([\w-]+) <(.*?)>(?: \((required|default)\b|(?= |$))", re.MULTILINE)
+_LINE = re.compile(r"^--([\w-]+) <(.*?)>(?: \((required|default)\b|(?= |$))", re.MULTILINE)
 _NEEDS = re.compile(r"(?:Needs|A body needs) (--[^|\n]*)")
 _RANGE = re.compile(r" (-?[\d.e+-]*?)\.\.(-?[\d.e+-]*)(?: (chars|items|keys))?")
 _PATTERN = re.compile(r" /(.*?)/(?=[,}\]]|$| -?[\d.]*\.\.|\|[\[{a-z…])")
@@ -40,8 +40,8 @@ _FORMATS = {
 }
 
 
-def arguments(help_text: str) -> str:
-    """One JSON object with a value for each flag that help says a call needs."""
+def arguments(help_text: str, *, every: bool = False) -> str:
+    """One JSON object with a value for each flag that help says a call needs, or for all."""
     needs = _NEEDS.search(help_text.partition("\n")[0])
     words = split_words(needs[1]) if needs else []
     fixed = {
@@ -54,7 +54,7 @@ def arguments(help_text: str) -> str:
     if "Needs at least one field" in help_text and lines:
         fixed[lines[-1][0]] = None
     for name, kind, mark in lines:
-        if mark == "required" or name in fixed:
+        if mark == "required" or name in fixed or (every and name != "more"):
             values[name] = _flag_value(kind)
     return json.dumps(values | {name: value for name, value in fixed.items() if value})
 
@@ -88,19 +88,19 @@ class _Shape:
                 self._skip(",")
             self._skip("}")
             size = self._match(_RANGE)
-            lacking = max(0, int(size and size[1] or 0) - len(members))
+            lacking = max(0, int((size and size[1]) or 0) - len(members))
             return members | dict([*optional.items()][:lacking])
         if self._skip("["):
             item = self.value()
             self._skip("]")
             size = self._match(_RANGE)
-            return [item] * max(1, int(size and size[1] or 0))
+            return [item] * max(1, int((size and size[1]) or 0))
         word = self._match(_WORD)
         return self._scalar(word[0] if word else "", self._match(_PATTERN), self._match(_RANGE))
 
     def _scalar(self, word: str, pattern: Any, limits: Any) -> Any:
-        least = float(limits and limits[1] or "-inf")
-        most = float(limits and limits[2] or "inf")
+        least = float((limits and limits[1]) or "-inf")
+        most = float((limits and limits[2]) or "inf")
         if word in ("integer", "number"):
             number = min(max(1, least), most)
             return int(number) if number % 1 == 0 else number
@@ -108,7 +108,7 @@ class _Shape:
             return json.loads(word) if word[0] != '"' else word[1:-1]
         if word in ("boolean", "object", "json", "array"):
             return {"boolean": True, "array": []}.get(word, {})
-        if word in _FORMATS and word != "file" or not pattern:
+        if (word in _FORMATS and word != "file") or not pattern:
             return _FORMATS.get(word) or "a" * int(min(max(3, least), most))
         return _matching(pattern[1], max(1, least), most)
 

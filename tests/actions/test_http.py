@@ -121,6 +121,14 @@ async def test_files(agent, call, server):
     assert (meta.get_content_type(), meta.get_payload()) == ("application/json", '{"k":1}')
 
 
+async def test_a_held_result_can_be_the_file(call, server):
+    run = await call("PUT URL/x\n  f: file (in:body)")
+    server.route("/x", b"\x00\xff", type="application/zip")
+    await run()
+    await run("@out-1")
+    assert server.requests[1].body == b"\x00\xff"
+
+
 async def test_stored_values(agent, call, server):
     run = await call("""POST URL/$REPO?k=$KEY -H "K: $KEY" -d '{"k":"$KEY"}'""")
     await agent.ok("/set $REPO = a/b", "app:demo")

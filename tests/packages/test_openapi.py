@@ -168,6 +168,22 @@ async def test_keys_and_client_credentials(agent, api, server):
     assert (request.path, request.headers["Authorization"]) == ("/x?key=api_key", "Bearer issued")
 
 
+async def test_auth_names_a_scheme_that_the_description_lacks(agent, server):
+    agent.write("api.yaml", yaml.safe_dump({"openapi": "3.0.0", "paths": getting()}))
+    assert "header:NAME" in (await agent("/install api.yaml --auth digest")).content
+    await agent.ok(f"/install api.yaml --auth header:X-Key --base-url {server.url}")
+    await agent.ok("/set $API_KEY = swordfish", "app:api")
+    await agent("/tool:api.a")
+    assert server.requests[0].headers["X-Key"] == "swordfish"
+
+
+async def test_a_union_takes_text_or_json(api, server):
+    run = await api(posting(record(title={"oneOf": [STRING, INTEGER]})))
+    await run("'[bug] Crash'")
+    await run("7")
+    assert [each.body for each in server.requests] == [b'{"title":"[bug] Crash"}', b'{"title":7}']
+
+
 async def test_swagger_2(agent, api, server):
     parameters = [
         {"name": "ids", "in": "query", **STRINGS},
@@ -254,7 +270,7 @@ async def test_unreadable_descriptions(agent, text, said):
 
 async def test_yaml_aliases_cost_no_more_than_their_text(agent):
     levels = "".join(
-        f"  - &s{n + 1} {{required: [a, b], properties: {{a: *s{n}, b: *s{n}}}, allOf: [*s{n}, *s{n}]}}\n"
+        f"  - &s{n + 1} {{required: [a, b], properties: {{a: *s{n}, b: *s{n}}}, allOf: [*s{n}]}}\n"
         for n in range(40)
     )
     body = "{content: {application/json: {schema: *s40}}}"

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from string_runtime.errors import InvalidPayload
+from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.words import Word, did_you_mean, scan_words
 
 _FLAG = re.compile(r"--[^\s=]+(?:=|\Z)|-[A-Za-z][^\s=]*(?:=|\Z)")
 _JSON_START = re.compile(r"""\s*+(?:--[\w-]++=)?(?=\{\s*+["}]|\[\s*+["{\[\]\d-])""")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)
+_MOST_WORDS = 20_000
 _TRUTHS = ("true", "false")
 
 
@@ -25,9 +26,11 @@ class Argument(NamedTuple):
 
 def words_of(args: str) -> Iterator[Word]:
     """As a shell splits them, but that unquoted JSON is one word and keeps its quotes."""
-    position = 0
+    position = count = 0
     while word := _json_word(args, position) or next(scan_words(args, position), None):
-        position = word.end
+        position, count = word.end, count + 1
+        if count > _MOST_WORDS:
+            raise TooLarge(f"Over {_MOST_WORDS:,} arguments. Quote a text; give a list as JSON.")
         single = "'" in args[word.start : word.end].partition("=")[2][:1] + args[word.start]
         # Elsewhere a shell would drop the backslash of `\$5`. That of `\$NAME` is judged later.
         text = word.text if single else re.sub(r"\\(?=\$(?![A-Za-z_]))", "", word.text)

@@ -49,7 +49,10 @@ async def bind(action: Action, args: str, scope: Scope, resolver: Resolver) -> S
             await binding.take(argument)
     arguments = binding.finish()
     passed_on = tuple(binding.word(word.text) for word in words) if takes_any_words(action) else ()
-    refuse_masks("\n".join([*map(as_text, arguments.values()), *passed_on]))
+    try:
+        refuse_masks("\n".join([*map(as_text, arguments.values()), *passed_on]))
+    except RecursionError:
+        raise InvalidPayload("A JSON value is nested too deeply.") from None
     given = frozenset(binding.values.keys() - binding.derived)
     return replace(scope, arguments=arguments, given=given, words=passed_on)
 

@@ -1,7 +1,7 @@
 """One action's `--help`: its parameters, and nothing of how it is carried out.
 
-Plain help shows the first line of each description, and only the names of optional parameters
-when there are many. `--help NAME` and `--help all` leave nothing out.
+Plain help shows the first line of each description, and none for optional parameters when there are
+many. `--help NAME` and `--help all` leave nothing out.
 """
 
 import re
@@ -15,6 +15,7 @@ from string_runtime.sfmd.words import did_you_mean, quote
 _DESCRIBED_OPTIONS = 12
 _NAMED_OPTIONS = 60
 _CHOICE_CHARS = 100
+_BRIEF_CHARS = 30
 _USAGE_PARAMETERS = 6
 # A length that few values reach is not worth its tokens.
 _ROOMY = 100
@@ -78,7 +79,7 @@ def _summary(action: Action, invocation: str) -> list[str]:
     lines = [_heading(invocation, _first_line(action.description)), *map(parameter_line, described)]
     if crowded:
         unnamed = len(optional) - _NAMED_OPTIONS
-        flags = " ".join(f"--{each.name}" for each in optional[:_NAMED_OPTIONS])
+        flags = " ".join(map(_brief, optional[:_NAMED_OPTIONS]))
         lines.append(f"Optional: {flags}" + (f" and {unnamed} more" if unnamed > 0 else ""))
     if takes_any_words(action):
         lines.append("Any other arguments are passed on.")
@@ -89,6 +90,12 @@ def _summary(action: Action, invocation: str) -> list[str]:
     elif "\n" in action.description.strip():
         lines.append("More: --help all")
     return lines
+
+
+def _brief(parameter: Parameter) -> str:
+    kind = _kind(parameter, whole=False)
+    kind = kind if len(kind) <= _BRIEF_CHARS else parameter.type
+    return f"--{parameter.name}" if kind == "string" else f"--{parameter.name} <{kind}>"
 
 
 def _heading(invocation: str, description: str) -> str:
@@ -117,7 +124,7 @@ def parameter_line(parameter: Parameter, *, whole: bool = False) -> str:
         f"{alias}--{parameter.name} <{_kind(parameter, whole)}>",
         f"({', '.join(notes)})" if notes else "",
         parameter.description.strip() if whole else _first_line(parameter.description),
-        f"Fields: /open {quote(parameter.see)}" if parameter.see else "",
+        f"→ /open {quote(parameter.see)}" if parameter.see else "",
     ]
     return " ".join(filter(None, parts))
 
@@ -128,7 +135,7 @@ def _kind(parameter: Parameter, whole: bool) -> str:
         kind = f"({choices})[]" if parameter.is_list else choices
     else:
         kind = parameter.shape or parameter.type
-    numeric = parameter.type in ("number", "integer", "json")
+    numeric = parameter.type in ("number", "integer")
     roomy = float(parameter.minimum or 0) <= 1 and float(parameter.maximum or "inf") >= _ROOMY
     told = not (parameter.minimum or parameter.maximum) or kind.endswith(" items")
     if told or (roomy and not numeric and not whole):

@@ -31,7 +31,9 @@ def from_text(parameter: Parameter, text: str) -> Value:
         try:
             return parse_json(text.removeprefix("\ufeff"))
         except ValueError as error:
-            if parameter.takes_json and opening in ("[", "{"):
+            # Any other text, such as `[bug] Crash`, is a string.
+            meant = opening == "{" or (opening == "[" and text.rstrip().endswith("]"))
+            if parameter.takes_json and (meant or re.match(r'\s*\[\s*["{]', text)):
                 raise Mismatch(f"takes JSON: {error}.") from error
     # A comma separates only where it cannot be part of an item.
     if kind in ("number", "integer", "boolean", "tuple") or (
@@ -97,9 +99,9 @@ def _typed(kind: str, value: Value) -> Value:
 
 
 def _check_range(parameter: Parameter, value: Value) -> None:
-    if parameter.type in ("number", "integer") or isinstance(value, Number):
+    if parameter.type in ("number", "integer"):
         size, unit = Decimal(as_text(value)), ""
-    elif isinstance(value, str | list | tuple):
+    elif type(value) is not Number and isinstance(value, str | list | tuple):
         size, unit = Decimal(len(value)), " characters" if isinstance(value, str) else " items"
     else:
         return

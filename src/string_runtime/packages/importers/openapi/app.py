@@ -2,13 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.operation import Operation, to_action
-from string_runtime.packages.importers.openapi.security import Security, Way
+from string_runtime.packages.importers.openapi.security import Security, Way, chosen_ways
 from string_runtime.packages.importers.openapi.servers import UNKNOWN, Servers
 from string_runtime.packages.importers.pages import Entry, Names, lay_out
 from string_runtime.packages.importers.schema.documents import mapping, sequence, text
@@ -21,25 +21,25 @@ _WAYS_TOLD = 3
 
 
 def openapi_app(
-    data: bytes, uri: str, name: str, read: Callable[[str], bytes], base_url: str | None = None
+    data: bytes, uri: str, name: str, read: Callable[[str], bytes], options: Mapping[str, str]
 ) -> Draft:
     """`name` serves when the description has no title; `read` gives the files that it refers to."""
     description = Description(data, uri, read)
-    flags, servers = Flags(description), Servers(description, base_url)
+    flags, servers = Flags(description), Servers(description, options.get("--base-url"))
     security, ids = Security(description, servers), Names(separator="_")
     operations = list(_operations(description))
     unassigned = not any(each.node.get("security") for each in operations)
+    chosen = chosen_ways(options["--auth"]) if "--auth" in options else ()
     entries = []
     for operation in operations:
         server = servers.of(operation.path_item, operation.node)
-        ways = security.ways(operation.node, unassigned=unassigned)
+        ways = chosen or security.ways(operation.node, unassigned=unassigned)
         action = to_action(description, flags, operation, ids.take(operation.name), server, ways)
         entries.append(Entry(action, _topics(operation)))
 
     actions = [entry.action for entry in entries]
-    usual = next(iter(Counter(each.auth for each in actions if each.auth).most_common(1)), ((), 0))[
-        0
-    ]
+    counts = Counter(each.auth for each in actions if each.auth)
+    usual = max(counts, key=counts.__getitem__, default=())
     requires = _variables(usual[0]) if len(usual) == 1 else []
     notes = list(_unconverted(description, operations))
     if any(action.target.startswith(UNKNOWN) for action in actions):

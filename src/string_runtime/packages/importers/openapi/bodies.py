@@ -62,6 +62,9 @@ def request_body(flags: Flags, declared: Node) -> RequestBody:
         media = "text/plain" if media.startswith("text/") else JSON if schema.keywords else media
     shapes = [each for each in flags.schemas.variants(schema) if each.kind == "object"] or [schema]
     has_fields = any(map(flags.schemas.fields, shapes)) and shapes[0].kind == "object"
+    closed = schema.keywords.get("additionalProperties") is False and not schema.variants
+    if closed and not has_fields and not declared.get("required"):
+        return RequestBody()
     if not has_fields or encoding_of(media) in ("xml", "text"):
         return RequestBody(media, (_whole(flags, declared, media, schema),))
     # Many descriptions forget `required: true`, so only a plain `false` makes a body optional.
@@ -84,7 +87,7 @@ def _rank(flags: Flags, media: str, content: Node) -> tuple[int, bool]:
         fields = flags.schemas.fields(schema).values()
         if any("file" in (each.kind, flags.schemas.items(each).kind) for each in fields):
             return -1, False
-    return _PREFERENCE.index(encoding), not media.startswith(JSON) or "patch" in media
+    return _PREFERENCE.index(encoding), media.partition(";")[0] not in (JSON, "text/plain")
 
 
 def _whole(flags: Flags, declared: Node, media: str, schema: Schema) -> Parameter:

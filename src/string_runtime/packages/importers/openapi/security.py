@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 
+from string_runtime.errors import InvalidPayload
 from string_runtime.packages.importers.openapi import swagger
 from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.servers import Servers
@@ -100,6 +101,16 @@ class Security:
         if len(usual) == 1 and re.search("KEY|TOKEN|SECRET", stem):
             return (stem,)
         return tuple(f"{stem}_{each.removeprefix('API_')}" for each in usual)
+
+
+def chosen_ways(kind: str) -> tuple[Way, ...]:
+    """`--auth`, for a description such as GitHub's that does not say how to sign in."""
+    place, _, name = kind.partition(":")
+    if kind in ("bearer", "basic"):
+        return ((Credential(kind, _VARIABLES[kind]),),)
+    if place in ("header", "query", "cookie") and HEADER_NAME.fullmatch(name):
+        return ((Credential(place, _VARIABLES["key"], name),),)
+    raise InvalidPayload("--auth takes bearer, basic, header:NAME, query:NAME or cookie:NAME.")
 
 
 def slot(credential: Credential) -> tuple[str, str]:

@@ -29,8 +29,10 @@ def _recognises(offer: Offer) -> bool:
 async def _convert(offer: Offer) -> list[Draft]:
     from string_runtime.packages.importers.openapi.app import openapi_app
 
-    read, base_url = offer.blocking_reader(), offer.options.get("--base-url")
-    return [await asyncio.to_thread(openapi_app, offer.data, offer.uri, offer.name, read, base_url)]
+    read = offer.blocking_reader()
+    return [
+        await asyncio.to_thread(openapi_app, offer.data, offer.uri, offer.name, read, offer.options)
+    ]
 
 
-OPENAPI = Importer("OpenAPI", _recognises, _convert, {"--base-url": "URL"})
+OPENAPI = Importer("OpenAPI", _recognises, _convert, {"--base-url": "URL", "--auth": "KIND"})
