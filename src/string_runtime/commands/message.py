@@ -18,6 +18,7 @@ _IN_A_SHELL = re.compile(
     r"|(?:open|grep|outline|info)[ \t].*@out\b.*|(?:un)?set[ \t]+\{_.*)\s*"
 )
 _SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]+(.*))?\s*")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _HABITS = ("2>&1", "2>/dev/null")
 
 
@@ -52,6 +53,8 @@ def parse_message(message: str, topic: Topic, verbs: Verbs) -> list[Step]:
         and len(message.encode(errors="replace")) > LONGEST_MESSAGE
     ):
         raise TooLarge("A command may be 10 MiB at most.")
+    if not message.isascii() and _SURROGATE.search(message):
+        raise InvalidPayload("The command holds half of a surrogate pair, which is not text.")
     if topic.kind == "bash" and (step := _for_the_shell(message, verbs)):
         return [step]
     if not _VERB.match(message):
