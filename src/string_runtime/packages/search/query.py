@@ -1,5 +1,6 @@
 """A search as concepts: each word of it, with the other terms that could stand for that word."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +11,7 @@ from string_runtime.packages.search.terms import stem, word_terms, words
 
 _MOST_WORDS = 40
 _SHORTEST_ROOT = 5
+_PREFIXED = re.compile(r"(?:un|re|sub|auto|pre|multi)(\w{4,})")
 # Words that turn up in any request, whatever it is about.
 _LIGHT = 0.4
 _LIGHT_TERMS = frozenset(
@@ -20,7 +22,7 @@ _PARTICLES = ("up", "down", "off", "out", "away", "back")
 
 # The HTTP methods that each group of `synonyms.txt` headed `METHOD:` asks for.
 _METHODS = {
-    "GET": ("GET", "HEAD", "QUERY"),
+    "GET": ("GET", "QUERY"),
     "POST": ("POST",),
     "PUT": ("PUT", "PATCH"),
     "DELETE": ("DELETE",),
@@ -64,6 +66,8 @@ def read_query(text: str, longer: Callable[[str], Iterable[str]]) -> Query:
     for term, kin in others.items():
         if len(term) >= _SHORTEST_ROOT:
             kin.update(longer(term), (term[:end] for end in range(_SHORTEST_ROOT, len(term))))
+        if prefixed := _PREFIXED.fullmatch(term):
+            kin.add(prefixed[1])
     # Only a verb's plain form asks for something: `removed` and `changes` describe.
     verbs = [
         methods[verb]

@@ -13,14 +13,15 @@ from dataclasses import dataclass
 from string_runtime.packages.search.index import Fields
 from string_runtime.packages.search.query import Query
 
-_ACTION_WEIGHTS = (0.9, 1.0, 0.85, 0.5)
-_APP_WEIGHTS = (1.4, 0.8, 0.0, 0.7)
+_ACTION_WEIGHTS = (1.0, 1.0, 0.9, 0.5)
+_APP_WEIGHTS = (1.3, 0.7, 0.0, 0.6)
 _STAND_IN = 0.8  # a synonym or a kindred word, against the word itself
-_COVERAGE = 2.5  # for an action whose name or summary says nothing more than the query
+_COVERAGE = 3.0  # for an action whose name or summary says nothing more than the query
 _METHOD = 2.0
 _REPEAT = 0.25  # for each better row of the same app
 _WEAKEST = 0.35  # of the best row's evidence
 _LEAST_TOTAL = 500  # keeps rarities on one scale when little is installed
+_SIZE_FLOOR = 3  # keeps the very smallest apps from winning by size alone
 _SMALL_APP = 8
 
 
@@ -82,15 +83,15 @@ class _Scorer:
             self._apps[app] = self._match(app.fields, _APP_WEIGHTS, [0] * len(self._query.concepts))
         best = self._apps[app]
         # The same evidence says less for any one action of a large app.
-        prior = -math.log(_SMALL_APP + app.actions)
+        prior = -math.log(_SIZE_FLOOR + app.actions)
         if fields is None:
             # An app is the answer when the query only names it, or when it has little else.
             named = _COVERAGE * (1 + self._share(app.fields.name)) if all(best) else 0
             return sum(best) + prior + (named or -_COVERAGE * (app.actions > _SMALL_APP)), sum(best)
         evidence = sum(self._match(fields, _ACTION_WEIGHTS, list(best)))
         coverage = max(self._share(fields.name), self._share(fields.summary))
-        method = candidate.verb in self._query.methods
-        return evidence + prior + _COVERAGE * coverage + _METHOD * method, evidence
+        method = _METHOD * (candidate.verb in self._query.methods)
+        return evidence + prior + _COVERAGE * coverage + method, evidence
 
     def _match(self, fields: Fields, weights: Iterable[float], best: list[float]) -> list[float]:
         for field, weight in zip(fields, weights, strict=True):
