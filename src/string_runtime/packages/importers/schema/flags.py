@@ -15,7 +15,7 @@ from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 _FIRST_LINE = 80
 _DESCRIPTION = 1000
 _EXAMPLE = 200
-_OPTIONAL_SHAPE = 60
+_OPTIONAL_SHAPE = 160
 
 
 class Flags:
