@@ -1,12 +1,13 @@
 """Bytes of any size. Small ones live in memory, large ones in a file that is read in pieces."""
 
 import asyncio
+import importlib
 import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -25,6 +26,9 @@ class _Descriptor:
     def __init__(self, number: int) -> None:
         self.number = number
         weakref.finalize(self, os.close, number)
+
+
+_loaded: dict[str, Any] = {}
 
 
 class Body:
@@ -124,6 +128,13 @@ class Spool:
             data, self._memory = bytes(self._memory), bytearray()
         with open(self._file.number, "wb", closefd=False) as file:
             file.write(data)
+
+
+async def load_module(name: str) -> Any:
+    """Import a module that is slow to load, while other commands go on."""
+    if name not in _loaded:
+        _loaded[name] = await asyncio.to_thread(importlib.import_module, name)
+    return _loaded[name]
 
 
 async def off_loop(size: int, work: Callable[[], T]) -> T:

@@ -76,12 +76,18 @@ def plan_process(
     return Process(script, shown, cwd, env, _encoded(stdin), action.timeout)
 
 
-def _environment(caller: Mapping[str, str], scope: Scope, named: frozenset[str]) -> dict[str, str]:
+def inherited_environment(caller: Mapping[str, str]) -> dict[str, str]:
+    """What an app's program gets of the caller's environment."""
     env = {name: value for name, value in caller.items() if _INHERITED.fullmatch(name)}
     # A relative entry would find programs in the workspace.
     path = filter(os.path.isabs, env.get("PATH", "").split(os.pathsep))
     env["PATH"] = os.pathsep.join(path) or os.defpath
     env.setdefault("HOME", str(Path.home()))
+    return env
+
+
+def _environment(caller: Mapping[str, str], scope: Scope, named: frozenset[str]) -> dict[str, str]:
+    env = inherited_environment(caller)
     env |= {name: _checked(f"${name}", value) for name, value in scope.stored.items()}
     for name in named.intersection(scope.context) - {"ARGS"}:
         env[AGENT_HOME if name == "HOME" else name] = scope.context[name]

@@ -25,20 +25,24 @@ _NOTES_SHOWN = 3
 _PROBE_SECONDS = 10
 
 
-async def report(call: Call, found: Recognised, installed: list[Installed]) -> View:
+async def report(
+    call: Call, found: Recognised, installed: list[tuple[Draft, Installed]], left_out: list[str]
+) -> View:
     lines: list[str] = []
-    for draft, each in zip(found.drafts, installed, strict=True):
+    for draft, each in installed:
         package = each.package
         verb = (
             "Linked" if package.folder is None else "Reinstalled" if each.replaced else "Installed"
         )
         kind = f" ({found.importer.title})" if found.importer else ""
         lines.append(f"{verb} {package.kind}:{package.name}{kind}: {each.abilities.describe()}.")
+        lines += filter(None, [draft.awaits])
         lines += _standing(each)
         lines += _replacement(call, each)
         lines += await _needs(call, each)
         lines += _notes(call, each, draft, imported=found.importer is not None)
-    first = installed[0].package
+    lines += left_out
+    first = installed[0][1].package
     hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
     return View("", "\n".join(lines), Form.TEXT, hints=(hint,))
 

@@ -7,16 +7,19 @@ from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
+from string_runtime.body import load_module
 from string_runtime.commands import network
 from string_runtime.commands.call import Call
 from string_runtime.commands.install_report import report
 from string_runtime.commands.packages import registry
 from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.packages.fetcher import Fetcher
+from string_runtime.packages.importers.importer import Draft
+from string_runtime.packages.importers.mcp.source import MCP
 from string_runtime.packages.importers.table import FLAGS
-from string_runtime.packages.install import install, uninstall
+from string_runtime.packages.install import Installed, install, uninstall
 from string_runtime.packages.location import Location, bundled_address, locate
-from string_runtime.packages.naming import make_plans
+from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.recognise import recognise
 from string_runtime.packages.registry import Package, Registry
 from string_runtime.sfmd.words import split_flags
@@ -45,18 +48,33 @@ async def install_source(call: Call) -> View:
         link = again.folder is None if link is None else link
 
     packages, caller = registry(call), call.caller
+    done: dict[str, tuple[Draft, Installed]] = {}
+    failures: list[str] = []
+
+    async def put(plans: list[Plan]) -> None:
+        installed = await _in_thread(call, caller.agent, lambda own: install(own, plans))
+        for plan, each in zip(plans, installed, strict=True):
+            done[plan.name] = plan.draft, each
+            for variable, value in plan.draft.secrets.items():
+                call.services.secrets.set(
+                    Owner(caller.agent, plan.name, plan.source), variable, value
+                )
+            await call.services.notify("package_changed", caller.agent, plan.name)
+
     fetcher = Fetcher(lambda: network.http(call.services), call.guard, caller.workspace, caller.env)
     with packages.shelf.stage() as scratch:
         found = await recognise(await fetcher.offer(location, options, scratch.files), link)
         plans = make_plans(packages, location, found, options, name=name, kind=kind)
         for plan in plans:
             await call.guard.check(Install(plan.name, plan.source), CALLER)
-        installed = await _in_thread(call, caller.agent, lambda own: install(own, plans))
-    for plan in plans:
-        for variable, value in plan.draft.secrets.items():
-            call.services.secrets.set(Owner(caller.agent, plan.name, plan.source), variable, value)
-        await call.services.notify("package_changed", caller.agent, plan.name)
-    return await report(call, found, installed)
+        if found.importer is MCP:
+            bridge = await load_module("string_runtime.commands.bridge_install")
+            failures = await bridge.install_servers(call, plans, put)
+        else:
+            await put(plans)
+    skipped = [line for draft in found.drafts for line in draft.skipped]
+    in_order = [done[plan.name] for plan in plans if plan.name in done]
+    return await report(call, found, in_order, [*failures, *skipped])
 
 
 async def uninstall_package(call: Call) -> View:

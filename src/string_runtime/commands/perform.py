@@ -10,7 +10,7 @@ from pathlib import Path
 from string_runtime.actions.auth import Tokens
 from string_runtime.actions.bind import bind
 from string_runtime.actions.scope import Scope
-from string_runtime.body import PAGE_LIMIT, Spool, off_loop
+from string_runtime.body import PAGE_LIMIT, Spool, load_module, off_loop
 from string_runtime.commands.banner import setup_hints
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
@@ -143,7 +143,7 @@ def _without_dry_run(action: Action, args: str) -> tuple[str, bool]:
 
 
 def _runner(action: Action) -> Callable[[Bound], Awaitable[tuple[int, View]]]:
-    return _send_request if action.is_http else _run_program
+    return {"CLI": _run_program, "MCP": _call_server}.get(action.verb, _send_request)
 
 
 def _tokens(services: Services) -> Tokens:
@@ -178,7 +178,7 @@ async def _run_program(bound: Bound) -> tuple[int, View]:
     from string_runtime.shell.process import run
 
     call, page = bound.call, bound.page
-    if bound.action.verb != "CLI" or not page.path or not page.document:
+    if not page.path or not page.document:
         raise StringError(f"Cannot run a {bound.action.verb} action here.")
     in_app = page.document.frontmatter.cwd == "app"
     process = plan_process(
@@ -197,6 +197,14 @@ async def _run_program(bound: Bound) -> tuple[int, View]:
     return status, replace(
         view, status=f"Exit status {status}.", code=f"EXIT_{status}"
     ) if status else view
+
+
+async def _call_server(bound: Bound) -> tuple[int, View]:
+    bridging = await load_module("string_runtime.commands.bridging")
+    call, page = bound.call, bound.page
+    workspace = call.caller.workspace or _work_folder(call, page)
+    view = await bridging.run_action(call, page, bound.action, bound.scope, workspace)
+    return int(bool(view.code)), view
 
 
 def _work_folder(call: Call, page: Page) -> Path:

@@ -63,7 +63,7 @@ async def render_result(call: Call, view: View) -> View:
         view, text = replace(view, omits=True, form=Form.MARKDOWN), source.body
     elif data := await off_loop(raw.size, lambda: present_data(raw, view.media, budget(call))):
         view = await hold_raw(call, view) if data.omits else view
-        images = (data.image,) if data.image else ()
+        images = (data.image,) if data.image else view.images
         if data.binary:
             hints = (f"/open {view.address} > FILE",) * view.address.startswith("@")
         else:

@@ -18,14 +18,14 @@ class Abilities:
     """
     hosts:    Those of its HTTP actions, as written, so one may hold a `$NAME` or a `{name}`.
     commands: Its shell actions.
-    bridges:  Whether it calls an MCP server.
+    bridges:  The program or host of each MCP server that it uses.
     secrets:  The stored values that it reads.
     """
 
     actions: int
     hosts: tuple[str, ...]
     commands: tuple[Action, ...]
-    bridges: bool
+    bridges: tuple[str, ...]
     secrets: tuple[str, ...]
 
     def describe(self) -> str:
@@ -35,7 +35,7 @@ class Abilities:
         if self.commands:
             parts.append("runs shell commands")
         if self.bridges:
-            parts.append("uses an MCP server")
+            parts.append(f"uses the MCP server {some(list(self.bridges))}")
         if self.secrets:
             parts.append(f"reads {some([f'${name}' for name in self.secrets])}")
         return "; ".join(parts)
@@ -43,9 +43,10 @@ class Abilities:
 
 def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
     """`link` is the address of a linked app, against which relative URLs resolve."""
-    ids, hosts, commands, secrets, bridges = set[str](), [], [], list[str](), False
+    ids, hosts, commands, secrets, bridges = set[str](), [], [], list[str](), []
     for page in pages:
         secrets += (*page.frontmatter.requires, *page.frontmatter.env)
+        bridges.append(server_place(page.frontmatter.fields.get("mcp")))
         for action in page.actions.values():
             ids.add(action.id)
             names = sorted(name for name in action.dollar_names if not _CONTEXT.fullmatch(name))
@@ -56,10 +57,15 @@ def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
             elif action.is_http:
                 tokens = [one.name for way in action.auth for one in way if one.kind == "oauth"]
                 hosts += [_host(url, link) for url in (action.target, *tokens)]
-            else:
-                bridges = True
             secrets += names
-    return Abilities(len(ids), _unique(hosts), tuple(commands), bridges, _unique(secrets))
+    return Abilities(len(ids), _unique(hosts), tuple(commands), _unique(bridges), _unique(secrets))
+
+
+def server_place(fields: object) -> str:
+    """The host, or the program's name, in the `mcp:` field of a frontmatter."""
+    said = fields if isinstance(fields, dict) else {}
+    url, command = str(said.get("url", "")), str(said.get("command", ""))
+    return command.rpartition("/")[2] or _host(url, "") or url
 
 
 def _is_stored(name: str, command: str) -> bool:

@@ -57,7 +57,7 @@ def powers(folder: Path, draft: Draft, pages: Mapping[str, Document], link: str)
     able = abilities([*pages.values(), *map(parse, sources)], link)
     return [
         *["shell"] * bool(able.commands and not link),
-        *["an MCP server"] * bool(able.bridges and not link),
+        *(f"MCP server {place}" for place in able.bridges if not link),
         *dict.fromkeys(f"host {host.lower()}" for host in able.hosts),
         *(f"${name}" for name in able.secrets),
     ]

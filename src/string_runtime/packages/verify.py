@@ -63,7 +63,7 @@ def _check_meant(name: str, page: Document, meant: Page) -> None:
         fault = f"the action {differing[0]}"
     elif directives != list(meant.directives):
         fault = "a directive"
-    elif page.templates or page.shortcuts or page.frontmatter.default:
+    elif page.templates or page.shortcuts or page.frontmatter.default != meant.default:
         fault = "a template, a shortcut or a default action"
     else:
         return

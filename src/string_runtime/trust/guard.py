@@ -90,11 +90,16 @@ class Guard:
         confined = self.policy and self.policy.sandbox
         return sandbox_prefix(self.policy, self.intent) if self.policy and confined else ()
 
-    async def _apply_policy(self, effect: Effect) -> None:
+    def refuse_denied(self, effect: Effect) -> Verdict:
+        """Raise if the policy denies it. Nobody is asked."""
         verdict = self.judge(effect)
         if verdict.decision == "deny":
             self.decision = "denied"
             raise Denied(f"Denied by {verdict.by}: {name_effect(effect)}.")
+        return verdict
+
+    async def _apply_policy(self, effect: Effect) -> None:
+        verdict = self.refuse_denied(effect)
         if verdict.decision == "ask" and not self.dry:
             await self._obtain_yes(effect, verdict.by)
 

@@ -43,11 +43,15 @@ class Updates:
             pin = "INSERT OR IGNORE INTO pinned_keys VALUES (?, ?, ?)"
             self._database.execute(pin, *owner[:2], key)
         known = self._list("accepted", owner)
-        gained = [] if known is None else [power for power in powers if power not in known]
+        gained = self.gains(owner, powers)
         locked = bool(gained) and Secrets(self._database).holds_any(owner)
         accepted = known if locked and known is not None else list(powers)
         self._write(owner, accepted, gained if locked else [])
         return Standing(key, tuple(gained), locked)
+
+    def gains(self, owner: Owner, powers: Collection[str]) -> list[str]:
+        known = self._list("accepted", owner)
+        return [] if known is None else [power for power in powers if power not in known]
 
     def unaccepted(self, owner: Owner) -> list[str]:
         return self._list("gained", owner) or []

@@ -69,11 +69,13 @@ class Page:
 
     actions:    Compared with the parsed ones by id, verb, target and parameter names.
     directives: The kind and target of each, such as `("requirements", "requirements.txt")`.
+    default:    The id of its default action.
     """
 
     text: str
     actions: tuple[Action, ...] = ()
     directives: tuple[tuple[str, str], ...] = ()
+    default: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +89,8 @@ class Draft:
     notes:   One short line for each thing that was not converted. The reply shows the first few,
              and the package's `import-notes.txt` all of them.
     part:    Tells this app from the others of its source, whose address becomes `SOURCE#PART`.
+    skipped: One line for each other app of the source that was left out, for the reply.
+    awaits:  What must be done before it has its actions, for the reply.
     """
 
     name: str
@@ -94,6 +98,8 @@ class Draft:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
     part: str = ""
+    skipped: tuple[str, ...] = ()
+    awaits: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -79,6 +79,7 @@ def lay_out(
     fields: Mapping[str, object] | None = None,
     remarks: str = "",
     taken: Iterable[str] = (),
+    description: str = "",
 ) -> dict[str, Page]:
     """The pages of an app, by path. They are all in its top folder.
 
@@ -86,6 +87,7 @@ def lay_out(
     fields:       More frontmatter, such as `version` and `requires`, for the front page.
     remarks:      The importer's own Markdown for the front page, such as how to set a key.
     taken:        Names that no page may have, without their `.md`.
+    description:  For the list of apps, when there is no `about`.
     """
     layout = _Layout(taken)
     introduction = inert_markdown(about)
@@ -93,7 +95,7 @@ def lay_out(
         page = f"{layout.names.take('about')}.md"
         layout.pages[page] = Page(f"# About {inert_line(title)}\n\n{introduction}\n")
         introduction = f"{inert_line(first_sentence(about, 200))} ([more]({page}))"
-    description = flatten(about)[:_DESCRIPTION] or title
+    description = flatten(about)[:_DESCRIPTION] or description or title
     head = frontmatter(name, description, title=title, **(fields or {}))
     head += "\n\n".join(filter(None, (f"# {inert_line(title or name)}", introduction, remarks)))
     layout.write(ENTRY, head, entries, 0)

@@ -122,7 +122,7 @@ def _by_fields(
         options = [fields[name] for fields in variants if name in fields]
         required = name in common and not optional
         field = flags.flag(
-            _either(flags, options), name, required=required, files=encoding == "multipart"
+            flags.either(options), name, required=required, files=encoding == "multipart"
         )
         if encoding != "json":
             field = _encoded(field, mapping(encodings.get(name)), encoding)
@@ -146,16 +146,6 @@ def _by_fields(
 
 def _fixed(schema: Schema) -> str:
     return schema.choices[0] if len(schema.choices) == 1 else ""
-
-
-def _either(flags: Flags, options: list[Schema]) -> Schema:
-    distinct = list(dict.fromkeys(map(flags.schemas.named, options)))
-    if len(distinct) == 1 or (
-        len({each.kind for each in distinct}) == 1 and not any(each.choices for each in distinct)
-    ):
-        return options[0]
-    about = options[0].keywords.get("description")
-    return flags.schemas.of({"anyOf": [each.keywords for each in distinct], "description": about})
 
 
 def _encoded(field: Parameter, declared: Node, encoding: str) -> Parameter:

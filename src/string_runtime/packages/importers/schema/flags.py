@@ -35,6 +35,19 @@ class Flags:
         parameter = self._made[key]
         return replace(parameter, name=name, description=_described(parameter, schema, about or {}))
 
+    def either(self, options: list[Schema]) -> Schema:
+        """One schema for a field that several variants have."""
+        distinct = list(dict.fromkeys(map(self.schemas.named, options)))
+        if len(distinct) == 1 or (
+            len({each.kind for each in distinct}) == 1
+            and not any(each.choices for each in distinct)
+        ):
+            return options[0]
+        about = options[0].keywords.get("description")
+        return self.schemas.of(
+            {"anyOf": [each.keywords for each in distinct], "description": about}
+        )
+
     def _typed(self, schema: Schema, name: str, required: bool, files: bool) -> Parameter:
         is_list = schema.kind == "array" and not schema.variants
         item = self.schemas.items(schema) if is_list else schema

@@ -1,0 +1,1 @@
+"""Reaching MCP servers, through the official client."""

@@ -1,0 +1,98 @@
+"""How to reach an MCP server, as the `mcp:` field of an app's frontmatter says it."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from string_runtime.actions.bind import Unset
+from string_runtime.errors import FormatError
+
+FIELD = "mcp"
+WORKSPACE = "CWD"
+# An action's target that reads a resource, rather than calling a tool.
+RESOURCE = "resource:"
+# `$${` is the plain `${`.
+_REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    """A `command` or a `url`. Its texts may hold `${NAME}`, a stored value or `WORKSPACE`.
+
+    transport: `sse` for the HTTP transport of before 2025.
+    """
+
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str = ""
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    transport: str = ""
+
+    @classmethod
+    def read(cls, fields: Any) -> "Server":
+        if not isinstance(fields, dict) or bool(fields.get("command")) == bool(fields.get("url")):
+            raise FormatError("An MCP server needs either a `command` or a `url`.")
+        args = fields.get("args") or []
+        if not isinstance(args, list):
+            raise FormatError("An MCP server's `args` must be a list.")
+        return cls(
+            command=_text(fields.get("command"), "command"),
+            args=tuple(_text(each, "args") for each in args),
+            env=_texts(fields.get("env"), "env"),
+            cwd=_text(fields.get("cwd"), "cwd"),
+            url=_text(fields.get("url"), "url").strip(),
+            headers=_texts(fields.get("headers"), "headers"),
+            transport="sse" if str(fields.get("transport")).lower() == "sse" else "",
+        )
+
+    def fields(self) -> dict[str, object]:
+        values = asdict(self) | {"args": list(self.args)}
+        return {key: value for key, value in values.items() if value}
+
+    def rewritten(self, rewrite: Callable[[str], str]) -> "Server":
+        return replace(
+            self,
+            command=rewrite(self.command),
+            args=tuple(map(rewrite, self.args)),
+            env={name: rewrite(value) for name, value in self.env.items()},
+            cwd=rewrite(self.cwd),
+            url=rewrite(self.url),
+            headers={name: rewrite(value) for name, value in self.headers.items()},
+        )
+
+    @property
+    def variables(self) -> list[str]:
+        """The stored values that it needs."""
+        texts = (self.command, *self.args, self.cwd, self.url)
+        texts += (*self.env.values(), *self.headers.values())
+        names = (name for text in texts for name in _REFERENCE.findall(text))
+        return [name for name in dict.fromkeys(names) if name not in ("", WORKSPACE)]
+
+    def filled(self, stored: Mapping[str, str], workspace: str) -> "Server":
+        if missing := [name for name in self.variables if name not in stored]:
+            raise Unset(*missing)
+        values = {**stored, WORKSPACE: workspace, None: "${"}
+        return self.rewritten(lambda text: _REFERENCE.sub(lambda found: values[found[1]], text))
+
+    @property
+    def command_line(self) -> str:
+        """For a person to read."""
+        words = [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
+        line = " ".join([*words, shlex.join([self.command, *self.args])])
+        return f"cd {shlex.quote(self.cwd)} && {line}" if self.cwd else line
+
+
+def _text(value: object, key: str) -> str:
+    if isinstance(value, dict | list) or "\0" in str(value):
+        raise FormatError(f"An MCP server's `{key}` must hold plain text.")
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _texts(values: object, key: str) -> dict[str, str]:
+    if not isinstance(values := values or {}, dict):
+        raise FormatError(f"An MCP server's `{key}` must map names to values.")
+    return {name: _text(value, key) for name, value in values.items() if value is not None}

@@ -1,0 +1,142 @@
+"""A server as an app: its tools are actions, and each resource is a page that reads it anew."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from string_runtime.bridge.server import FIELD, RESOURCE, Server
+from string_runtime.packages.contents import some
+from string_runtime.packages.importers.importer import Draft, Page
+from string_runtime.packages.importers.inert import first_sentence, flatten, inert_line
+from string_runtime.packages.importers.pages import Entry, Names, lay_out
+from string_runtime.packages.importers.schema.documents import Documents, Node, mapping, text
+from string_runtime.packages.importers.schema.flags import Flags
+from string_runtime.packages.importers.schema.prose import two_parts
+from string_runtime.sfmd.action import Action, Parameter
+from string_runtime.sfmd.action_writer import format_action, parameter_name
+from string_runtime.sources.inert import link
+
+_SUMMARY = 100
+_RESOURCE_PAGES = 500
+_RESOURCES = "resources"
+
+
+@dataclass(frozen=True, slots=True)
+class ServerDraft(Draft):
+    """`only`, `without` and `timeout` are the host's choices of tools, and its limit on a call."""
+
+    server: Server = Server()
+    only: tuple[str, ...] | None = None
+    without: tuple[str, ...] = ()
+    timeout: float | None = None
+
+    @property
+    def fields(self) -> dict[str, object]:
+        return {"requires": self.server.variables, FIELD: self.server.fields()}
+
+
+def bare_app(draft: ServerDraft) -> ServerDraft:
+    """The app as it is before its server has been asked."""
+    remarks = (
+        "Its MCP server has not listed its tools yet. In this app's topic, `/install` asks it."
+    )
+    pages = lay_out(draft.name, draft.name, "", [], fields=draft.fields, remarks=remarks)
+    return replace(draft, files=pages)
+
+
+def with_offers(draft: ServerDraft, offers: Node) -> Draft:
+    """`offers` is what `bridge.listing` gives."""
+    tools = [
+        tool
+        for tool in offers["tools"]
+        if tool["name"] not in draft.without and (draft.only is None or tool["name"] in draft.only)
+    ]
+    ids = Names(separator="_")
+    named = {ids.take(_identifier(tool["name"])): tool for tool in tools}
+    # Each schema is a document of its own, against which its `$ref`s resolve.
+    schemas = {f"file:///{id}": tool["inputSchema"] for id, tool in named.items()}
+    flags = Flags(Documents({}, "file:///", schemas.__getitem__))
+    actions = [replace(_tool(flags, *each), timeout=draft.timeout) for each in named.items()]
+    entries = [Entry(action, tuple(re.split("[-_]", action.id))) for action in actions]
+
+    resources, templates = offers["resources"], offers["resourceTemplates"]
+    if resources or templates:
+        anything = {"name": "resource", "description": "Read a resource", "uriTemplate": "{+uri}"}
+        entries += (Entry(_reading(each, ids), (_RESOURCES,)) for each in (*templates, anything))
+    info = offers["serverInfo"]
+    names = ", ".join(action.id for action in actions[:8])
+    about = text(offers["instructions"] or info.get("description"))
+    pages = lay_out(
+        draft.name,
+        flatten(text(info.get("title") or info.get("name")))[:200] or draft.name,
+        about,
+        entries,
+        fields={"version": text(info.get("version"))[:40], **draft.fields},
+        remarks=f"{link('Resources', f'{_RESOURCES}.md')} ({len(resources)})" * bool(resources),
+        taken=(_RESOURCES,),
+        description=f"MCP tools: {names}" if names and not about else "",
+    )
+    pages |= flags.reference.pages() | _resource_pages(resources, ids)
+    notes = [*draft.notes, *flags.documents.notes]
+    if left := len(offers["tools"]) - len(tools):
+        notes.append(f"Left out, as the host's file says: {left} of its tools.")
+    if prompts := [each["name"] for each in offers["prompts"]]:
+        notes.append(f"Prompts are not converted: {some(prompts)}.")
+    return replace(draft, files=pages, notes=tuple(notes))
+
+
+def _identifier(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")[:64] or "tool"
+
+
+def _described(node: Node) -> str:
+    written = text(node.get("description") or node.get("title"))
+    return "\n".join(two_parts(written, _SUMMARY)).strip()
+
+
+def _tool(flags: Flags, id: str, tool: Node) -> Action:
+    schema = flags.schemas.of({"$ref": f"file:///{id}"})
+    shapes = flags.schemas.variants(schema) or [schema]
+    fields = {key: each for shape in shapes for key, each in flags.schemas.fields(shape).items()}
+    parameters: dict[str, Parameter] = {}
+    for key in fields:
+        options = [each[key] for each in map(flags.schemas.fields, shapes) if key in each]
+        name, required = parameter_name(key, parameters), all(key in s.required for s in shapes)
+        flag = flags.flag(flags.either(options), name, required=required, files=False)
+        parameters[name] = replace(flag, wire_name="" if name == key else key)
+    if schema.keywords.get("additionalProperties"):
+        name = parameter_name("more", parameters)
+        parameters[name] = Parameter(name, "object", description="Other fields", explode=True)
+    read_only = mapping(tool.get("annotations")).get("readOnlyHint") is True
+    described = _described(tool)
+    return Action(id, "MCP", tool["name"], (*parameters.values(),), described, read_only=read_only)
+
+
+def _reading(resource: Node, ids: Names) -> Action:
+    """Of one resource, or of a template (RFC 6570), whose query variables are optional."""
+    template = text(resource.get("uriTemplate"))
+    parameters: dict[str, Parameter] = {}
+    for operator, listed in re.findall(r"\{([+#./;?&]?)([^{}]*)\}", template):
+        for key in re.findall(r"(?:^|,)([\w.]+)", listed):
+            name, required = parameter_name(key, parameters), operator not in ("?", "&")
+            parameters[name] = Parameter(name, required=required, wire_name=key * (name != key))
+    id = ids.take(f"read_{_identifier(resource['name'])}")
+    target, described = RESOURCE + (template or resource["uri"]), _described(resource)
+    return Action(id, "MCP", target, (*parameters.values(),), described, read_only=True)
+
+
+def _resource_pages(resources: Sequence[Node], ids: Names) -> dict[str, Page]:
+    pages, rows = {}, []
+    for resource in resources[:_RESOURCE_PAGES]:
+        action = _reading(resource, ids)
+        path = f"{_RESOURCES}/{action.id.removeprefix('read_')}.md"
+        title = inert_line(text(resource.get("title") or resource["name"])[:200]) or action.id
+        body = f"---\ndefault: {action.id}\n---\n# {title}\n\n{format_action(action)}"
+        pages[path] = Page(body, (action,), default=action.id)
+        about = inert_line(first_sentence(text(resource.get("description")), 80))
+        rows.append(f"- {link(title, path)} {about}".rstrip())
+    if rest := resources[_RESOURCE_PAGES:]:
+        rows.append("\nRead the others with `/act.read_resource URI`:\n")
+        rows += (f"- {inert_line(each['uri'])}" for each in rest)
+    index = Page("# Resources\n\n" + "\n".join(rows) + "\n")
+    return {f"{_RESOURCES}.md": index, **pages} if pages else {}

@@ -1,0 +1,176 @@
+"""From a host's settings for a server to String's own: variables resolved, credentials taken."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from string_runtime.body import MIB
+from string_runtime.bridge.server import WORKSPACE, Server
+from string_runtime.errors import FormatError, NotFound, StringError
+from string_runtime.packages.contents import some
+from string_runtime.packages.importers.hosts import Listed, listed_servers, project_of, read_config
+from string_runtime.packages.importers.importer import Draft, Offer
+from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
+from string_runtime.packages.importers.mcp.credentials import Credentials, variable_name
+from string_runtime.packages.importers.schema.documents import mapping, sequence, text
+from string_runtime.sources.files import open_file, path_of
+
+_VARIABLE = re.compile(
+    r"\$\{(?:(?P<kind>env|input):)?(?P<name>[\w./-]+)(?::-(?P<default>[^}]*))?\}"
+)
+_ASSIGNMENT = re.compile(
+    r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:\s#.*)?$"""
+)
+_WORKSPACE_NAMES = ("workspaceFolder", "workspaceRoot", "cwd", "PWD", "CLAUDE_PROJECT_DIR")
+_NOT_CONVERTED = ("auth", "oauth", "headersHelper", "scopes")
+
+
+def from_url(url: str) -> Draft:
+    parts, credentials = urlsplit(url), Credentials()
+    server = credentials.take_from(Server(url=url))
+    labels = re.findall(r"\b[a-z][\w-]*", (parts.hostname or "").rpartition(".")[0])
+    names = [label for label in labels if label not in ("mcp", "api", "www", "co")]
+    return bare_app(
+        ServerDraft(names[-1] if names else "mcp", {}, credentials.found, server=server)
+    )
+
+
+def from_file(offer: Offer) -> list[Draft]:
+    path = path_of(offer.uri)
+    config = read_config(offer.data, path.name)
+    listed = listed_servers(config)
+    wanted = [offer.part] if offer.part else offer.options.get("--only", "").split(",")
+    chosen = [each for name in wanted if name for each in _named(listed, name.strip())]
+    drafts: list[Draft] = []
+    skipped = []
+    seen: list[tuple[str, Any]] = []
+    for each in chosen or listed:
+        if each.is_string:
+            skipped.append(f"Skipped {each.part}: it is String itself.")
+        elif each.disabled and not chosen:
+            skipped.append(
+                f"Skipped {each.part}: it is disabled; add --only {each.name} to take it."
+            )
+        elif (each.name, each.settings) not in seen:
+            seen.append((each.name, each.settings))
+            try:
+                drafts.append(_Converter(offer, config, each, path).draft())
+            except StringError as error:
+                skipped.append(f"Not installed: {each.part}. {error.message}")
+    if not drafts:
+        raise NotFound("\n".join([f"{path.name} lists no MCP server to install.", *skipped]))
+    return [replace(drafts[0], skipped=tuple(skipped)), *drafts[1:]]
+
+
+def _named(listed: list[Listed], name: str) -> list[Listed]:
+    found = [each for each in listed if each.part == name]
+    if not (found := found or [each for each in listed if each.name.lower() == name.lower()]):
+        names = list(dict.fromkeys(each.name for each in listed))
+        raise NotFound(f"The file has no server {name}. It has: {some(names, 20) or 'none'}.")
+    return found
+
+
+class _Converter:
+    def __init__(self, offer: Offer, config: Mapping[str, Any], listed: Listed, path: Path) -> None:
+        self._offer, self._listed, self._settings = offer, listed, mapping(listed.settings)
+        self._project = Path(listed.project) if listed.project else project_of(path)
+        inputs = sequence(config.get("inputs") or mapping(config.get("mcp")).get("inputs"))
+        self._inputs = {text(each.get("id")): each for each in map(mapping, inputs)}
+        self._credentials = Credentials()
+        self._home = offer.env.get("HOME") or str(Path.home())
+
+    def draft(self) -> ServerDraft:
+        settings, server = self._settings, self._as_saved()
+        passed = set(server.env) - set(self._offer.env)
+        args = tuple(self._resolved(word, passed) for word in server.args)
+        server = replace(replace(server, args=()).rewritten(self._resolved), args=args)
+        server = self._credentials.take_from(self._anchored(server))
+        timeout, only = settings.get("tool_timeout_sec"), settings.get("enabled_tools")
+        without = settings.get("disabled_tools") or settings.get("disabledTools")
+        notes = (
+            f"Its `{key}` setting is not converted." for key in _NOT_CONVERTED if key in settings
+        )
+        draft = ServerDraft(
+            self._listed.name.rpartition("/")[2],
+            {},
+            self._credentials.found,
+            tuple(notes),
+            self._listed.part,
+            server=server,
+            only=tuple(only) if isinstance(only, list) else None,
+            without=tuple(sequence(without)),
+            timeout=float(timeout) if isinstance(timeout, int | float) and timeout > 0 else None,
+        )
+        return bare_app(draft)
+
+    def _as_saved(self) -> Server:
+        """With Codex's and VS Code's own keys folded into `env` and `headers`."""
+        settings, caller = self._settings, self._offer.env
+        url = settings.get("url") or settings.get("serverUrl")
+        kind = settings.get("type") or settings.get("transport")
+        kind = kind or ("sse" if text(url).partition("?")[0].endswith("/sse") else "")
+        headers = settings.get("headers") or settings.get("http_headers")
+        server = Server.read({**settings, "url": url, "headers": headers, "transport": kind})
+        named = mapping(settings.get("env_http_headers")).items()
+        more = {header: f"${{env:{name}}}" for header, name in named if text(name) in caller}
+        if token := text(settings.get("bearer_token_env_var")):
+            more["Authorization"] = f"Bearer ${{env:{token}}}"
+        elif token := text(settings.get("bearer_token")):
+            more["Authorization"] = f"Bearer {token}"
+        passed = map(text, sequence(settings.get("env_vars")))
+        env = {name: caller[name] for name in passed if name in caller} | self._env_file()
+        return replace(server, env={**env, **server.env}, headers={**server.headers, **more})
+
+    def _env_file(self) -> dict[str, str]:
+        if not (named := self._resolved(text(self._settings.get("envFile")))):
+            return {}
+        path = self._project / named.replace(f"${{{WORKSPACE}}}", str(self._project))
+        if not path.is_file() or not self._offer.may_read(path):
+            raise FormatError(f"Its envFile {path} cannot be read.")
+        lines = open_file(path, MIB).read().decode("utf-8-sig", errors="replace")
+        return {name: "".join(values) for name, *values in _ASSIGNMENT.findall(lines)}
+
+    def _resolved(self, value: str, passed: set[str] | None = None) -> str:
+        """A variable of `passed` is the server's own to expand, as `mcp-remote` does."""
+
+        def resolve(found: re.Match[str]) -> str:
+            kind, name, default = found.groups()
+            if not kind and name in (passed or ()):
+                return f"${found[0]}"
+            if name in _WORKSPACE_NAMES and kind != "input":
+                return f"${{{WORKSPACE}}}"
+            if kind == "input":
+                known = text(self._inputs.get(name, {}).get("default")) or None
+            else:
+                known = self._given(name)
+                known = known if default is None else known or default
+            if known is None:
+                return f"${{{variable_name(name)}}}"
+            return self._credentials.value(name, known)
+
+        return _VARIABLE.sub(resolve, value)
+
+    def _given(self, name: str) -> str | None:
+        editors = {"userHome": self._home, "workspaceFolderBasename": self._project.name}
+        return {**self._offer.env, **editors, "pathSeparator": "/", "/": "/"}.get(name)
+
+    def _anchored(self, server: Server) -> Server:
+        """The project's own files by their full paths, so that no other workspace's are run."""
+
+        def anchor(word: str) -> str:
+            path = self._project / word.removeprefix(f"${{{WORKSPACE}}}/")
+            return str(path) if not server.cwd and os.path.isfile(path) else word
+
+        command, cwd = (
+            re.sub("^~(?=/)", lambda _: self._home, each) for each in (server.command, server.cwd)
+        )
+        return replace(
+            server,
+            command=anchor(command) if "/" in command else command,
+            args=tuple(map(anchor, server.args)),
+            cwd=str(self._project / cwd) if cwd and not cwd.startswith("$") else cwd,
+        )
