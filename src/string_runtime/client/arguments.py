@@ -10,6 +10,8 @@ Usage: string [OPTIONS] [TOPIC] '/COMMAND'   Run one command; the topic is main 
        string [OPTIONS] --mcp                Serve MCP on stdio
        string secret set APP NAME            Store a secret from a prompt or stdin
        string approve [ID]                   Answer an agent's request for approval
+       string setup HOST [--write|--move]    Configure claude, codex, cursor or vscode
+       string doctor [--fix]                 Check the installation
        string --daemon [start|foreground [PORT] [--log]|status|stop]
 
 A topic is a name of your choice, app:NAME for an installed app, or bash:NAME for a shell.
@@ -24,7 +26,7 @@ Start with: string /help"""
 
 HUBS = ("app", "tool", "bash", "event", "agent", "system")
 # Subcommands of the program for people, `string_runtime.console`.
-CONSOLE_COMMANDS = ("secret", "approve")
+CONSOLE_COMMANDS = ("secret", "approve", "setup", "doctor")
 
 _SWITCHES = ("--json", "--mcp", "--daemon", "--version", "--help", "-h")
 # Each of these reaches the daemon in the `hello` frame, under its name without the dashes.

@@ -37,7 +37,7 @@ def manage(root: str, words: list[str]) -> int:
                 return 1
             _report(link.facts)
         case ["stop"]:
-            print("Stopped." if _stop(root) else "Not running.")
+            print("Stopped." if stop(root) else "Not running.")
         case _:
             raise ClientError(
                 "Usage: string --daemon [start|foreground [PORT] [--log]|status|stop]"
@@ -85,7 +85,7 @@ def _become_daemon(root: str) -> None:
     os.execv(sys.executable, _command(root, *claim, "foreground"))
 
 
-def _stop(root: str) -> bool:
+def stop(root: str) -> bool:
     if (link := attach_if_running(root, introduction("stop"))) is None:
         return False
     # The daemon leaves this connection open, so it closes only when the process is gone.

@@ -6,11 +6,13 @@ from typing import Annotated
 import typer
 
 from string_runtime.client.failure import ClientError
-from string_runtime.console import approve, secret
+from string_runtime.console import approve, doctor, secret, setup
 
 program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 program.add_typer(secret.commands, name="secret")
 program.command()(approve.approve)
+program.command()(setup.setup)
+program.command()(doctor.doctor)
 
 
 @program.callback()
