@@ -116,6 +116,8 @@ class Runtime:
         if len(steps) == 1:
             count(call, steps[0].command.name or call.topic.kind, content)
         self._commit(call)
+        # A file's name or a server's JSON can hold what is not text, which no door could send.
+        content = content.encode(errors="replace").decode()
         return Reply(call.topic.name, content, view.code, view.images)
 
     async def _run(self, call: Call, steps: list[Step]) -> View:

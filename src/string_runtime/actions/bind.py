@@ -35,6 +35,7 @@ class Unset(StringError):
         listed = " and ".join(f"${name}" for name in names)
         message = f"{listed} {'is' if len(names) == 1 else 'are'} not set.{others}"
         super().__init__(message, *(f"/set ${name} = VALUE" for name in names))
+        self.names = names
 
 
 async def bind(action: Action, args: str, scope: Scope, resolver: Resolver) -> Scope:

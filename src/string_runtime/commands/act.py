@@ -33,6 +33,13 @@ from string_runtime.view.frame import clip
 from string_runtime.view.view import Form, View
 
 _NAMED_IN_ERRORS = 15
+# Offered, never run: the caller may have meant an action of an app that is not open.
+_HABITS = {
+    **dict.fromkeys(("cat", "read", "view", "show", "get", "fetch", "cd"), "open"),
+    **dict.fromkeys(("run", "bash", "sh", "shell"), "exec"),
+    **dict.fromkeys(("apps", "tools", "list"), "open app"),
+    "search": "find",
+}
 
 
 async def act(call: Call) -> View:
@@ -189,14 +196,16 @@ def _unknown(call: Call, name: str, known: list[str], prefix: str) -> StringErro
         nearest(name, known) if explicit else nearest(name, [*known, *call.services.verbs.names()])
     )
     listed = ", ".join(choices[:_NAMED_IN_ERRORS]) + ", …" * (len(choices) > _NAMED_IN_ERRORS)
-    message = f"No action {name} here." if explicit else f"Unknown command /{name}."
-    if guess:
+    message = f"No action {name[:80]} here." if explicit else f"Unknown command /{name[:80]}."
+    if guess and (guess in known or name.lower() not in _HABITS):
         spelled = prefix + guess if guess in known else f"/{guess}"
         return _refusal(explicit, f"{message} Did you mean {spelled}?", f"{spelled} --help")
     for place in reversed(call.topic.history):
         package = registry(call).owner_of(place.uri)
         if package and registry(call).page_of(package.name, name):
             return _refusal(explicit, message, f"/tool:{package.name}.{name} {call.args}")
+    if not explicit and (verb := _HABITS.get(name.lower())):
+        return Unsupported(message, f"/{verb} {call.args}".rstrip())
     message += f" Actions here: {listed}" if known else ""
     return _refusal(explicit, message, f"/find {name[:60]}", "/help")
 

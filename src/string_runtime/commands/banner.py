@@ -45,16 +45,16 @@ def missing_variables(call: Call, page: Page) -> list[str]:
 
 
 def describe_missing(call: Call, page: Page, names: list[str]) -> str:
-    missing = f"Missing required env: {', '.join(f'${name}' for name in names)}."
+    listed = ", ".join(f"${name}" for name in names)
+    return f"Missing required env: {listed}. {how_to_set(call, page, names[0])}"
+
+
+def how_to_set(call: Call, page: Page, name: str) -> str:
     if not page.package:
-        return f"{missing} Only an installed app has stored values: /install"
-    app, config = page.package.name, call.config_of(page.package.name)
-    topic = f"app:{app}:{config}" if config else f"app:{app}"
-    where = "" if call.topic.name == topic else f" In topic {topic}:"
-    return (
-        f'{missing}{where} /set ${names[0]} = "…" '
-        f"(or the user runs `string secret set {topic[4:]} {names[0]}`)"
-    )
+        return "Only an installed app has stored values: /install"
+    app = ":".join(filter(None, (page.package.name, call.config_of(page.package.name))))
+    where = "" if call.topic.name == f"app:{app}" else f"In topic app:{app}: "
+    return f'{where}/set ${name} = "…" (or the user runs `string secret set {app} {name}`)'
 
 
 def setup_hints(call: Call, page: Page) -> tuple[str, ...]:

@@ -57,6 +57,8 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
             ("/more", f"/open {_block_address(view, address)}", *hints[1:]) if outline else hints
         )
         part = _part(call, view, text, room_beside(hints) - len(outline) - _GAP_ROOM // 2)
+        if text is view.raw and view.address and not view.rest:
+            outline = f", from L{text.read(0, part.rest).count(10) + 1}"
         shown = (
             f"{part.text.rstrip(chr(10))}\n… {describe_size(text.size - part.rest)} more{outline}"
         )

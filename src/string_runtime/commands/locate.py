@@ -14,12 +14,11 @@ from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
 from string_runtime.sfmd.words import did_you_mean, scan_words
 from string_runtime.sources.files import path_of
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
-from string_runtime.view.ranges import LINE_RANGE
 from string_runtime.view.shortcuts import HELD, Shortcut
 
 _APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
 _SHORTCUT = re.compile(r"@([\w.-]+)")
-_COLON_RANGE = re.compile(rf"(.+)[: ]({LINE_RANGE.pattern})")
+_COLON_RANGE = re.compile(r"(.{1,4096}?)(?::| (?:--lines )?)L?(\d{1,12}(?:-L?\d{1,12})?)")
 
 
 def one_target(args: str) -> str:
@@ -56,10 +55,10 @@ async def follow(call: Call, address: str, via: Origin) -> Page:
 
 
 def _split_block(call: Call, target: str) -> tuple[str, str]:
-    ranged = None if target.startswith(WEB) else _COLON_RANGE.fullmatch(target)
+    ranged = None if target.startswith((*WEB, "app:", "tool:")) else _COLON_RANGE.fullmatch(target)
     if not ranged and "#" not in target:
         return target, ""
-    parts = (ranged[1], ranged[2]) if ranged else target.rpartition("#")[::2]
+    parts = (ranged[1], f"L{ranged[2]}") if ranged else target.rpartition("#")[::2]
     # A file's own name may hold a `#`.
     whole = not target.startswith(WEB) and _existing(call, target)
     return (target, "") if whole else (parts[0].strip(), parts[1])

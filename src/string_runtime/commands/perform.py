@@ -8,10 +8,10 @@ from itertools import takewhile
 from pathlib import Path
 
 from string_runtime.actions.auth import Tokens
-from string_runtime.actions.bind import bind
+from string_runtime.actions.bind import Unset, bind
 from string_runtime.actions.scope import Scope
 from string_runtime.body import PAGE_LIMIT, Spool, load_module, off_loop
-from string_runtime.commands.banner import setup_hints
+from string_runtime.commands.banner import how_to_set, setup_hints
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
 from string_runtime.commands.owners import secrets_for, stored_for, variables_for
@@ -91,6 +91,16 @@ async def perform(
     call: Call, page: Page, action: Action, args: str, prefix: str, *, typed: bool
 ) -> View:
     """`typed` says that the caller wrote `args`; `prefix` is how it reaches this app's actions."""
+    try:
+        return await _perform(call, page, action, args, prefix, typed)
+    except Unset as error:
+        message = f"{error.message} {how_to_set(call, page, error.names[0])}"
+        raise StringError(message, *setup_hints(call, page), code=error.code) from error
+
+
+async def _perform(
+    call: Call, page: Page, action: Action, args: str, prefix: str, typed: bool
+) -> View:
     call.app = page.origin.app or ""
     source = page.package.source if page.package else ""
     args, call.guard.dry = _without_dry_run(action, args) if typed else (args, False)

@@ -71,7 +71,7 @@ async def shape(
         message = f"The action ran, but: {error.message}"
         return replace(result, status=message, code=error.code, hints=error.hints)
     for name, value in shaped.variables.items():
-        call.services.topics.set_variable(call.topic, owner_of(page), name, value)
+        call.services.topics.set_variable(call.topic, owner_of(page), name, Body.of(value).text())
     text = await off_loop(len(shaped.text), lambda: _render(call, page, shaped, result))
     form = result.form if isinstance(body, str) else Form.MARKDOWN
     said = "" if text else "\n".join(written)

@@ -26,7 +26,7 @@ def path_of(uri: str) -> Path:
     path = unquote(urlsplit(uri).path, errors="surrogateescape")
     if "\0" in path:
         raise InvalidTarget("A path cannot hold a NUL character.")
-    return Path(path)
+    return Path(path or "/")
 
 
 def is_markdown(path: Path) -> bool:
