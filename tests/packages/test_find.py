@@ -112,3 +112,9 @@ async def test_replacing_and_removing_apps_leaves_no_trace_in_the_ranking(agent,
     await agent.ok("/install forge")
     await agent.ok("/uninstall extra")
     assert counts() == before
+
+
+async def test_an_app_that_is_named_outranks_a_verb_however_large_it_is(agent):
+    many = {f"get{n}": ("GET", "Get a forge thing") for n in range(300)}
+    await agent.install("forge", actions(many | {"shut": ("PUT", "Edit or close an open issue")}))
+    assert (await rows(agent, "forge close"))[0] == "/tool:forge.shut"

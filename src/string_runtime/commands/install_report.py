@@ -19,6 +19,7 @@ from string_runtime.shell.process import Process, run
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.signing import key_name
+from string_runtime.view.frame import clip
 from string_runtime.view.view import Form, View
 
 _NOTES_SHOWN = 3
@@ -73,7 +74,7 @@ def _notes(call: Call, installed: Installed, draft: Draft, *, imported: bool) ->
     ]
     lines = []
     for notes, whole in ((draft.notes, NOTES if imported else ""), (warnings, "")):
-        lines += [flatten(note[:300]) for note in notes[:_NOTES_SHOWN]]
+        lines += [clip(flatten(note), 200) for note in notes[:_NOTES_SHOWN]]
         if (more := len(notes) - _NOTES_SHOWN) > 0:
             folder = installed.package.folder
             where = f": /open {quote(call.label(folder / whole))}" if whole and folder else "."

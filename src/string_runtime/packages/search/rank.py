@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from string_runtime.packages.search.index import Fields
 from string_runtime.packages.search.query import Query
+from string_runtime.packages.search.terms import terms
 
 _ACTION_WEIGHTS = (1.0, 1.0, 0.9, 0.5)
 _APP_WEIGHTS = (1.3, 0.7, 0.0, 0.6)
@@ -66,7 +67,7 @@ class _Scorer:
             return math.log(1 + max(total, _LEAST_TOTAL) / (1 + counts.get(term, 0)))
 
         self._query = query
-        self._apps: dict[App, list[float]] = {}
+        self._apps: dict[App, tuple[list[float], float]] = {}
         # For each term, the concepts that it matches and what that is worth.
         self._worth: dict[str, list[tuple[int, float]]] = {}
         for index, concept in enumerate(query.concepts):
@@ -80,10 +81,8 @@ class _Scorer:
         """Its score, and the part of that which comes from matching words."""
         app, fields = candidate.app, candidate.fields
         if app not in self._apps:
-            self._apps[app] = self._match(app.fields, _APP_WEIGHTS, [0] * len(self._query.concepts))
-        best = self._apps[app]
-        # The same evidence says less for any one action of a large app.
-        prior = -math.log(_SIZE_FLOOR + app.actions)
+            self._apps[app] = self._judge_app(app)
+        best, prior = self._apps[app]
         if fields is None:
             # An app is the answer when the query only names it, or when it has little else.
             named = _COVERAGE * (1 + self._share(app.fields.name)) if all(best) else 0
@@ -93,6 +92,15 @@ class _Scorer:
         method = _METHOD * (candidate.verb in self._query.methods)
         return evidence + prior + _COVERAGE * coverage + method, evidence
 
+    def _judge_app(self, app: App) -> tuple[list[float], float]:
+        """What it matches of each concept, and the head start of each of its rows."""
+        best = self._match(app.fields, _APP_WEIGHTS, [0] * len(self._query.concepts))
+        name = set(terms(app.name))
+        if name and name <= {concept.own for concept in self._query.concepts}:
+            return best, 0
+        # The same evidence says less for any one action of a large app that was not asked for.
+        return best, -math.log(_SIZE_FLOOR + app.actions)
+
     def _match(self, fields: Fields, weights: Iterable[float], best: list[float]) -> list[float]:
         for field, weight in zip(fields, weights, strict=True):
             for term in self._terms.intersection(field.split()):
@@ -101,5 +109,5 @@ class _Scorer:
         return best
 
     def _share(self, field: str) -> float:
-        terms = field.split()
-        return len(self._terms.intersection(terms)) / (len(terms) + 0.5)
+        held = field.split()
+        return len(self._terms.intersection(held)) / (len(held) + 0.5)
