@@ -22,6 +22,7 @@ _INLINE = re.compile(
 )
 _BLOCK_START = re.compile(r"[#]{1,6}(?= |$)|[-+*](?= |$)|>|~~~|[-=:| ]+$|([0-9]{1,9})[.)](?= |$)")
 _TICKS = re.compile("`+")
+_SIMPLE_TARGET = re.compile(r"[A-Za-z0-9/:.#?=&%+,@_~-]*")
 _UNSAFE_IN_TARGET = re.compile(r"""[\s<>\\`|"\x00-\x1f\x7f]|&(?=#?\w+;)""")
 _BALANCED = re.compile(r"[^()]*(?:\([^()]*\)[^()]*)*")
 
@@ -55,10 +56,10 @@ def fence(code: str, language: str) -> str:
 
 def link(label: str, target: str) -> str:
     """`label` is inline Markdown. It cannot name a shortcut or a directive."""
-    if _UNSAFE_IN_TARGET.search(target):
+    if not _SIMPLE_TARGET.fullmatch(target):
         target = _UNSAFE_IN_TARGET.sub(lambda m: "\\&" if m[0] == "&" else quote(m[0]), target)
-    if ("(" in target or ")" in target) and not _BALANCED.fullmatch(target):
-        target = target.replace("(", "%28").replace(")", "%29")
+        if not _BALANCED.fullmatch(target):
+            target = target.replace("(", "%28").replace(")", "%29")
     return f"[\\{label}]({target})" if label[0] in "@!^" else f"[{label}]({target})"
 
 

@@ -1,5 +1,6 @@
 """What a server's reply holds, whatever the server called it."""
 
+import codecs
 import re
 from dataclasses import dataclass, replace
 from urllib.parse import urljoin, urlsplit
@@ -77,9 +78,11 @@ def as_utf8(response: Response) -> Body:
     textual = response.media.startswith("text/") or response.media in HTML
     if not textual or charset in ("", "utf-8", "utf8", "us-ascii"):
         return response.body
-    from string_runtime.sources.charset import decode
+    from string_runtime.sources.charset import to_utf8
 
-    return Body.of("\ufeff" * (response.media in HTML) + decode(response.body.read(), charset))
+    return Body.of(
+        codecs.BOM_UTF8 * (response.media in HTML) + to_utf8(response.body.read(), charset)
+    )
 
 
 def _linked_markdown(response: Response) -> str:

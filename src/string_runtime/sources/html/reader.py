@@ -4,28 +4,31 @@ Every piece of the page's text passes through `sources.inert` on its way in.
 """
 
 import re
-from collections.abc import Callable, Mapping
-from urllib.parse import urljoin
+from collections.abc import Callable
 
 from selectolax.lexbor import LexborNode
 
 from string_runtime.sources import inert
+from string_runtime.sources.html.attributes import (
+    Attributes,
+    is_hidden,
+    is_unseen_inline,
+    number_in,
+    target_of,
+)
 from string_runtime.sources.html.blocks import BULLET, QUOTE, Block, Box, Nest
 from string_runtime.sources.html.code import code_text, is_gutter, language_of
 from string_runtime.sources.html.tables import Cell, holds_data, table_text
-
-Attributes = Mapping[str, str | None]
 
 # Below this depth only text is kept, as browsers too flatten a tree past some depth.
 _DEEPEST = 200
 _DEEPEST_LIST = 8
 _BREAK = "\0"  # the parser lets no NUL into text
-_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
-_FOLLOWED = frozenset({"http", "https", "mailto", "tel", "ftp"})
-_NOT_SHOWN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
+_CONCEALING = frozenset({"hidden", "style", "aria-hidden"})
+_STRUCTURED_CODE = re.compile("<(?:a|pre|br|div)[ >]")
+_EXPONENT = re.compile(r"[-−+]?(?:\d+|\w)")
 _WORD = re.compile(r"\w")
 _ABUTTING = re.compile(r"\w\w\w[\w ]")
-_NUMBER = re.compile(r"\s*([0-9]{1,8})")
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 
 
@@ -46,7 +49,7 @@ class Reader:
         self._kind = "p"
         self._nests: tuple[Nest, ...] = ()
         self._list = (0, 0)  # which list, and its next number or -1
-        self._marks = ""
+        self._marks: tuple[str, ...] = ()
         self._in_link = self._in_code = False
 
         self._children(body)
@@ -58,37 +61,41 @@ class Reader:
             self._text(parent.text(separator=" "))
             return
         self._depth += 1
-        for node in parent.iter(include_text=True):
+        node = parent.first_child
+        while node is not None:
             tag = node.tag or ""
             if tag == "-text":
-                self._text(node.text_content or "")
-            elif (read := _READERS.get(tag, Reader._span)) and tag[0] != "-":
+                text = node.text_content or ""
+                if self._parts or not text.isspace():
+                    self._text(text)
+            elif read := _READERS.get(tag, Reader._span):
                 attributes = node.attributes
-                if attributes:
-                    if read in _INLINE and _is_unseen_inline(attributes):
-                        continue
-                    if anchor := attributes.get("id"):
-                        self._anchor(anchor, read)
+                if read not in _INLINE:
+                    if self._parts and read not in _UNBREAKING:
+                        self._flush()
+                elif not _CONCEALING.isdisjoint(attributes) and is_unseen_inline(attributes):
+                    node = node.next
+                    continue
+                if "id" in attributes:
+                    self._anchor(attributes["id"])
                 read(self, node, tag, attributes)
+            node = node.next
         self._depth -= 1
 
-    def _anchor(self, name: str, read: "_Read") -> None:
-        if self._parts and read not in _INLINE:
-            self._flush()
-        self._anchors.append(name)
+    def _anchor(self, name: str | None) -> None:
+        if name:
+            self._anchors.append(name)
 
     def _text(self, text: str) -> None:
-        shown = text.strip()
-        if not shown:
-            if text and self._parts:
-                self._parts.append(" ")
+        if not (size := len(text.strip())):
+            self._parts.append(" ")
         elif self._in_code:
             self._add_code(text)
         else:
             self._parts.append(inert.escape(text))
-            self._size += len(shown)
+            self._size += size
             if self._in_link:
-                self._linked += len(shown)
+                self._linked += size
 
     def _add_code(self, text: str) -> None:
         if code := " ".join(text.split()):
@@ -99,8 +106,6 @@ class Reader:
             self._linked += len(code) * self._in_link
 
     def _flush(self) -> None:
-        if not self._parts:
-            return
         text = "".join(self._parts)
         self._parts = []
         if _BREAK not in text:
@@ -119,25 +124,24 @@ class Reader:
         self.blocks.append(Block(kind, text, size, linked, self._box, self._nests, anchors))
 
     def _open(self, tag: str, attributes: Attributes) -> Box:
-        self._flush()
-        box = Box(tag, self._box, len(self.blocks))
-        if attributes:
-            box.role = attributes.get("role") or ""
-            box.classes = attributes.get("class") or ""
-            box.id = attributes.get("id") or ""
-            box.hidden = _is_hidden(attributes)
+        get = attributes.get
+        hidden = ("style" in attributes or "hidden" in attributes) and is_hidden(attributes)
+        names = get("role") or "", get("class") or "", get("id") or ""
+        self._box = box = Box(tag, self._box, len(self.blocks), 0, *names, hidden)
         self.boxes.append(box)
-        self._box = box
         return box
 
     def _close(self, box: Box) -> None:
-        self._flush()
+        if self._parts:
+            self._flush()
         box.end = len(self.blocks)
         self._box = box.parent or box
         if box.end == box.start:
             self.boxes.pop()
 
     def _block(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        if node.first_child is None:
+            return
         box = self._open(tag, attributes)
         self._children(node)
         self._close(box)
@@ -146,7 +150,7 @@ class Reader:
         """A heading or a term stands out already, so emphasis within it is dropped."""
         box = self._open(tag, attributes)
         outer = self._kind, self._marks
-        self._kind, self._marks = "p" if tag == "dt" else tag, "*,**,"
+        self._kind, self._marks = "p" if tag == "dt" else tag, ("*", "**")
         self._children(node)
         self._close(box)
         self._kind, self._marks = outer
@@ -154,7 +158,7 @@ class Reader:
     def _items(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         box = self._open(tag, attributes)
         outer = self._list
-        self._list = (node.mem_id, _number(attributes.get("start")) if tag == "ol" else -1)
+        self._list = (node.mem_id, number_in(attributes.get("start")) if tag == "ol" else -1)
         self._children(node)
         self._close(box)
         self._list = outer
@@ -211,15 +215,13 @@ class Reader:
 
     def _row(self, row: LexborNode) -> list[Cell]:
         cells = []
-        if anchor := row.id:
-            self._anchors.append(anchor)
-        for node in () if _is_hidden(row.attributes) else row.iter():
-            if node.tag in ("td", "th") and not _is_hidden(attributes := node.attributes):
+        self._anchor(row.id)
+        for node in () if is_hidden(row.attributes) else row.iter():
+            if node.tag in ("td", "th") and not is_hidden(attributes := node.attributes):
                 start = len(self.blocks)
-                if anchor := attributes.get("id"):
-                    self._anchors.append(anchor)
+                self._anchor(attributes.get("id"))
                 self._block(node, "td", attributes)
-                spans = _number(attributes.get("colspan")), _number(attributes.get("rowspan"))
+                spans = number_in(attributes.get("colspan")), number_in(attributes.get("rowspan"))
                 cells.append(Cell(self.blocks[start:], node.tag == "th", *spans))
         return cells
 
@@ -227,6 +229,7 @@ class Reader:
         """Only the label of something that unfolds is worth reading."""
         unfolds = "aria-expanded" in attributes or "aria-controls" in attributes
         if unfolds or self._kind != "p" or "?" in node.text():
+            self._flush()
             self._block(node, tag, attributes)
 
     def _span(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
@@ -244,23 +247,23 @@ class Reader:
 
     def _emphasis(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         mark, outer = _MARKS[tag], self._marks
-        parts, start, blocks = self._parts, len(self._parts), len(self.blocks)
-        self._marks += mark + ","
+        parts, start = self._parts, len(self._parts)
+        self._marks += (mark,)
         self._children(node)
         self._marks = outer
-        if len(self.blocks) == blocks and parts is self._parts and mark not in outer.split(","):
+        if len(parts) > start and parts is self._parts and mark not in outer:
             inner = "".join(parts[start:])
             if _BREAK not in inner and _WORD.search(inner):
                 parts[start:] = [_around(inner, f"{mark}{inner.strip()}{mark}")]
 
     def _raised(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         first = node.first_child
-        if self._parts and first and re.fullmatch(r"[-−+]?(\d+|\w)", first.text_content or ""):
+        if self._parts and first and _EXPONENT.fullmatch(first.text_content or ""):
             self._parts.append("^")
         self._children(node)
 
     def _code(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        if re.search("<(?:a|pre|br|div)[ >]", node.inner_html or ""):
+        if _STRUCTURED_CODE.search(node.inner_html or ""):
             outer, self._in_code = self._in_code, True
             self._children(node)
             self._in_code = outer
@@ -272,9 +275,9 @@ class Reader:
         self._add_code(attributes.get("alttext") or (source or node).text())
 
     def _link(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        if anchor := attributes.get("name"):
-            self._anchors.append(anchor)
-        target = "" if self._in_link else self._target(attributes.get("href"))
+        if "name" in attributes:
+            self._anchor(attributes["name"])
+        target = "" if self._in_link else target_of(attributes.get("href"), self._base)
         if not target:
             self._children(node)
             return
@@ -302,7 +305,7 @@ class Reader:
     def _image(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """An image without a description says nothing to a reader of text."""
         if label := inert.escape(" ".join((attributes.get("alt") or "").split())):
-            source = self._target(attributes.get("src")) or self._target(attributes.get("data-src"))
+            source = target_of(attributes.get("data-src") or attributes.get("src"), self._base)
             if self._in_link or not source:
                 self._parts.append(f" {label} ")
             else:
@@ -310,25 +313,9 @@ class Reader:
 
     def _frame(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         label = attributes.get("title") or (tag == "frame" and (attributes.get("name") or "frame"))
-        source = self._target(attributes.get("src"))
-        if label and source and not self._in_link and not _is_hidden(attributes):
+        source = target_of(attributes.get("src"), self._base)
+        if label and source and not self._in_link and not is_hidden(attributes):
             self._parts.append(f" {inert.link(inert.escape(label), source)} ")
-
-    def _target(self, address: str | None) -> str:
-        """Where a link leads, or nothing when that is a script, an app or this same place."""
-        address = (address or "").strip()
-        if not address.isprintable():
-            address = "".join(filter(str.isprintable, address))
-        if address in ("", "#"):
-            return ""
-        if self._base and address[0] != "#":
-            try:
-                address = urljoin(self._base, address)
-            except ValueError:
-                return ""
-        if scheme := _SCHEME.match(address):
-            return address if scheme[1].lower() in _FOLLOWED else ""
-        return f"./{address}" if address[0] in "@~" else address
 
 
 def _link_card(blocks: list[Block], target: str) -> None:
@@ -344,28 +331,10 @@ def _around(inner: str, markdown: str) -> str:
     return " " * inner[0].isspace() + markdown + " " * inner[-1].isspace()
 
 
-def _is_hidden(attributes: Attributes) -> bool:
-    """A closed tab or a folded answer is not hidden: one click shows it."""
-    style = attributes.get("style")
-    if "hidden" not in attributes and not (style and _NOT_SHOWN.search(style)):
-        return False
-    folded = attributes.get("hidden") == "until-found" or "aria-labelledby" in attributes
-    return not folded and attributes.get("role") not in ("tabpanel", "region")
-
-
-def _is_unseen_inline(attributes: Attributes) -> bool:
-    return attributes.get("aria-hidden") == "true" or _is_hidden(attributes)
-
-
-def _number(text: str | None) -> int:
-    found = text and _NUMBER.match(text)
-    return int(found[1]) if found else 1
-
-
 _Read = Callable[[Reader, LexborNode, str, Attributes], None]
 _TAGS: dict[_Read | None, str] = {
-    None: """script style template svg canvas video audio object embed map select datalist textarea
-        input title meta link base rp noembed noframes""",
+    None: """-comment script style template svg canvas video audio object embed map select datalist
+        textarea input title meta link base rp noembed noframes""",
     Reader._block: """address article aside center dd details dialog div dl fieldset figcaption
         figure footer form header hgroup hr legend main nav noscript p search section summary""",
     Reader._heading: "h1 h2 h3 h4 h5 h6 dt",
@@ -387,3 +356,4 @@ _READERS = {tag: read for read, tags in _TAGS.items() for tag in tags.split()}
 _INLINE = frozenset(
     {Reader._span, Reader._emphasis, Reader._raised, Reader._code, Reader._link, Reader._image}
 )
+_UNBREAKING = frozenset({Reader._break, Reader._button, Reader._formula, Reader._frame})

@@ -4,10 +4,10 @@ import re
 
 from selectolax.lexbor import LexborHTMLParser
 
-from string_runtime.sources.charset import decode
+from string_runtime.sources.charset import to_utf8
 
 _CONTAINER = re.compile(
-    r"<(/?)(?:div|span|section|article|blockquote|[uod]l|center|nav|aside)(?:\s[^<>]*)?>",
+    rb"<(/?)(?:div|span|section|article|blockquote|[uod]l|center|nav|aside)(?:\s[^<>]*)?>",
     re.IGNORECASE,
 )
 _MANY_TAGS = 20_000
@@ -15,21 +15,21 @@ _DEEPEST = 2000
 
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
-    text = decode(data, charset)
-    return LexborHTMLParser(_flattened(text) if data.count(b"<") > _MANY_TAGS else text)
+    data = to_utf8(data, charset)
+    return LexborHTMLParser(_flattened(data) if data.count(b"<") > _MANY_TAGS else data)
 
 
-def _flattened(text: str) -> str:
+def _flattened(data: bytes) -> bytes:
     """Without containers nested past reason: each tag costs the parser a look at all open ones."""
     depth = 0
 
-    def tag(found: re.Match[str]) -> str:
+    def tag(found: re.Match[bytes]) -> bytes:
         nonlocal depth
         inner = depth if found[1] else depth + 1
         depth = max(0, depth - 1) if found[1] else inner
-        return found[0] if inner <= _DEEPEST else " "
+        return found[0] if inner <= _DEEPEST else b" "
 
-    return _CONTAINER.sub(tag, text)
+    return _CONTAINER.sub(tag, data)
 
 
 def title_of(tree: LexborHTMLParser) -> str:
