@@ -104,7 +104,9 @@ class Http:
         async with self._session(anywhere or bool(proxy)).request(
             request.method,
             url,
-            headers=request.headers,
+            # As with curl, an empty header is not sent, and nor is the client's default for it.
+            headers=[(name, value) for name, value in request.headers if value],
+            skip_auto_headers=[name for name, value in request.headers if not value] or None,
             data=io.BytesIO(body) if body and len(body) > IN_MEMORY else body,
             allow_redirects=False,
             proxy=proxy,

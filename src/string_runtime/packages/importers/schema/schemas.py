@@ -180,7 +180,7 @@ def _scalar_union(options: list[Node]) -> Node:
     if all(map(_values, options)):
         return {"type": kind, "enum": [value for each in options for value in _values(each)]}
     formats = {text(each.get("format")) for each in options}
-    return {"type": kind, "format": "" if "" in formats else "|".join(sorted(formats))}
+    return {"type": kind, "format": "" if "" in formats else " or ".join(sorted(formats))}
 
 
 def _types(keywords: Node) -> list[str]:
