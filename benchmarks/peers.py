@@ -40,7 +40,7 @@ server.run()
 def python_peer(name: str, *requirements: str) -> Path:
     """The `bin` folder of an environment that holds `requirements`, by default `PYTHON[name]`."""
     folder = HOME / name
-    _install_once(folder, _python_steps(folder, requirements or PYTHON[name]))
+    install_once(folder, _python_steps(folder, requirements or PYTHON[name]))
     return folder / "bin"
 
 
@@ -48,7 +48,7 @@ def node_peer(name: str, *packages: str) -> Path:
     """The `node_modules` folder that holds `packages`, by default `NODE[name]`."""
     folder = HOME / name
     options = ["--prefix", str(folder), "--no-audit", "--no-fund", "--no-package-lock", "--silent"]
-    _install_once(folder, [["npm", "install", *options, *(packages or [NODE[name]])]])
+    install_once(folder, [["npm", "install", *options, *(packages or [NODE[name]])]])
     return folder / "node_modules"
 
 
@@ -56,7 +56,7 @@ def installed_string() -> Path:
     """The `bin` folder of this checkout installed as a user would have it: a compiled wheel."""
     folder = HOME / "string"
     create, install = _python_steps(folder, [str(REPOSITORY)])
-    _install_once(folder, [create])
+    install_once(folder, [create])
     subprocess.run([*install, "--reinstall-package", "string-runtime"], check=True)
     return folder / "bin"
 
@@ -100,7 +100,7 @@ def _python_steps(folder: Path, requirements: Sequence[str]) -> list[list[str]]:
     ]
 
 
-def _install_once(folder: Path, steps: Sequence[Sequence[str]]) -> None:
+def install_once(folder: Path, steps: Sequence[Sequence[str]]) -> None:
     HOME.mkdir(exist_ok=True)
     receipt = folder / ".installed"
     with (HOME / f"{folder.name}.lock").open("wb") as lock:
