@@ -14,6 +14,9 @@ from string_runtime.sfmd.words import split_words
 FILE = "upload.bin"
 
 _LINE = re.compile(r"^--([\w-]+) <(.*?)>(?: \((required|default)\b|(?= |$))", re.MULTILINE)
+_TOLD_PATTERN = re.compile(
+    r"^(--[\w-]+ <string)([^>/]*)>.*\n(?!--).*?Pattern: (.*?)(?: Example: .*)?$", re.MULTILINE
+)
 _NEEDS = re.compile(r"(?:Needs|A body needs) (--[^|\n]*)")
 _RANGE = re.compile(r" (-?[\d.e+-]*?)\.\.(-?[\d.e+-]*)(?: (chars|items|keys))?")
 _PATTERN = re.compile(r" /(.*?)/(?=[,}\]]|$| -?[\d.]*\.\.|\|[\[{a-z…])")
@@ -50,7 +53,7 @@ def arguments(help_text: str, *, every: bool = False) -> str:
         if flag.startswith("--")
     }
     values: dict[str, Any] = dict.fromkeys(fixed, "a")
-    lines = _LINE.findall(help_text)
+    lines = _LINE.findall(_TOLD_PATTERN.sub(r"\1 /\3/\2>", help_text))
     if "Needs at least one field" in help_text and lines:
         fixed[lines[-1][0]] = None
     for name, kind, mark in lines:

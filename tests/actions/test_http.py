@@ -53,7 +53,9 @@ async def test_a_value_cannot_change_the_host(call):
 
 
 async def test_headers(call, server):
-    run = await call('GET URL/x -H "X-A: a {a}" -H "accept: text/csv"\n  a: string')
+    run = await call(
+        'GET URL/x -H "X-A: a {a}" -H "accept: text/csv" -H "Accept-Encoding:"\n  a: string'
+    )
     assert (await run("'b\r\nX-Evil: 1'")).code == "INVALID_PAYLOAD"
     await run("b")
     await run()
@@ -61,6 +63,7 @@ async def test_headers(call, server):
     assert (first.path, first.headers["X-A"]) == ("/x", "a b")
     assert first.headers.get_all("Accept") == ["text/csv"]
     assert "X-A" not in second.headers
+    assert "Accept-Encoding" not in second.headers
 
 
 async def test_a_json_template_is_typed_and_well_formed(call, server):

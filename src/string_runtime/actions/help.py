@@ -4,6 +4,7 @@ Plain help shows the first line of each description, and none for optional param
 many. `--help NAME` and `--help all` leave nothing out.
 """
 
+import json
 import re
 from dataclasses import replace
 
@@ -145,6 +146,9 @@ def _kind(parameter: Parameter, whole: bool) -> str:
 
 
 def _choices(parameter: Parameter, whole: bool) -> str:
+    if len(parameter.choices) == 1 and parameter.item_type == "string":
+        # Bare, a lone choice would read as the name of a type.
+        return json.dumps(parameter.choices[0], ensure_ascii=False)
     shown: list[str] = []
     length = 0
     for choice in parameter.choices:

@@ -128,7 +128,7 @@ def _crumb(text: str) -> str:
 
 def _finished(headers: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
     """Of the headers that a request has only once, the last wins."""
-    single = ("accept", "content-type", "authorization", "cookie")
+    single = ("accept", "accept-encoding", "content-type", "authorization", "cookie")
     last = {name.lower(): index for index, (name, _) in enumerate(headers)}
     for name, value in headers:
         if _CONTROL.search(value):

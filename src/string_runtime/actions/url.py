@@ -75,7 +75,8 @@ def _segment(template: str, filling: Filling) -> str:
         name = _blamed(placed[0], filling)
         raise InvalidPayload(f"{name} is part of a URL path, where `.` and `..` are refused.")
     for part in placed if not text else ():
-        if (parameter := filling.parameters.get(part["name"])) and parameter.needed:
+        parameter = filling.parameters.get(part["name"], _VARIABLE)
+        if parameter.needed and not parameter.choices:
             raise InvalidPayload(f"--{parameter.name} is part of a URL path, so cannot be empty.")
     return _authored(text)
 

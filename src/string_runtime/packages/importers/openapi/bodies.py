@@ -65,6 +65,9 @@ def request_body(flags: Flags, declared: Node) -> RequestBody:
     closed = schema.keywords.get("additionalProperties") is False and not schema.variants
     if closed and not has_fields and not declared.get("required"):
         return RequestBody()
+    if media == "application/form-data" and has_fields:
+        # No such type exists, and its authors mean a multipart body.
+        media, has_fields = "multipart/form-data", False
     if not has_fields or encoding_of(media) in ("xml", "text"):
         return RequestBody(media, (_whole(flags, declared, media, schema),))
     # Many descriptions forget `required: true`, so only a plain `false` makes a body optional.
@@ -94,14 +97,16 @@ def _whole(flags: Flags, declared: Node, media: str, schema: Schema) -> Paramete
     encoding = encoding_of(media)
     must = declared.get("required") is True
     body = flags.flag(schema, "body", required=must, files=True, about=declared)
-    if encoding in ("xml", "text") and body.type != "file":
+    # JSON is also YAML, and one line of JSON Lines.
+    as_json = body.type == "object" and ("yaml" in media or "json" in media)
+    if encoding in ("xml", "text") and body.type != "file" and not as_json:
         readable = encoding == "xml" or media.startswith("text/") or schema.kind in SCALARS
         readable = readable or "json" in media or "yaml" in media
         kind, shape = ("string", media.partition(";")[0]) if readable else ("file", "")
         body = Parameter("body", kind, must, body.description, shape=shape, see=body.see)
     elif encoding == "multipart" and body.type == "file":
         return replace(body, name="file", place="field")
-    elif encoding == "multipart":
+    elif encoding == "multipart" and body.type != "object":
         body = Parameter("body", "object", must, body.description)
     return replace(body, place="body")
 

@@ -88,6 +88,8 @@ def to_action(
         for index, piece in enumerate(pieces)
     )
     headers = [("Accept", _accepted(flags, node)), ("Content-Type", body.media)]
+    # The client's own value would be taken for the caller's.
+    unset = [(each.key, "") for each in parameters if each.key.lower() == "accept-encoding"]
     has_whole = any(each.place == "body" for each in parameters)
     sends = operation.method in ("POST", "PUT", "PATCH", "QUERY") or body.parameters
     return Action(
@@ -98,7 +100,7 @@ def to_action(
         tuple(sorted(parameters, key=lambda each: not each.needed)),
         _described(node, operation.path_item, _needs(body, parameters)),
         read_only=operation.method == "QUERY",
-        headers=tuple((name, literal(value)) for name, value in headers if value),
+        headers=(*((name, literal(value)) for name, value in headers if value), *unset),
         bodiless=bool(sends) and body.optional and not has_whole,
         auth=ways,
     )
@@ -160,7 +162,8 @@ def _parameter(flags: Flags, node: Node) -> Parameter:
     # A server that checks requests by this description trips over a default such as `"true"` for
     # a boolean, unless the request spells the value out.
     default = schema.keywords.get("default")
-    if isinstance(default, str) and schema.kind in ("boolean", "integer", "number", "array"):
+    quoted = isinstance(default, str) and schema.kind in ("boolean", "integer", "number", "array")
+    if quoted or (schema.kind == "string" and isinstance(default, int)):
         parameter = with_default(parameter, schema)
     in_pairs = place not in ("path", "header")
     return replace(
