@@ -86,7 +86,8 @@ class Connection:
         # Many programs exit, or never answer, when anything but `initialize` comes first.
         if isinstance(self.way, Program):
             try:
-                return await self._hold("legacy")
+                await self._hold("legacy")
+                return
             except Exception as error:
                 cause = _innermost(error)
                 if isinstance(cause, ConnectionClosedError) or not isinstance(cause, MCPError):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from mcp import Client
 from mcp.client.oauth import OAuthError
@@ -94,7 +95,7 @@ class Pool:
         way: Program | Endpoint
         if server.command:
             way = Program(server, seat.workspace, inherited_environment(visit.env), seat.sandbox)
-        elif "authorization" in map(str.lower, server.headers):
+        elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
             way = Endpoint(server, visit.env, None)
         else:
             way = Endpoint(server, visit.env, self._account(visit).auth(visit.guard, visit.env))

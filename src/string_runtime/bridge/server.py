@@ -4,10 +4,12 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from string_runtime.actions.bind import Unset
 from string_runtime.errors import FormatError
+from string_runtime.trust.remote import web_origin
 
 FIELD = "mcp"
 WORKSPACE = "CWD"
@@ -75,8 +77,11 @@ class Server:
     def filled(self, stored: Mapping[str, str], workspace: str) -> "Server":
         if missing := [name for name in self.variables if name not in stored]:
             raise Unset(*missing)
-        values = {**stored, WORKSPACE: workspace, None: "${"}
-        return self.rewritten(lambda text: _REFERENCE.sub(lambda found: values[found[1]], text))
+        values = {**stored, WORKSPACE: workspace, "": "${"}
+        filled = self.rewritten(partial(_REFERENCE.sub, lambda found: values[found[1] or ""]))
+        if self.url and not web_origin(filled.url):
+            raise FormatError("An MCP server's `url` must be a well-formed http(s) address.")
+        return filled
 
     @property
     def command_line(self) -> str:

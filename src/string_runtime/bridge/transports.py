@@ -18,13 +18,12 @@ from yarl import URL
 
 from string_runtime.body import KIB, PAGE_LIMIT
 from string_runtime.bridge.server import Server
-from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.errors import NotFound
 from string_runtime.shell import watchdog
 from string_runtime.shell.child import new_mark
 from string_runtime.shell.family import MARK, Family, end
 from string_runtime.shell.stream import Stream
 from string_runtime.sources.proxy import proxy_for
-from string_runtime.trust.remote import web_origin
 
 _STDERR_KEPT = 64 * KIB
 # A tool may work for as long as it likes: `/kill` or the action's timeout ends the wait.
@@ -51,7 +50,7 @@ class Program:
         named = str(cwd / server.command) if "/" in server.command else server.command
         if not (program := shutil.which(named, path=env["PATH"])):
             raise NotFound(f"The MCP server's program {server.command} is not installed.")
-        command, *args = (*self.sandbox, program, *server.args)
+        command, *args = [*self.sandbox, program, *server.args]
         reader, writer = os.pipe()
         with ExitStack() as stack:
             stream = Stream(reader, self._keep)
@@ -112,8 +111,6 @@ class Endpoint:
 
 def http_client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:
     """One that takes its proxy from the caller's environment, not from the daemon's."""
-    if not web_origin(url):
-        raise InvalidTarget("An MCP server's `url` must be a well-formed http(s) address.")
     proxy = proxy_for(URL(url), env)
     return httpx2.AsyncClient(
         proxy=str(proxy) if proxy else None, trust_env=False, timeout=_TIMEOUT, **options

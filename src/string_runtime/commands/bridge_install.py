@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 from string_runtime.actions.bind import Unset
+from string_runtime.body import Body
 from string_runtime.bridge.listing import list_offers
 from string_runtime.bridge.oauth import TOKEN, SignInRequired
 from string_runtime.bridge.pool import Visit
 from string_runtime.commands.bridging import effect_of, plan_visit, pool
 from string_runtime.commands.call import Call
 from string_runtime.commands.packages import registry
+from string_runtime.commands.pipeline import explain
 from string_runtime.errors import LoadError, StringError
 from string_runtime.packages.abilities import server_place
 from string_runtime.packages.importers.mcp.app import ServerDraft, with_offers
@@ -33,15 +35,17 @@ async def install_servers(
     """Hands each app to `put` as soon as its server has answered. Returns a line for each other."""
     visits = [_visit(call, plan) for plan in plans]
     await _check(call, plans, visits)
-    turn = asyncio.Lock()
+    turn, ready = asyncio.Lock(), list[str]()
+    call.output = lambda: Body.of("".join(ready))
 
     async def install_one(plan: Plan, visit: Visit | StringError) -> StringError | None:
         try:
             complete = await _complete(call, plan, visit)
             async with turn:
                 await put([complete])
-        except StringError as error:
-            return error
+        except Exception as error:
+            return explain(call, error)
+        ready.append(f"Installed app:{plan.name}.\n")
         return None
 
     try:
@@ -70,7 +74,7 @@ def _visit(call: Call, plan: Plan) -> Visit | StringError:
     for name, value in draft.secrets.items():
         secrets.conceal(name, value)
     stored = secrets.values(owner, call.config_of(plan.name))
-    workspace = call.caller.workspace or call.services.root
+    workspace = call.caller.workspace or call.home
     try:
         visit = plan_visit(call, owner, draft.server, {**stored, **draft.secrets}, workspace)
         call.guard.refuse_denied(effect_of(draft.server, visit, _ASKING))

@@ -61,12 +61,12 @@ async def run_action(call: Call, page: Page, action: Action, scope: Scope, works
     message = f"MCP resources/read {uri}" if reads else f"MCP tools/call {action.target} {shown}"
     await call.guard.check(effect_of(server, visit, message), page.origin)
 
-    progress = Spool()
-    call.output = progress.body
+    reports = Spool()
+    call.output = reports.body
 
-    async def report(done: float, total: float | None, note: str | None) -> None:
-        count = f"{done:g}/{total:g}" if total else f"{done:g}"
-        progress.write(f"{count} {note or ''}".strip().encode(errors="replace") + b"\n")
+    async def report(progress: float, total: float | None, message: str | None) -> None:
+        count = f"{progress:g}/{total:g}" if total else f"{progress:g}"
+        reports.write(f"{count} {message or ''}".strip().encode(errors="replace") + b"\n")
 
     async def work(client: Client) -> Any:
         if reads:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from string_runtime.bridge.server import FIELD, RESOURCE, Server
 from string_runtime.packages.contents import some
@@ -25,7 +25,7 @@ _RESOURCES = "resources"
 class ServerDraft(Draft):
     """`only`, `without` and `timeout` are the host's choices of tools, and its limit on a call."""
 
-    server: Server = Server()
+    server: Server = field(kw_only=True)
     only: tuple[str, ...] | None = None
     without: tuple[str, ...] = ()
     timeout: float | None = None

@@ -1,8 +1,8 @@
 """Takes the credentials out of a server's settings, and leaves `${NAME}` in their place.
 
 A stored secret is masked in every reply, so a value such as `production` must not become one.
-A value of `env` or `headers` is a secret unless it is plainly a setting. In an argument or a URL,
-a part is one when its name or its look says so.
+A value of `env`, `headers` or the URL's query is a secret unless it is plainly a setting. Anywhere
+else, a part is one when its name or its look says so.
 """
 
 import re
@@ -11,17 +11,18 @@ from dataclasses import replace
 from string_runtime.bridge.server import WORKSPACE, Server
 
 _SECRET_NAME = re.compile(
-    r"(?i)(?:key|token|secret|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"
-    r"|bearer|(?<![a-z])(?:pat|sig|signature|dsn))s?(?:[-_]?(?:id|base|value|\d+))?$"
+    r"(?i)(?:keys?|token|secrets?|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"
+    r"|bearer|webhook(?:_url)?|(?<![a-z])(?:pat|sig|signature|dsn))(?:[-_]?(?:id|base|value|\d+))?$"
 )
 _SETTING_NAME = re.compile(
     r"(?i)(?:^|[-_])(?:dirs?|directory|paths?|file|root|home|host|port|region|mode|level|model|user"
     r"|username|email|env|name|database|db|project|org|profile|version|tz|lang|locale|toolsets"
-    r"|type|accept|agent|encoding)$"
+    r"|type|accept|agent|encoding|id|ref|features|tools)$"
 )
 _PATH = re.compile(r"(?:~|\.{0,2}|\$\{CWD\})/")
 _PLAIN = re.compile(r"[a-z]{0,12}|[A-Z]{0,8}|True|False|[\d.]{1,7}|\W*")
 _URL = re.compile(r"[\w+.:-]+://")
+_QUERY = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
 _SCHEME = r"(?:(?i:bearer|basic|token)\s+)"
 _LOOKS_SECRET = (
     r"(?<![\w-])(?<!sha256:)(?P<value>(?:sk|pk|rk|gh[opusr]|github_pat|glpat|xox[a-z]|ntn|hf|tvly)"
@@ -29,7 +30,7 @@ _LOOKS_SECRET = (
     r"|(?=[\w-]{0,80}?(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{16})[\w-]{20,}=*)"
 )
 _PLACES = (
-    re.compile(r"://[^/:@\s]*+:(?P<value>[^/\s]+)@"),
+    re.compile(r"(?:://[^/:@\s]*+:|https?://(?![^/@]*:))(?P<value>[^/\s]+)@"),
     re.compile(rf"""(?P<name>(?<![\w-])[\w-]++)\\?["']?\s*[=:]\s*\\?(["']){_SCHEME}?(?P<value>.+?)\\?\2"""),
     re.compile(rf"""(?P<name>(?<![\w/-])[\w-]++)(?:=|:(?!//|\d+\b)\s*){_SCHEME}?+(?=(?P<value>[^\s"'&;]+))"""),
     re.compile(r"""(?<!\S)--?(?P<name>[\w-]++)\s+["']?(?P<value>[^\s"'-][^\s"']*)"""),
@@ -52,7 +53,7 @@ class Credentials:
             command=self._parts(server.command),
             args=tuple(map(self._argument, before, server.args)),
             env={name: self.value(name, value) for name, value in server.env.items()},
-            url=self._parts(server.url),
+            url=self._parts(_QUERY.sub(lambda q: f"{q[1]}={self.value(q[1], q[2])}", server.url)),
             headers={name: self.value(name, value) for name, value in server.headers.items()},
         )
 
@@ -68,7 +69,7 @@ class Credentials:
             return value
         setting = _PLAIN.fullmatch(value) or _SETTING_NAME.search(name)
         if setting and not named:
-            return self._parts(value)
+            return value if name.upper().endswith("_ID") else self._parts(value)
         scheme = re.match(f"{_SCHEME}?", value)
         start = scheme.end() if scheme else 0
         return value[:start] + self._keep(name, value[start:])
