@@ -12,10 +12,10 @@ from string_runtime.body import MIB, RESULT_LIMIT, Body
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.packages.contents import unpack
 from string_runtime.packages.github import GitHubPath, parse_github_file
-from string_runtime.packages.importers.importer import Offer
+from string_runtime.packages.importers.importer import EVENTS, Offer
 from string_runtime.packages.location import Location
 from string_runtime.sources.files import open_file, path_of
-from string_runtime.sources.request import Request, Response, encode_url
+from string_runtime.sources.request import EventStream, Request, Response, encode_url
 from string_runtime.trust.effects import Read
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
@@ -58,7 +58,10 @@ class Fetcher:
                 await asyncio.to_thread(_unpack, body, github.path, scratch)
                 folder = scratch
         else:
-            response = await self._get(location.address, CALLER)
+            try:
+                response = await self._get(location.address, CALLER)
+            except EventStream:
+                response = Response(200, "OK", location.address, (), Body.of(b""), EVENTS, False)
             uri, data = response.url, response.body.read()
             origin = Origin(Kind.REMOTE, uri, private=response.private)
         return Offer(

@@ -20,10 +20,11 @@ from yarl import URL
 
 from string_runtime.body import IN_MEMORY, MIB, Body, Spool
 from string_runtime.errors import InvalidTarget, LoadError, TooLarge
+from string_runtime.sources.authorities import load_authorities, named_authorities
 from string_runtime.sources.http_errors import status_error, transport_error
 from string_runtime.sources.proxy import proxy_for
 from string_runtime.sources.redirect import REDIRECT_LIMIT, follow, is_redirect
-from string_runtime.sources.request import Request, Response
+from string_runtime.sources.request import EventStream, Request, Response
 from string_runtime.trust.effects import Send
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Kind, Origin
@@ -36,7 +37,6 @@ _CONNECT_SECONDS = 20
 _LOOKUP_SECONDS = 3
 _HEADER_LIMIT = 65_536
 _USER_AGENT = "Mozilla/5.0 (compatible; string-runtime)"
-_AUTHORITY_FILES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 _is_public = lru_cache(maxsize=256)(is_public)
 
@@ -116,7 +116,7 @@ class Http:
             assert isinstance(reply, _Reply)
             media = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
             if browsing and media == "text/event-stream":
-                raise TooLarge("This address is an endless stream of events, not a page.")
+                raise EventStream("This address is an endless stream of events, not a page.")
             content = await _read(reply, request.limit)
             return Response(
                 reply.status,
@@ -143,11 +143,9 @@ class Http:
         return self._sessions[anywhere]
 
     async def _context(self, env: Mapping[str, str]) -> ssl.SSLContext:
-        """The system's certificate authorities, and any that the caller's environment names."""
-        file = next((env[name] for name in _AUTHORITY_FILES if env.get(name)), None)
-        key = (file, env.get("SSL_CERT_DIR") or None)
+        key = named_authorities(env)
         if key not in self._contexts:
-            self._contexts[key] = await asyncio.to_thread(_load_authorities, *key)
+            self._contexts[key] = await asyncio.to_thread(load_authorities, *key)
         return self._contexts[key]
 
 
@@ -204,13 +202,3 @@ async def _read(reply: aiohttp.ClientResponse, limit: int) -> Body:
             # Decompressing needs no input, so it would otherwise hold the event loop.
             await asyncio.sleep(0)
     raise TooLarge(f"The reply is larger than the limit of {limit / MIB:.3g} MiB.")
-
-
-def _load_authorities(file: str | None, folder: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    if file or folder:
-        try:
-            context.load_verify_locations(file, folder)
-        except OSError as error:
-            raise LoadError(f"Cannot read the certificates in {file or folder}.") from error
-    return context

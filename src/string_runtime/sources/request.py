@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
 from string_runtime.body import PAGE_LIMIT, Body
-from string_runtime.errors import InvalidTarget
+from string_runtime.errors import InvalidTarget, TooLarge
 
 Headers = tuple[tuple[str, str], ...]
 
@@ -62,6 +62,10 @@ class Response:
         """The values of a header in any letter case, joined by commas; empty when absent."""
         name = name.lower()
         return ", ".join(value for key, value in self.headers if key.lower() == name)
+
+
+class EventStream(TooLarge):
+    """A page was asked for, and the reply never ends."""
 
 
 def encode_url(url: str) -> str:

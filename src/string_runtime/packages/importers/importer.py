@@ -15,6 +15,9 @@ from string_runtime.sources.request import Response
 from string_runtime.trust.effects import Read
 from string_runtime.trust.guard import Guard
 
+# The media type of a reply that never ends, whose `Offer.data` is empty.
+EVENTS = "text/event-stream"
+
 
 @dataclass(frozen=True, slots=True)
 class Offer:
