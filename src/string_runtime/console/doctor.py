@@ -6,6 +6,7 @@ import shlex
 import shutil
 import socket
 import sqlite3
+import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -16,6 +17,7 @@ import typer
 
 from string_runtime import wire
 from string_runtime.body import MIB, describe_size
+from string_runtime.bridge.server import FIELD, Server
 from string_runtime.client import launch
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import attach_if_running, introduction
@@ -24,8 +26,9 @@ from string_runtime.errors import StringError
 from string_runtime.events import journal
 from string_runtime.packages.contents import is_page
 from string_runtime.packages.importers.hosts import config_files, listed_servers, read_config
-from string_runtime.packages.needs import find_needs
+from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.packages.registry import ENTRY, Package, Registry
+from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.store import database
 from string_runtime.store.agents import Agents
@@ -177,7 +180,17 @@ def _app_faults(agent: str, package: Package) -> list[str]:
     )
     actions = (each for page in pages if b"CLI" in page for each in parse(page).actions.values())
     commands = [action for action in actions if action.verb == "CLI"]
-    return find_needs(folder, commands, os.environ).describe([], folder)
+    needs = find_needs(folder, commands, os.environ)
+    lacking = needs.python
+    if lacking and shutil.which("python3"):
+        probe = subprocess.run(["python3", "-c", PROBE, *lacking], cwd="/", capture_output=True)
+        lacking = probe.stdout.decode().split()
+    faults = needs.describe(lacking, folder)
+    fields = read_frontmatter((folder / ENTRY).read_bytes())[0].fields
+    program = Server.read(fields[FIELD]).command if FIELD in fields else ""
+    if program and not program.startswith(".") and "$" not in program and not shutil.which(program):
+        faults.append(f"Its MCP server needs {program}, which is not installed or not on PATH.")
+    return faults
 
 
 def _hosts(root: Path) -> Iterator[Finding]:

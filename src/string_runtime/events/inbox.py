@@ -97,7 +97,8 @@ class Inbox:
         )
         if not self.newest(agent):
             return 0, 0, 0
-        return await self._journal.write(lambda db: db.execute(select, agent).fetchone())
+        row = await self._journal.write(lambda db: db.execute(select, agent).fetchone())
+        return row[0], row[1], row[2]
 
     async def mark_delivered(self, agent: str, first: int, last: int) -> None:
         where = f"{_OPEN} AND delivered IS NULL AND number BETWEEN ? AND ?"

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -18,7 +17,6 @@ from string_runtime.errors import StringError
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
-from string_runtime.store.database import store_error
 from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 
@@ -57,8 +55,6 @@ class Daemon:
         if self._runtime is None:
             try:
                 self._runtime = opened = module.Runtime(self.root, control=self)
-            except sqlite3.Error as error:
-                raise store_error(error, self.root / "state.db") from error
             except OSError as error:
                 raise StringError(
                     str(unusable_root(self.root, error)), code="STORE_ERROR"

@@ -1,13 +1,14 @@
 """The agents: each one's home and webhook token. Naming an agent is enough to create it."""
 
 import re
+import sqlite3
 import time
 from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.sfmd.words import did_you_mean
-from string_runtime.store.database import Database
+from string_runtime.store.database import Database, store_error
 
 _ID = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 
@@ -26,7 +27,11 @@ class Agents:
     def __init__(self, database: Database, root: Path) -> None:
         self._database = database
         self._root = root
-        self.reload()
+        try:
+            self.reload()
+        except sqlite3.Error as error:
+            database.close()
+            raise store_error(error, database.path) from error
 
     def reload(self) -> None:
         rows = [Agent(*row) for row in self._database.execute("SELECT * FROM agents ORDER BY id")]

@@ -12,6 +12,7 @@ from typing import Any
 from string_runtime.errors import StringError
 
 FORMAT_VERSION = 1
+LOST = "it was emptied or deleted"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -116,7 +117,7 @@ class Database:
         with self.transaction(synced=True):
             found = self.value("PRAGMA user_version")
             if not found and witness(self.path).exists():
-                raise store_error(sqlite3.DatabaseError("it was emptied or deleted"), self.path)
+                raise store_error(sqlite3.DatabaseError(LOST), self.path)
             if found > FORMAT_VERSION:
                 raise StoreError(
                     f"{self.path} has format {found}, and this release reads up to "

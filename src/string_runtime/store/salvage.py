@@ -8,7 +8,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from string_runtime.store.database import Database, witness
+from string_runtime.store.database import LOST, Database, witness
 
 _COMPANIONS = ("", "-wal", "-shm")
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -16,10 +16,13 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 def damage(path: Path) -> str:
     """What is wrong with its content, or nothing. A fault that is not damage is raised."""
-    if not path.exists() or not path.stat().st_size:
-        return "it was emptied or deleted" if witness(path).exists() else ""
+    lost = LOST if witness(path).exists() else ""
+    if not path.exists():
+        return lost
     try:
         with closing(sqlite3.connect(path, timeout=10)) as connection:
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                return lost
             (verdict,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorcode & 0xFF not in _DAMAGE:
