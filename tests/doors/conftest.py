@@ -23,6 +23,12 @@ def string(shared_root, tmp_path):
 
 
 @pytest.fixture
+def http(string):
+    url = string.url
+    return lambda path, *arguments, **options: string.request(url + path, *arguments, **options)
+
+
+@pytest.fixture
 def fresh(tmp_path):
     """No daemon yet. The test may start, stop and kill its own."""
     installation = Installation(tmp_path.resolve() / "root", tmp_path.resolve() / "work")

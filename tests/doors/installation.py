@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
@@ -97,6 +98,30 @@ class Installation:
     @property
     def authorization(self):
         return {"Authorization": "Bearer " + (self.root / "daemon/token").read_text("ascii")}
+
+    def request(self, url, body=None, token=True, method=None, **headers):
+        """The response, with its `text`."""
+        headers = {name.replace("_", "-"): value for name, value in headers.items()}
+        headers = {"X-Agent-Id": self.env.get("STRING_AGENT_ID", ""), **headers}
+        data = json.dumps(body) if isinstance(body, dict) else body
+        address, _, path = url.removeprefix("http://").partition("/")
+        with closing(HTTPConnection(address, timeout=30)) as connection:
+            method = method or ("GET" if body is None else "POST")
+            connection.request(
+                method, f"/{path}", data, (self.authorization if token else {}) | headers
+            )
+            response = connection.getresponse()
+            response.text = response.read().decode()
+            return response
+
+    def webhook(self, verb="show"):
+        return self("event", "webhook", verb).splitlines()[2]
+
+    def post(self, url, body, **headers):
+        """The id of the event."""
+        response = self.request(url, body, token=False, **headers)
+        assert response.status == 202, response.text
+        return json.loads(response.text)["event_id"]
 
     @property
     def log(self):

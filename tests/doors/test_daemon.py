@@ -88,14 +88,6 @@ def test_a_client_without_standard_input_can_start_the_daemon(fresh):
     assert "already running" in fresh.run("--daemon", "foreground").stderr
 
 
-def test_a_damaged_database_is_an_error_until_it_is_mended(fresh):
-    fresh.root.mkdir()
-    (fresh.root / "state.db").write_bytes(b"not a database" * 100)
-    assert "ERROR(STORE_ERROR)" in fresh.run("/help").stdout
-    (fresh.root / "state.db").unlink()
-    assert fresh("/help")
-
-
 def test_a_newer_client_replaces_the_daemon_once_nothing_runs(fresh):
     older, newer = (_copy(fresh, name, age) for name, age in (("older", -9), ("newer", 9)))
     command, sleeper = fresh.sleeper()

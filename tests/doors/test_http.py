@@ -1,31 +1,9 @@
 import json
-from contextlib import closing
-from http.client import HTTPConnection
 
 import pytest
 
 from string_runtime import wire
 from tests.doors.installation import BODY
-
-
-@pytest.fixture
-def http(string):
-    address = string.url.removeprefix("http://")
-
-    def request(path, body=None, token=True, **headers):
-        headers = {name.replace("_", "-"): value for name, value in headers.items()}
-        headers = {"X-Agent-Id": string.env["STRING_AGENT_ID"], **headers}
-        data = json.dumps(body) if isinstance(body, dict) else body
-        with closing(HTTPConnection(address, timeout=30)) as connection:
-            method = "GET" if body is None else "POST"
-            connection.request(
-                method, path, data, (string.authorization if token else {}) | headers
-            )
-            response = connection.getresponse()
-            response.text = response.read().decode()
-            return response
-
-    return request
 
 
 def frames(response):

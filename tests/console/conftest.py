@@ -1,0 +1,30 @@
+import pytest
+from typer.testing import CliRunner
+
+from string_runtime.client.failure import ClientError
+from string_runtime.console.__main__ import program
+
+
+@pytest.fixture
+def console(agent, monkeypatch):
+    """`string WORDS` in this process, on the agent's scratch folders: its status and output."""
+    for name in (
+        "XDG_CONFIG_HOME",
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "STRING_AGENT_ID",
+        "STRING_CONFIG",
+    ):
+        monkeypatch.delenv(name, raising=False)
+    for name, value in {"HOME": agent.home, "STRING_ROOT": agent.root, "STRING_PORT": 0}.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(agent.workspace)
+
+    def run(*words):
+        try:
+            result = CliRunner().invoke(program, words, catch_exceptions=False)
+        except ClientError as error:
+            return 1, str(error)
+        return result.exit_code, result.stdout
+
+    return run
