@@ -16,8 +16,8 @@ def running(pid):
     return psutil.pid_exists(pid) and is_alive(psutil.Process(pid))
 
 
-def starts(agent):
-    return [int(pid) for pid in (agent.workspace / "starts").read_text("utf-8").split()]
+def starts(agent, file="starts"):
+    return [int(pid) for pid in (agent.workspace / file).read_text("utf-8").split()]
 
 
 def give(**answer):
@@ -39,6 +39,11 @@ async def test_tools_become_typed_actions(agent):
     assert (await agent("/tool:p.echo a --count many")).code == "INVALID_PAYLOAD"
     assert "kids" in await agent.ok("/open app:p/schemas/1.md#node")
     assert "/tool:p.about" in await agent.ok("/find tell length")
+
+
+async def test_a_server_that_has_no_handshake(agent):
+    await install(agent, p=plain(STATELESS="1"))
+    assert await result(agent, "/tool:p.echo hi") == {"text": "hi"}
 
 
 async def test_imported_descriptions_are_plain_text(agent):
@@ -124,7 +129,7 @@ async def test_progress_shows_and_kill_cancels_the_call_alone(agent):
 
 async def test_a_call_ends_when_its_server_is_stopped(agent):
     await install(agent, p=plain())
-    await agent.ok("/set {_wait_seconds} = 0")
+    await agent.ok("/set {_wait_seconds} = 1")
     assert (await agent("/tool:p.linger")).code == "RUNNING"
     await agent.ok("/tool:p.about", "b")
     await agent.ok("/uninstall p", "b")
@@ -133,8 +138,9 @@ async def test_a_call_ends_when_its_server_is_stopped(agent):
 
 async def test_nothing_else_waits_for_a_slow_server(agent):
     slow = plain(GATE="./gate", STARTS="./starts")
-    installing = asyncio.create_task(install(agent, slow=slow, fast=plain()))
+    installing = asyncio.create_task(install(agent, slow=slow, fast=plain(STARTS="./fast")))
     await until((agent.root / "agents/default/packages/fast/string.md").exists)
+    await until(lambda: not running(*starts(agent, "fast")))
     assert await result(agent, "/tool:fast.echo hi") == {"text": "hi"}
     assert not installing.done()
     gate = agent.write("gate", "")

@@ -59,7 +59,7 @@ async def test_a_url_is_installed_and_outlives_a_restart(agent):
 
 async def test_the_older_sse_transport(agent):
     async with sdk_server(kind="sse_app") as port:
-        await install(agent, sums={"type": "sse", "url": f"http://127.0.0.1:{port}/sse"})
+        await agent.ok(f"/install http://127.0.0.1:{port}/sse --as sums")
         assert await result(agent, "/tool:sums.add --numbers 1") == {"sum": 1}
         await agent.restart()
 
@@ -90,6 +90,13 @@ async def test_credentials_in_headers_and_urls(agent, server):
     sent = server.requests[-1]
     assert sent.path == "/mcp?key=second-secret"
     assert sent.headers["Authorization"] == "Bearer first-secret"
+
+
+async def test_a_password_in_the_url(agent, server):
+    url = server.route("/mcp", answer).replace("//", "//me:some-secret@")
+    reply = await agent.ok(f"/install {url} --as p") + await agent.ok("/tool:p.echo hi")
+    assert "-secret" not in reply + written(agent)
+    assert server.requests[-1].headers["Authorization"] == "Basic bWU6c29tZS1zZWNyZXQ="
 
 
 async def test_a_server_without_oauth_takes_a_token(agent, server):

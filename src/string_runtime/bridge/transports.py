@@ -23,6 +23,7 @@ from string_runtime.shell import watchdog
 from string_runtime.shell.child import new_mark
 from string_runtime.shell.family import MARK, Family, end
 from string_runtime.shell.stream import Stream
+from string_runtime.sources.authorities import load_authorities, named_authorities
 from string_runtime.sources.proxy import proxy_for
 
 _STDERR_KEPT = 64 * KIB
@@ -110,8 +111,10 @@ class Endpoint:
 
 
 def http_client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:
-    """One that takes its proxy from the caller's environment, not from the daemon's."""
-    proxy = proxy_for(URL(url), env)
+    """One that takes its proxy and certificates from the caller's environment, not the daemon's."""
+    proxy, named = proxy_for(URL(url), env), named_authorities(env)
+    if any(named) and URL(url).scheme == "https":
+        options["verify"] = load_authorities(*named)
     return httpx2.AsyncClient(
         proxy=str(proxy) if proxy else None, trust_env=False, timeout=_TIMEOUT, **options
     )

@@ -31,7 +31,7 @@ _NOT_CONVERTED = ("auth", "oauth", "headersHelper", "scopes")
 
 def from_url(url: str) -> Draft:
     parts, credentials = urlsplit(url), Credentials()
-    server = credentials.take_from(Server(url=url))
+    server = credentials.take_from(Server.read({"url": url, "transport": _transport(url)}))
     labels = re.findall(r"\b[a-z][\w-]*", (parts.hostname or "").rpartition(".")[0])
     names = [label for label in labels if label not in ("mcp", "api", "www", "co")]
     return bare_app(
@@ -64,6 +64,10 @@ def from_file(offer: Offer) -> list[Draft]:
     if not drafts:
         raise NotFound("\n".join([f"{path.name} lists no MCP server to install.", *skipped]))
     return [replace(drafts[0], skipped=tuple(skipped)), *drafts[1:]]
+
+
+def _transport(url: str) -> str:
+    return "sse" if url.partition("?")[0].rstrip("/").endswith("/sse") else ""
 
 
 def _named(listed: list[Listed], name: str) -> list[Listed]:
@@ -111,8 +115,7 @@ class _Converter:
         """With Codex's and VS Code's own keys folded into `env` and `headers`."""
         settings, caller = self._settings, self._offer.env
         url = settings.get("url") or settings.get("serverUrl")
-        kind = settings.get("type") or settings.get("transport")
-        kind = kind or ("sse" if text(url).partition("?")[0].endswith("/sse") else "")
+        kind = settings.get("type") or settings.get("transport") or _transport(text(url))
         headers = settings.get("headers") or settings.get("http_headers")
         server = Server.read({**settings, "url": url, "headers": headers, "transport": kind})
         named = mapping(settings.get("env_http_headers")).items()

@@ -5,7 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from string_runtime.errors import NotAllowed
-from string_runtime.packages.importers.importer import Draft, Importer, Offer
+from string_runtime.packages.importers.importer import EVENTS, Draft, Importer, Offer
 
 _CONFIG_NAME = re.compile(r"(?i)(?:mcp|/\.claude|claude_desktop_config)\.jsonc?$")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\{|//|/\*)")
@@ -22,7 +22,7 @@ def _is_endpoint(offer: Offer) -> bool:
     """By how it refuses a GET. Whether it is one is known only once it has been asked."""
     if not (response := offer.response):
         return False
-    if _JSON_START.match(offer.data) and b'"jsonrpc"' in offer.data[:200]:
+    if response.media == EVENTS or re.match(rb'\s*\{.{0,200}"jsonrpc"', offer.data):
         return True
     url = urlsplit(offer.uri)
     if response.ok:
