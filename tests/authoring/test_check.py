@@ -96,3 +96,10 @@ def test_bad_targets_are_refused(agent, sfmd):
 def test_the_public_apps_have_no_errors(corpus, sfmd):
     status, printed = sfmd("check", corpus / "apps")
     assert (status, " error" in printed) == (0, False)
+
+
+def test_a_page_of_broken_links_is_given_up_aloud(agent, sfmd):
+    agent.write("page.md", "[a](gone.md)\n" * 500)
+    *_, last, summary = sfmd("check", "page.md")[1].splitlines()
+    assert last.startswith("page.md:51: warning: Over 50 links are broken")
+    assert summary == "51 warnings in 1 page."

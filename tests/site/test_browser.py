@@ -83,7 +83,7 @@ async def test_people_and_agents_share_the_news_site(tab, news, agent):
 CALLS = {
     "query": "GET /api/{q}?fixed=1&n={n}&gone={absent}",
     "fields": 'POST /api/x -H "X-N: n={n}" -H "X-Gone: {absent}"',
-    "template": 'PUT /api/x -d \'{"a":"Hi {q}","b":[{n},{absent}],"c":"{absent}","d":{ok},"e":"{n}"}\'',
+    "template": 'PUT /api/x -d \'{"a":"Hi {q}","b":[{n},{absent},{ok},"{n}"],"c":"{absent}"}\'',
     "form": 'POST /api/x -H "Content-Type: application/x-www-form-urlencoded"',
     "encoded": "PATCH /api/x -d 'a={q}&b={q|base64}'",
     "delete": "DELETE ../api/x",

@@ -74,7 +74,7 @@ def test_headings_have_the_addresses_that_agents_use(page):
 
 def test_every_kind_of_link_works_and_shows_no_syntax(page):
     tree = page(
-        "[!nav:main](menu.md)\n# T\n[@b Bee](b.md), [again][@b], [ref][r], [menu][@main.b], "
+        "[!nav:main](menu.md)\n# T\n[@b\xa0Bee](b.md), [again][@b], [ref][r], [menu][@main.b], "
         "[def][@d], https://example.org/a_b.\n[@d]: b.md#x\n\n[r]: b.md\n",
         b="# B",
         menu="- [@b *The* bee](b.md)",
@@ -136,8 +136,9 @@ def test_parameters_become_fitting_controls(page):
         '```act.go\nPOST /go\n  n: integer (required, min:1, max:9)\n  size: string (s|m) = "m"\n'
         '  loud: boolean\n  text: string\n  city: string (required) = "$CITY"\n```\n'
     )
+    limits = {"min": "1", "max": "9", "step": "1"}
     assert [(node.tag, dict(node.attributes)) for node in tree.css("form [name]")] == [
-        ("input", dict(type="number", name="n", required="", min="1", max="9", step="1", value="")),
+        ("input", {"type": "number", "name": "n", "required": "", "value": "", **limits}),
         ("select", {"name": "size"}),
         ("input", {"type": "checkbox", "name": "loud", "value": "true"}),
         ("textarea", {"name": "text", "rows": "4"}),
@@ -150,4 +151,12 @@ def test_parameters_become_fitting_controls(page):
 def test_line_ends_and_a_byte_order_mark_change_nothing(page):
     text = "---\ntitle: T\n---\n# A {#a}\n\n<!-- #b -->\n[x][r]\n<!-- /b -->\n\n[r]: #a\n\n"
     text += "```py\nx = 1\n```\n\n```act.go\nGET /go\n```\n\n```act.go.response\n- {a}\n```\n"
-    assert page("\ufeff" + text.replace("\n", "\r\n")).html == page(text).html
+    for end in ("\r\n", "\r"):
+        assert page("\ufeff" + text.replace("\n", end)).html == page(text).html
+
+
+def test_a_large_site_s_sidebar_keeps_to_what_is_near(page):
+    others = {f"{folder}/{number:03}": "text" for folder in "ab" for number in range(100)}
+    tree = page("# Here", "a/zzz.md", **others)
+    assert texts(tree, ".sidebar a")[:3] == ["Overview", "B", "060"]
+    assert len(tree.css(".sidebar a")) < 50

@@ -29,7 +29,8 @@ class Kind(StrEnum):
 
 def _label(path: Path) -> str:
     path = Path(os.path.abspath(path))
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    inside = path.is_relative_to(Path.cwd())
+    return typer.format_filename(path.relative_to(Path.cwd()) if inside else path)
 
 
 @program.command()

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -16,6 +17,7 @@ _UNCHECKED = re.compile(r"[A-Za-z][\w+.-]*:|//|~/|@|\?|$")
 _CITED = re.compile(rb"\]\[@([\w.-]+)\]")
 _LINES = re.compile(r"[LB]\d+(-[LB]?\d*)?")
 _GUESSED_AMONG = 500
+_MOST_BROKEN = 50
 
 
 class File(NamedTuple):
@@ -48,11 +50,24 @@ def check_links(name: str, document: Document, code: Spans, find: Finder) -> Ite
                 cause = f"The menu {directive.target} has no entries."
                 yield Problem(directive.line, cause, "Write each as [@id Label](path).", True)
     lines = Lines(document.source)
-    for link in document.links:
-        yield from _check_link(page, document, link.target, lines.at(link.start), find)
-    for match in _CITED.finditer(document.source) if complete else ():
-        if (word := match[1].decode()) not in cited and match.start() not in code:
-            fix = _guess(word, sorted(cited)) or f"Add a line [@{word}]: TARGET."
+    broken = chain(
+        chain.from_iterable(
+            _check_link(page, document, link.target, lines.at(link.start), find)
+            for link in document.links
+        ),
+        _check_citations(document, code, cited) if complete else (),
+    )
+    yield from islice(broken, _MOST_BROKEN)
+    if further := next(broken, None):
+        cause = f"Over {_MOST_BROKEN} links are broken, so the rest were not checked."
+        yield Problem(further.line, cause, "Mend those first.", warning=True)
+
+
+def _check_citations(document: Document, code: Spans, names: set[str]) -> Iterator[Problem]:
+    lines = Lines(document.source)
+    for match in _CITED.finditer(document.source):
+        if (word := match[1].decode()) not in names and match.start() not in code:
+            fix = _guess(word, sorted(names)) or f"Add a line [@{word}]: TARGET."
             yield Problem(lines.at(match.start()), f"No shortcut @{word}.", fix, warning=True)
 
 
@@ -74,9 +89,10 @@ def _check_link(
 
 
 def _has_anchor(document: Document, block: str) -> bool:
-    written = re.escape(unquote(block).encode())
-    in_html = re.search(rb"""(?:id|name)=["']?%b\b""" % written, document.source)
-    return bool(find_region(document.regions, block) or _LINES.fullmatch(block) or in_html)
+    if unquote(block) in document.regions or _LINES.fullmatch(block):
+        return True
+    in_html = rb"""(?:id|name)=["']?%b\b""" % re.escape(unquote(block).encode())
+    return bool(re.search(in_html, document.source) or find_region(document.regions, block))
 
 
 def _check_include(page: File, include: Directive, find: Finder) -> Iterator[Problem]:

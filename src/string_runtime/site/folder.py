@@ -29,6 +29,15 @@ class Folder:
             raise NotFound(f"The site has no file {name}.")
         return path
 
+    def stamp(self, name: str) -> tuple[int, int] | None:
+        """Changes whenever the page does. None for one that is compiled, or is not there."""
+        try:
+            status = os.stat(f"{self.root}/{name}")
+        except OSError:
+            return None
+        compiled = os.path.exists(f"{self.root}/{name}.source")
+        return None if compiled else (status.st_ctime_ns, status.st_size)
+
     def has_folder(self, name: str) -> bool:
         return (path := self._real(name)) is not None and path.is_dir()
 

@@ -94,7 +94,7 @@ def _control(action: Action, parameter: Parameter) -> str:
     if _PRIVATE.search(parameter.name):
         return "password"
     long = float(parameter.maximum or 0) > _ONE_LINE or _LONG_TEXT.fullmatch(parameter.name)
-    return "textarea" if long or parameter.is_list or parameter.type == "json" else "text"
+    return "textarea" if long or parameter.is_list or parameter.takes_json else "text"
 
 
 def _plan(action: Action, document: Document) -> dict[str, Any]:

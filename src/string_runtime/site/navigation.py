@@ -37,7 +37,7 @@ def declared_menus(site: Site, page: str, route: str) -> list[Menu]:
     """The menus of `page`, for a browser at `route`. `sfmd check` reports any that are missing."""
     menus = []
     with suppress(StringError):
-        for directive in site.document(page).directives:
+        for directive in site.document(page).directives if site.summary(page).menus else ():
             file = resolve(page, directive.target)
             if directive.kind == "nav" and file in site.routes and directive.target:
                 document = site.document(file)
@@ -72,13 +72,11 @@ def _plain(markdown: str) -> str:
 
 def site_menus(site: Site, route: str) -> list[Menu]:
     """One menu a folder. A large site shows only the pages near this one, and the top folders."""
-    names = site.listed
+    names, page = site.listed, site.pages.get(route, site.front)
     if len(names) > _WHOLE_SITE:
-        page = site.pages.get(route, site.front)
-        tops = (site.pages[each] for each in sorted(site.pages) if each.count("/") == 1)
-        near = [name for name in names if folder_of(name) == folder_of(page)]
+        near = site.by_folder.get(folder_of(page), [])
         start = max(0, near.index(page) - _WHOLE_SITE // 2) if page in near else 0
-        folders = [name for name in tops if "/" in name][:_WHOLE_SITE]
+        folders = site.top_indexes[:_WHOLE_SITE]
         names = list(dict.fromkeys([site.front, *near[start : start + _WHOLE_SITE], *folders]))
     groups: dict[str, list[Entry]] = {"": []}
     for name in names:
@@ -86,7 +84,8 @@ def site_menus(site: Site, route: str) -> list[Menu]:
         entry = Entry(
             "", label, name, relative(route, site.routes[name]), site.routes[name] == route
         )
-        groups.setdefault(folder_of(name), []).append(entry)
+        apart = len(site.listed) <= _WHOLE_SITE or folder_of(name) == folder_of(page)
+        groups.setdefault(folder_of(name) if apart else "", []).append(entry)
     menus = [
         Menu("", site.summary(site.pages[folder]).title if folder else "", tuple(entries))
         for folder, entries in groups.items()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from string_runtime.sfmd.document import Document
 from string_runtime.site import theme
-from string_runtime.site.addresses import INDEX, relative
+from string_runtime.site.addresses import INDEX, folder_of, relative
 from string_runtime.site.content import content_html
 from string_runtime.site.folder import ASSETS
 from string_runtime.site.navigation import Menu, declared_menus, site_menus
@@ -26,7 +26,7 @@ def outputs(site: Site, *, portable: bool) -> dict[str, Output]:
     found["llms.txt"] = partial(llms_text, site)
     for name, route in site.routes.items():
         found[html_path(route)] = partial(page_html, site, name)
-        if route == name[: name.rfind("/") + 1]:
+        if route == folder_of(name):
             for address in (route + INDEX, f"{route[:-1]}.md")[: 2 if route else 1]:
                 found[address] = partial(twin, site, name, address, portable=portable)
     for name in site.files:
@@ -42,14 +42,15 @@ def html_path(route: str) -> str:
 def page_html(site: Site, name: str) -> bytes:
     document, route = site.document(name), site.routes[name]
     menus = declared_menus(site, name, route)
-    sections = [region for region in document.regions.values() if region.level in (2, 3)]
+    regions = document.regions.values()
+    sections = [region for region in regions if region.level in (2, 3)]
     summary = site.summary(name)
     return _frame(
         site,
         route,
         menus,
         title=summary.title,
-        heading=not any(region.level == 1 for region in document.regions.values()),
+        heading=not any(each.level == 1 or each.title == summary.title for each in regions),
         description=summary.description,
         language=_language(document),
         content=content_html(site, name, document, _citations(menus)),

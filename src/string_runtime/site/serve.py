@@ -21,7 +21,7 @@ from string_runtime.packages.contents import is_page
 from string_runtime.site.addresses import relative
 from string_runtime.site.folder import Folder
 from string_runtime.site.pages import Output, error_html, html_path, outputs
-from string_runtime.site.site import Site
+from string_runtime.site.site import Known, Site
 from string_runtime.site.twin import twin
 
 _MARKDOWN = "text/markdown"
@@ -44,6 +44,7 @@ class SiteApp:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Folder(Path(folder))
         self._looks: dict[bool, _Look] = {}
+        self._known: Known = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -83,7 +84,7 @@ class SiteApp:
         known = look and (path in look.outputs or look.site.page_at(path.rstrip("/")))
         if look and known and started < look.expires:
             return look
-        site = Site(self._folder)
+        site = Site(self._folder, self._known)
         expires = started + (time.monotonic() - started) * _LOOK_LASTS
         look = self._looks[mounted] = _Look(site, outputs(site, portable=mounted), expires)
         return look

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
@@ -9,7 +11,7 @@ from urllib.parse import quote
 from string_runtime.errors import FormatError, StringError
 from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.compile import compile_page, part_name
-from string_runtime.sfmd.document import Directive, Document
+from string_runtime.sfmd.document import Directive, Document, Region
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans, aligned_text, events
@@ -27,6 +29,8 @@ from string_runtime.sources.files import read_page
 
 _OPENING_BYTES = 8192
 _SUMMARY_CHARACTERS = 160
+# On a page of more sections, an anchor must be spelled exactly.
+_SEARCHED = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +42,23 @@ class Summary:
     menus: tuple[str, ...] = ()
 
 
+Known = dict[str, tuple[tuple[int, int], Summary]]
+
+
 class Site:
     """`routes` maps each page's name to its address. A name not among `files` is an index that we
-    write for a folder.
+    write for a folder. `known` lets a later look at the folder read only the pages that changed.
     """
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Folder, known: Known | None = None) -> None:
         self.folder = folder
         self.files = dict.fromkeys(folder.names()).keys()
         self.routes = assign_routes(self.files)
         self.pages = {route: name for name, route in self.routes.items()}
         self.front = self.pages[""]
         self._summaries: dict[str, Summary] = {}
+        self._known = {} if known is None else known
+        self._regions: dict[str, Mapping[str, Region]] = {}
 
     def document(self, name: str) -> Document:
         if name not in self.files and name in self.routes:
@@ -70,7 +79,10 @@ class Site:
 
     def summary(self, name: str) -> Summary:
         if name not in self._summaries:
-            self._summaries[name] = self._summarise(name)
+            stamp, known = self.folder.stamp(name), self._known.get(name)
+            if not (stamp and known and known[0] == stamp):
+                known = self._known[name] = (stamp or (0, 0), self._summarise(name))
+            self._summaries[name] = known[1]
         return self._summaries[name]
 
     @cached_property
@@ -82,6 +94,19 @@ class Site:
         linked = [self.front, *self._linked_from_front()]
         known = set(written)
         return list(dict.fromkeys([*(name for name in linked if name in known), *written]))
+
+    @cached_property
+    def by_folder(self) -> dict[str, list[str]]:
+        folders: dict[str, list[str]] = {}
+        for name in self.listed:
+            folders.setdefault(folder_of(name), []).append(name)
+        return folders
+
+    @cached_property
+    def top_indexes(self) -> list[str]:
+        """The index of each folder that lies directly in the site's own."""
+        tops = sorted({folder.partition("/")[0] for folder in self.by_folder if folder})
+        return [self.pages[f"{top}/"] for top in tops]
 
     def page_at(self, path: str) -> str | None:
         """The page that a path means, be it the page's name or its address."""
@@ -103,10 +128,12 @@ class Site:
 
     def _anchor(self, name: str, rest: str) -> str:
         query, _, block = rest.partition("#")
-        try:
-            region = find_region(self.document(name).regions, block) if block else None
-        except StringError:
-            return rest
+        if block and name not in self._regions:
+            self._regions[name] = {}
+            with suppress(StringError):
+                self._regions[name] = self.document(name).regions
+        regions = self._regions.get(name, {})
+        region = find_region(regions, block) if block and len(regions) <= _SEARCHED else None
         return f"{query}#{quote(region.id)}" if region else rest
 
     def _linked_from_front(self) -> list[str]:

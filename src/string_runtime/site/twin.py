@@ -58,10 +58,7 @@ def llms_text(site: Site) -> bytes:
     lines = [f"# {inert.escape(front.title)}"]
     if front.description:
         lines += ("", f"> {inert.escape(front.description)}")
-    sections: dict[str, list[str]] = {}
-    for name in site.listed:
-        sections.setdefault(folder_of(name), []).append(site.row(name, ""))
-    for folder, rows in sections.items():
+    for folder, names in site.by_folder.items():
         title = site.summary(site.pages[folder]).title if folder else "Pages"
-        lines += ("", f"## {inert.escape(title)}", "", *rows)
+        lines += ("", f"## {inert.escape(title)}", "", *(site.row(name, "") for name in names))
     return "\n".join([*lines, ""]).encode()

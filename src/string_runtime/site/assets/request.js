@@ -25,7 +25,7 @@ export function readValues(plan, form) {
 
 function typed(name, type, text) {
   if (type === "tuple") return text.split(",");
-  if (text instanceof File || !["number", "integer", "boolean", "json"].includes(type)) return text;
+  if (["string", "path", "file"].includes(type) || text instanceof File) return text;
   try {
     return parseJson(text);
   } catch {
