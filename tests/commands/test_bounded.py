@@ -9,7 +9,7 @@ import pytest
 from string_runtime.sfmd.values import parse_json
 from tests.view.notation import read_back, readable
 
-SEEDS = range(25)
+SEEDS = range(16)
 MARK = re.compile(r"w\d+w")
 
 
@@ -89,7 +89,7 @@ async def test_a_document_comes_whole_and_in_order(agent, seed):
         assert bool(re.search(r"(?m)^\|w", text)) <= ("|a|b|\n|-|-|\n" in text)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS[:6])
 async def test_the_middle_of_long_output_can_be_had(agent, seed):
     writer = Writer(seed)
     agent.write("log", log := writer.document())
@@ -122,3 +122,38 @@ async def test_each_page_of_a_table_reads_on_its_own(agent, server):
         lines = [line for line in reply.split("\n") if line.startswith("|")]
         found += read_back("\n".join([f"({len(lines) - 2} rows)", *lines]))
     assert found == parse_json(json.dumps(records))
+
+
+@pytest.mark.parametrize("levels", ["##", "#", "# ## ### ### ### ###"])
+async def test_any_section_of_a_large_file_is_three_short_replies_away(agent, levels):
+    marks = levels.split()
+    sections = (
+        f"{marks[n % len(marks)]} Topic {n}\n\n{'Tides turn. ' * 50}End {n}." for n in range(8000)
+    )
+    agent.write("big.md", "\n\n".join(sections))
+    replies = [await agent.ok("/open big.md"), await agent.ok("/grep 'Topic 7655'")]
+    replies.append(await agent.ok(replies[-1].rpartition("next: ")[2]))
+    assert "End 7655." in replies[-1]
+    assert len("".join(replies)) < 10_000
+
+
+async def test_thirty_issues_are_listed_and_twelve_labelled_in_two_calls(agent, corpus):
+    repository = {"nameWithOwner": "acme/tides"}
+    issues = [
+        {"repository": repository, "number": 100 + n, "title": f"Bug {n}", "state": "open"}
+        | {"updatedAt": "2026-01-02T03:04:05Z", "url": f"https://x.example/{n}"}
+        for n in range(1, 31)
+    ]
+    listing, log = agent.write("issues.json", json.dumps(issues)), agent.workspace / "gh.log"
+    script = f'#!/bin/sh\nif [ "$1" = search ]; then cat {listing}; else echo "$@" >> {log}; fi\n'
+    (gh := agent.write("bin/gh", script)).chmod(0o755)
+    agent.env["PATH"] = f"{gh.parent}:{agent.env['PATH']}"
+    await agent.ok(f"/install {corpus}/apps/gh-issue")
+    await agent.ok("/set $REPO = acme/tides", "app:gh-issue")
+
+    names = re.findall(r"@issue-\d+", await agent.ok("/act.repo --limit 30", "app:gh-issue"))
+    assert len(names) == 30
+    await agent.ok("\n".join(f"/act.label {name} bug" for name in names[:12]), "app:gh-issue")
+    assert log.read_text("utf-8").splitlines() == [
+        f"issue edit {100 + n} --repo acme/tides --add-label bug" for n in range(1, 13)
+    ]

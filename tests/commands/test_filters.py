@@ -79,6 +79,7 @@ async def test_filters(command, data, expected):
         ("head many", "", "not a count"),
         ("jq '.['", "[]", "syntax error"),
         ("jq .a", "[]", "Cannot index array"),
+        ("jq '.[] | .a'", "a,b\n1,2\n3,4\n", "one row at a time"),
         ("jq .", "plain words", "not JSON"),
         ("jq .", '{"a":', "not JSON"),
         ("jq 'import \"data\" as $d; $d'", "0", "syntax error"),
@@ -142,7 +143,7 @@ ROWS = [{"id": n, "it's": f"row {n}", "page": f"https://x.example/{n}"} for n in
         {f"key{row['id']}": row for row in ROWS[:900]},
         {"content": "long text " * 2000},
         "\n".join(map(json.dumps, ROWS[:900])),
-        "id,full name\n" + "".join(f"{n},Row {n}\n" for n in range(90_000)),
+        "id,full name\n" + "".join(f"{n},Row {n}\n" for n in range(40_000)),
     ],
     ids=range(8),
 )

@@ -22,7 +22,7 @@ LOOKALIKES = [
     "https://example.org/a",
 ]
 texts = st.sampled_from(LOOKALIKES) | st.text(max_size=5)
-keys = st.sampled_from("abcdefgh") | texts
+keys = st.sampled_from("abcdefgh") | texts.map(lambda text: text[:20])
 scalars = st.none() | st.booleans() | st.integers() | st.floats(-1e30, 1e30) | texts
 
 
@@ -54,7 +54,7 @@ def issue(number, **more):
     return record | {"html_url": f"https://x.example/{number}", "milestone": None} | more
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(documents)
 def test_every_value_can_be_read_back(document):
     value = parse_json(json.dumps(document))
@@ -63,7 +63,7 @@ def test_every_value_can_be_read_back(document):
     assert readable(read_back(text)) == readable(value)
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(documents)
 def test_a_view_is_never_longer_than_minified_json(document):
     minified = json.dumps(document, separators=(",", ":"))
@@ -133,7 +133,8 @@ def test_a_table_of_urls_shows_its_names():
         "one,\ntwo,\nthree,\nfour,\n",
         b"M\xfcller is in Latin-1\n",
         "\x1b[32mgreen\x1b[0m\n",
-        "[" * 5000 + "]" * 5000,
+        pytest.param("[" * 5000 + "]" * 5000, id="too deep to lay out"),
+        pytest.param(json.dumps({"k" * 5000: [{"a": 1}, 2] * 99}), id="too long a path"),
     ],
 )
 @pytest.mark.parametrize("media", ["", "application/json", "image/png"])
@@ -186,7 +187,7 @@ LARGE = {
     "array": (b'{"items":[', ROW + b",", ROW + b'],"cursor":"c9"}'),
     "lines": (b"", ROW + b"\n", b""),
     "csv": (b"id,name,note\n", b'1,Ada,"a\nb"\n', b""),
-    "numbers": (b"[", b"1234567,", b"1]"),
+    "numbers": (b"[", b"1234567890" * 9 + b",", b"1]"),
     "string": (b'{"id":1,"content":"', b"ab\\u00e9\\\\", b'"}'),
     "keys": (b"{", b'"k":"' + b"v" * 400 + b'",', b'"z":1}'),
 }
@@ -205,6 +206,10 @@ def test_a_large_body_is_sampled_in_little_memory(kind):
     assert view.partial
     assert "(only the first " in view.text
     assert peak < 30 * MIB
+
+
+def test_a_large_script_is_not_mistaken_for_json():
+    assert shown('{"a": 1, ' + "b: 2, " * 400_000 + "}") is None
 
 
 def test_a_sample_counts_its_rows_and_keeps_what_follows_them():

@@ -30,7 +30,7 @@ class Found:
 
 def report(found: Sequence[Found], query: Query, *, names_only: bool, remarks: str) -> View:
     if not found:
-        return View(f"No matches{remarks}.", hints=("/grep -i PATTERN [TARGET]",))
+        return View(f"No matches{remarks}.", hints=("/grep -i PATTERN [TARGET]", "/help grep"))
     if names_only:
         names = "\n".join(one_line(each.label) for each in found)
         return View(f"{_number(len(found), 'file')}{remarks}", names, Form.TEXT, hints=_IN_ONE)

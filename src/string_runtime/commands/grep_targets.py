@@ -18,7 +18,7 @@ from string_runtime.commands.page import Page
 from string_runtime.commands.results import masked
 from string_runtime.commands.showing import block_span, missing_block
 from string_runtime.commands.writing import note_read
-from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound, StringError
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote, scan_words
@@ -85,6 +85,7 @@ class _Run:
         self._room = _MOST_ROWS
         self._unreadable: list[str] = []
         self._searched: list[str] = []
+        self._withheld = 0
 
     async def target(self, target: str) -> None:
         if folder := self._folder(target):
@@ -113,35 +114,32 @@ class _Run:
         body = await masked(self._call, whole)
         self._call.fetched += body.size
 
-        def scan() -> Found | None:
+        def scan() -> None:
             document = page.document
             if document and body is not page.source.body:
                 document = parse(body.read(), inert=True)
             within = _span(page, body, document)
             target = _Target(page.label, body, on_disk, current)
-            return self._scan(target, within, document)
+            self._scan(target, within, document)
 
         self._searched.append(page.label)
-        self.found += filter(None, [await asyncio.to_thread(scan)])
+        await asyncio.to_thread(scan)
 
     async def _in_folder(self, folder: Path, globs: list[str]) -> None:
         await self._call.guard.check(Read(folder), CALLER)
         self._searched.append(self._call.label(folder).rstrip("/") + "/")
-        for path, found in await asyncio.to_thread(self._walk, folder, globs):
-            # Nothing of a file is told, not even that it matches, unless it may be read.
-            try:
-                await self._call.guard.check(Read(path), CALLER)
-            except StringError:
-                continue
-            self.found.append(found)
+        await asyncio.to_thread(self._walk, folder, globs)
 
-    def _walk(self, folder: Path, globs: list[str]) -> list[tuple[Path, Found]]:
-        masker, results = self._call.services.secrets.masker, []
+    def _walk(self, folder: Path, globs: list[str]) -> None:
+        masker = self._call.services.secrets.masker
         for name in files_under(folder, self._unreadable, globs=globs, ignore=self._ignore):
             if self.stopped.is_set() or self._room <= 0:
                 break
+            if not self._call.guard.permits(Read(path := Path(name))):
+                self._withheld += 1
+                continue
             try:
-                body = Body.at(path := Path(name))
+                body = Body.at(path)
             except OSError:
                 self._unreadable.append(name)
                 continue
@@ -152,25 +150,24 @@ class _Run:
             if any(self._search.lines(body)):
                 paged = is_markdown(path) and body.size <= PAGE_LIMIT
                 document = parse(body.read()) if paged and not self.names_only else None
-                found = self._scan(_Target(self._call.label(path), body, path), None, document)
-                results += [(path, found)] if found else []
-        return results
+                self._scan(_Target(self._call.label(path), body, path), None, document)
 
-    def _scan(
-        self, target: "_Target", within: Span | None, document: Document | None
-    ) -> Found | None:
+    def _scan(self, target: "_Target", within: Span | None, document: Document | None) -> None:
         search, body = self._search, target.body
         if search.query.count or self.names_only:
             start, end = within or (0, body.size)
             lines = (line for line in search.lines(body) if line.end > start and line.start < end)
             count = sum(1 for _ in islice(lines, 1 if self.names_only else None))
-            return Found(target.label, count) if count else None
+            self.found += [Found(target.label, count)] if count else []
+            return
         rows = tuple(islice(hits(search, body, within), max(0, self._room)))
         self._room -= len(rows)
         count = sum(row.line.selected for row in rows)
         regions = tuple(document.regions.values()) if document else ()
-        found = Found(target.label, count, rows, regions, target.path, target.current)
-        return found if count else None
+        if count:
+            self.found.append(
+                Found(target.label, count, rows, regions, target.path, target.current)
+            )
 
     async def note_reads(self) -> None:
         """An edit by line number is then checked against what was seen here."""
@@ -184,6 +181,8 @@ class _Run:
         text = f" in {', '.join(self._searched)}" if not self.found else ""
         if self._room <= 0:
             text += "; the search stopped there (-c counts all)"
+        if self._withheld:
+            text += f"; policy kept {self._withheld} of the files out"
         if self._unreadable:
             first = self._call.label(Path(self._unreadable[0]))
             text += f"; {len(self._unreadable)} unreadable, such as {first}"

@@ -42,14 +42,20 @@ def main() -> None:
     except ValueError as error:
         _fail(_compile_error(str(error)))
     ending = "" if "j" in flags else "\n"
+    text, slurp = "", "s" in flags or "n" in flags
     try:
         with open(1, "w", encoding="utf-8", errors="replace", newline="", closefd=False) as output:
             for text in _inputs(flags):
-                for result in program.input_text(text, slurp="s" in flags or "n" in flags):
+                for result in program.input_text(text, slurp=slurp):
                     output.write(_printed(str(result), flags, order["indent"]) + ending)
     except ValueError as error:
         cause = str(error)
-        _fail(f"the input is not JSON ({cause[13:]})" if cause.startswith("parse error") else cause)
+        if cause.startswith("parse error: "):
+            _fail(f"the input is not JSON ({cause.partition(': ')[2]}).")
+        in_rows = not slurp and re.search(r"\}\r?\n\{", text[:65_536])
+        _fail(
+            cause[:400] + (". The filter gets one row at a time; -s gives all." if in_rows else "")
+        )
     except MemoryError:
         os._exit(1)
 

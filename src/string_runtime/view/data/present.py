@@ -65,7 +65,7 @@ def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
     return DataView(f"{text}, {describe_size(body.size)}", omits=True, image=image, binary=True)
 
 
-def _present(sample: Sample, size: int, budget: int) -> DataView:
+def _present(sample: Sample, size: int, budget: int) -> DataView | None:
     pruned = _prune(sample.value)
     rows = lay_out(pruned.node) if pruned.node else ""
     notes = describe_omissions(pruned, budget)
@@ -75,7 +75,8 @@ def _present(sample: Sample, size: int, budget: int) -> DataView:
         room = budget - _FRAME
         minified = _minified_within(sample, min(room, len(text) or room))
         if minified:
-            return DataView(minified)
+            # A few short rows are shorter still as they came.
+            return None if sample.streamed else DataView(minified)
         if len(text) <= room:
             return DataView(text, bool(pruned.urls or pruned.empty), jq=url_filter(sample, pruned))
     kind = f"{sample.kind}, {describe_size(size)}"

@@ -13,6 +13,8 @@ Field = tuple[str, ...]
 
 _URL = re.compile(r"https?://\S+")
 _DEEPEST = 32
+# A path is written again for each thing below it.
+_LONGEST_PATH = 400
 
 
 class TooDeep(ValueError):
@@ -38,6 +40,8 @@ class Pruned:
 
     def _prune(self, value: Value, field: Field, depth: int) -> Node:
         if depth > _DEEPEST:
+            raise TooDeep
+        if isinstance(value, dict | list) and sum(map(len, field)) > _LONGEST_PATH:
             raise TooDeep
         if isinstance(value, dict):
             return self._members(value, field, depth + 1)

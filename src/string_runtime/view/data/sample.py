@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from string_runtime.body import KIB, MIB
 from string_runtime.sfmd.values import Value
 
-# A parsed value takes about a hundred bytes however short it was, so both are limited.
+# A parsed value takes a few hundred bytes however short it was, so both are limited.
 WHOLE_BYTES = 2 * MIB
-WHOLE_VALUES = 60_000
+WHOLE_VALUES = 100_000
 SAMPLE_BYTES = 96 * KIB
 
 Path = tuple[str | int, ...]
@@ -46,4 +46,8 @@ class Sample:
 
 
 def fits_whole(data: bytes, size: int) -> bool:
-    return size <= WHOLE_BYTES and sum(map(data.count, b",[\n;\t")) <= WHOLE_VALUES
+    # One wide character widens every character of a Python string.
+    if size > WHOLE_BYTES or (size > WHOLE_BYTES // 2 and not data.isascii()):
+        return False
+    containers = data.count(b"{") + data.count(b"[")
+    return sum(map(data.count, b",;\t\n")) + 4 * containers <= WHOLE_VALUES

@@ -1,8 +1,7 @@
-"""Where JSON values begin and end, found without building them. Nothing here validates."""
+"""Where JSON values begin and end, found without building them. Only the outline is checked."""
 
 import re
 from collections.abc import Iterator
-from mmap import mmap
 from typing import NamedTuple
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
@@ -11,6 +10,8 @@ _SCALAR = re.compile(_STRING + rb'|[^\s,:"\[\]{}]++(?=[\s,\]}])', re.DOTALL)
 _SPACE = re.compile(rb"(?:\xef\xbb\xbf|\s++)*+")
 _ITEM = re.compile(rb"\s*+,?\s*+(?=[^\]}])")
 _MEMBER = re.compile(rb"\s*+,?\s*+(" + _STRING + rb")\s*+:\s*+(?=.)", re.DOTALL)
+# Data that stops may do so inside a key.
+_CLOSE = re.compile(rb'\s*+(?:[\]}]|,?\s*+(?:"(?:[^"\\]++|\\.?)*+"?\s*+:?\s*+)?\Z)', re.DOTALL)
 
 
 class Child(NamedTuple):
@@ -21,12 +22,12 @@ class Child(NamedTuple):
     end: int | None
 
 
-def skip_space(data: bytes | mmap, position: int = 0) -> int:
+def skip_space(data: bytes, position: int = 0) -> int:
     space = _SPACE.match(data, position)
     return space.end() if space else position
 
 
-def value_end(data: bytes | mmap, start: int) -> int | None:
+def value_end(data: bytes, start: int) -> int | None:
     if data[start] not in b"[{":
         scalar = _SCALAR.match(data, start)
         return scalar.end() if scalar else None
@@ -39,7 +40,7 @@ def value_end(data: bytes | mmap, start: int) -> int | None:
     return None
 
 
-def children(data: bytes | mmap, start: int) -> Iterator[Child]:
+def children(data: bytes, start: int) -> Iterator[Child]:
     """The items or members of the array or object that opens at `start`."""
     keyed = data[start] == ord("{")
     lead_in = _MEMBER if keyed else _ITEM
@@ -47,6 +48,8 @@ def children(data: bytes | mmap, start: int) -> Iterator[Child]:
     while position is not None and (lead := lead_in.match(data, position)):
         position = value_end(data, lead.end())
         yield Child(lead[1] if keyed else b"", lead.end(), position)
+    if position is not None and not _CLOSE.match(data, position):
+        raise ValueError("neither another part nor the end")
 
 
 def documents(data: bytes) -> Iterator[Child]:
