@@ -80,10 +80,7 @@ class Runtime:
 
     def _call(self, name: str, caller: Caller) -> Call:
         services = self.services
-        if services.database.changed_elsewhere():
-            services.secrets.reload()
-            services.agents.reload()
-            services.topics.forget()
+        services.refresh()
         services.agents.enrol(caller.agent)
         topic = services.topics.get(caller.agent, caller.session, name)
         home = Path(caller.env.get("HOME") or Path.home())
@@ -140,12 +137,11 @@ class Runtime:
             view = replace(view, hints=("/wait", *view.hints))
         room = budget(call) * (3 if view.roomy else 1) - len(Reply(call.topic.name, "").text)
         notice = unread_notice(call)
-        fitted = await fit(call, view, room - len(notice))
+        room -= len(notice)
+        fitted = await fit(call, view, room)
         if fitted.rest:
             call.topic.rest = fitted.rest
-        return f"{fitted.text}{notice}\n{next_line(fitted.hints, hint_room(room - len(notice)))}".lstrip(
-            "\n"
-        )
+        return f"{fitted.text}{notice}\n{next_line(fitted.hints, hint_room(room))}".lstrip("\n")
 
     def _commit(self, call: Call) -> None:
         self.services.topics.save(call.topic)

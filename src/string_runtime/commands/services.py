@@ -53,6 +53,13 @@ class Services:
             self._started[factory] = factory(self)
         return cast(T, self._started[factory])
 
+    def refresh(self) -> None:
+        """Take in what another process or thread has stored."""
+        if self.database.changed_elsewhere():
+            self.secrets.reload()
+            self.agents.reload()
+            self.topics.forget()
+
     def home(self, agent: str) -> Path:
         return self.agents.home(agent)
 

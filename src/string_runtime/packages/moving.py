@@ -9,15 +9,19 @@ from pathlib import Path
 
 from string_runtime.errors import Conflict
 from string_runtime.packages.shelf import Shelf
+from string_runtime.trust.state import INSTALLER_FOLDERS
 
 
 @asynccontextmanager
 async def moving(old: Shelf, home: Path, names: Sequence[str]) -> AsyncIterator[None]:
     """Inside, both homes hold the packages. The one that was not chosen loses them afterwards."""
     new = Shelf(home)
-    if new.packages.is_symlink() or (new.packages.exists() and any(new.packages.iterdir())):
-        raise Conflict(f"{new.packages} is in use. Choose another home, or empty that folder.")
-    new.packages.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folders = [home / name for name in INSTALLER_FOLDERS]
+    for folder in folders:
+        if folder.is_symlink() or (folder.exists() and any(folder.iterdir())):
+            raise Conflict(f"{folder} is in use. Choose another home, or empty that folder.")
+    for folder in folders:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     spare = new
     try:
         for name in names:

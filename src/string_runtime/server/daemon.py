@@ -63,7 +63,9 @@ class Daemon:
         return self._runtime
 
     async def services(self) -> "Services":
-        return (self._runtime or await self.runtime()).services
+        services = (self._runtime or await self.runtime()).services
+        services.refresh()
+        return services
 
     async def has_webhook(self) -> bool:
         try:
