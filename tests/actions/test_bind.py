@@ -72,6 +72,11 @@ async def test_refusals_come_before_any_request(call, server):
     assert server.requests == []
 
 
+async def test_an_object_that_names_no_parameter_is_the_first_json_value(call, server):
+    await (await call("POST URL/x\n  filter: object"))('{"a": 1}')
+    assert server.requests[0].body == b'{"filter":{"a":1}}'
+
+
 async def test_missing_and_surplus_values(call):
     run = await call('GET URL/x\n  q: string (required) "Words"')
     assert (await run()).content == (

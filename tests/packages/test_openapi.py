@@ -1,6 +1,7 @@
 import json
 import re
 from email import message_from_bytes
+from random import Random
 
 import pytest
 import yaml
@@ -298,3 +299,40 @@ async def test_the_published_examples_install_whole_in_either_format(agent, corp
         reply = await agent.ok(f"/install '{path}' --as api{number}")
         assert f": {count or 'no'} action" in reply
         assert "$ref" not in reply
+
+
+def spoiled(node, random):
+    """A copy in which a few values have the wrong type."""
+    if random.random() < 0.03:
+        return random.choice(
+            [None, True, 7, -1.5, "", "a b\n{$X}", [], [None, {}], {}, {"$ref": 1}]
+        )
+    if isinstance(node, dict):
+        return {key: spoiled(value, random) for key, value in node.items()}
+    return [spoiled(item, random) for item in node] if isinstance(node, list) else node
+
+
+async def test_parts_of_the_wrong_type_never_break_an_install(agent):
+    limits = {"minimum": 1, "exclusiveMaximum": 9, "default": 2, "enum": [2, 3], "format": "x"}
+    union = {"oneOf": [ref("A"), record("b", b=STRINGS)], "allOf": [record(n=INTEGER | limits)]}
+    parameters = [query("q", union, required=True, style="deepObject"), query("r", STRINGS)]
+    parameters += [{"name": "h", "in": "header", "type": "array", "content": {"a/json": {}}}]
+    responses = {"200": {"content": {"text/csv": {}}}}
+    paths = posting(union, "multipart/form-data", parameters=parameters, responses=responses)
+    flows = {"clientCredentials": {"tokenUrl": "/t"}}
+    schemes = {"k": {"type": "apiKey", "in": "header", "name": "K"}}
+    schemes["o"] = {"type": "oauth2", "flows": flows}
+    spec = {
+        "info": {"title": "T", "version": "1"},
+        "servers": [{"url": "https://{v}.example", "variables": {"v": {"default": "a"}}}],
+        "paths": {"/x/{id}": paths["/x"]},
+        "security": [{"k": [], "o": ["s"]}],
+        "components": {"schemas": {"A": record("a", a=ref("A"))}, "securitySchemes": schemes},
+    }
+    for seed in range(60):
+        version = {"swagger": "2.0"} if seed % 4 == 0 else {"openapi": "3.0.0"}
+        random = Random(seed)
+        parts = {key: spoiled(part, random) for key, part in spec.items()}
+        agent.write("api.json", json.dumps(version | parts))
+        reply = await agent("/install api.json --as api")
+        assert reply.ok, (seed, reply.content)

@@ -93,9 +93,10 @@ def _whole_object(action: Action, args: str) -> dict[str, Value] | None:
     is_value = first is not None and first.takes_json
     if in_quotes:
         return members if members and members.keys() <= known and not is_value else None
-    whole_body = next((each for each in action.parameters if each.place == "body"), None)
-    if whole_body and members and not members.keys() & known:
-        return {whole_body.name: members}
+    bodies = (each for each in action.parameters if each.place == "body")
+    taker = next(bodies, first if is_value else None)
+    if taker and members and not members.keys() & known:
+        return {taker.name: members}
     return members
 
 

@@ -20,7 +20,7 @@ def format_action(action: Action) -> str:
 
 def parameter_name(raw: str, taken: Container[str] = ()) -> str:
     """A flag's name for what another format calls `raw`. `help` would ask for help instead."""
-    plain = raw if raw.isascii() else _without_accents(raw)
+    plain = raw if raw.isascii() else without_accents(raw)
     stem = re.sub(r"[^\w-]+", "_", re.sub(r"^\W+|\W+$", "", plain)) or "value"
     name, count = stem, 1
     while name in taken or name == "help":
@@ -29,7 +29,7 @@ def parameter_name(raw: str, taken: Container[str] = ()) -> str:
     return name
 
 
-def _without_accents(text: str) -> str:
+def without_accents(text: str) -> str:
     return unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
 
 

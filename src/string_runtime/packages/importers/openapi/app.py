@@ -14,6 +14,7 @@ from string_runtime.packages.importers.pages import Entry, Names, lay_out
 from string_runtime.packages.importers.schema.documents import mapping, sequence, text
 from string_runtime.packages.importers.schema.flags import Flags
 from string_runtime.sfmd.action import HTTP_VERBS
+from string_runtime.sfmd.action_writer import without_accents
 
 _FILLER = re.compile(r"(?i)\b(?:swagger|openapi|rest|restful|web|apis?|the|v?\d+(?:\.\d+)*)\b")
 _NAME_WORDS = 4
@@ -83,8 +84,10 @@ def _topics(operation: Operation) -> tuple[str, ...]:
 
 
 def _name(title: str) -> str:
-    words = re.findall(r"[a-z0-9]+", _FILLER.sub(" ", title).lower().replace("'", ""))
-    return "-".join(words[:_NAME_WORDS]) if title.isascii() or len(words) > 1 else ""
+    words = re.findall(
+        r"[a-z0-9]+", _FILLER.sub(" ", without_accents(title)).lower().replace("'", "")
+    )
+    return "-".join(words[:_NAME_WORDS])
 
 
 def _variables(way: Way) -> list[str]:

@@ -8,13 +8,15 @@ from string_runtime.packages.importers.importer import Draft, Importer, Offer
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 _JSON_VERSION = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
-_YAML_VERSION = re.compile(rb"""[\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
-_YAML_INFO = re.compile(rb"""[\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
+_YAML_VERSION = re.compile(rb"""[\r\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
+_YAML_INFO = re.compile(rb"""[\r\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
 _PAGES = (".md", ".markdown", ".html", ".htm")
 
 
 def _recognises(offer: Offer) -> bool:
-    if (offer.response and not offer.response.ok) or urlsplit(offer.uri).path.endswith(_PAGES):
+    if (offer.response and not offer.response.ok) or urlsplit(offer.uri).path.lower().endswith(
+        _PAGES
+    ):
         return False
     if _JSON_START.match(offer.data):
         declares = b'"paths"' in offer.data or b'"info"' in offer.data
