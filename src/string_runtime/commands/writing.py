@@ -39,17 +39,23 @@ def note_read(call: Call, path: Path, body: Body, lines: tuple[int, int] | None 
 
     Returns the token for `mark_whole`, which is empty when that has nothing to add.
     """
-    path = Path(os.path.realpath(path))
-    if body.size <= SNAPSHOT_LIMIT:
-        content = body.read()
-        return note_version(call, path, Version(digest(content)), content, lines)
-    lines = lines or (1, ALL.last)
-    return note_version(call, path, Version("", stamp(path.stat())), None, lines)
+    if body.size > SNAPSHOT_LIMIT:
+        real = Path(os.path.realpath(path))
+        return note_version(call, real, Version("", stamp(real.stat())), None, lines)
+    marks, content = editor(call.services).marks, body.read()
+    if marks.is_settled(call.topic.id, path, content):
+        return ""
+    real = Path(os.path.realpath(path))
+    token = note_version(call, real, Version(digest(content)), content, lines)
+    if not token and real == path:
+        marks.settle(call.topic.id, path, content)
+    return token
 
 
 def note_version(
     call: Call, path: Path, version: Version, content: bytes | None, lines: tuple[int, int] | None
 ) -> str:
+    """`note_read` for a caller that has the file's real path and version already."""
     files, topic = editor(call.services), call.topic.id
     known = files.marks.get(topic, path)
     mark = (known or Mark(version)).finding(version)
@@ -59,10 +65,10 @@ def note_version(
     first, last = lines or ALL
     if lines or content is None:
         certain = min(last, first + _FIRST_PART_LINES)
+    elif len(content) > _FIRST_PART_BYTES:
+        certain = max(1, content.count(b"\n", 0, _FIRST_PART_BYTES))
     else:
-        certain = (
-            last if len(content) <= _FIRST_PART_BYTES else content[:_FIRST_PART_BYTES].count(b"\n")
-        )
+        certain = last
     if (numbered := mark.numbered(Lines(first, certain))) != known:
         if mark is known and not mark.stale:
             files.marks.put(topic, path, numbered)

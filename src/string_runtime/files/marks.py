@@ -9,6 +9,7 @@ from string_runtime.store.database import Database
 
 SNAPSHOT_LIMIT = 1 * MIB
 ALL_SNAPSHOTS_LIMIT = 64 * MIB
+_MOST_SETTLED = 16
 
 
 class Marks:
@@ -18,6 +19,16 @@ class Marks:
         self._database = database
         self._limit = limit
         self._room = 0
+        self._settled: dict[tuple[int, Path], bytes] = {}
+
+    def settle(self, topic: int, path: Path, content: bytes) -> None:
+        """Note that seeing `content` again adds nothing, for as long as no mark changes."""
+        if len(self._settled) >= _MOST_SETTLED:
+            self._settled.clear()
+        self._settled[topic, path] = content
+
+    def is_settled(self, topic: int, path: Path, content: bytes) -> bool:
+        return self._settled.get((topic, path)) == content
 
     def get(self, topic: int, path: Path) -> Mark | None:
         text = self._database.value(
@@ -34,6 +45,7 @@ class Marks:
         return content
 
     def put(self, topic: int, path: Path, mark: Mark) -> None:
+        self._settled.clear()
         self._database.execute(
             "REPLACE INTO read_marks VALUES (?, ?, ?)", topic, os.fsencode(path), mark.dump()
         )
@@ -55,6 +67,7 @@ class Marks:
             )
 
     def forget(self, topic: int, path: Path) -> None:
+        self._settled.clear()
         self.put_snapshot(topic, path, None)
         self._database.execute(
             "DELETE FROM read_marks WHERE topic = ? AND path = ?", topic, os.fsencode(path)

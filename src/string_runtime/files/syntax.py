@@ -51,7 +51,7 @@ def _identity(data: bytes, fault: Fault) -> tuple[str, bytes]:
 
 def _json(data: bytes) -> list[Fault]:
     try:
-        # Values are dropped as they are read, which halves the time and bounds the memory.
+        # Objects are dropped as they are read, and numbers of any length are never converted.
         json.loads(
             data.decode(errors="replace"), object_pairs_hook=len, parse_int=len, parse_float=len
         )
