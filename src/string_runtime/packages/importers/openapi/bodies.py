@@ -99,7 +99,8 @@ def _whole(flags: Flags, declared: Node, media: str, schema: Schema) -> Paramete
     body = flags.flag(schema, "body", required=must, files=True, about=declared)
     # JSON is also YAML, and one line of JSON Lines.
     as_json = body.type == "object" and ("yaml" in media or "json" in media)
-    if encoding in ("xml", "text") and body.type != "file" and not as_json:
+    plain = body.type == "string" and media.startswith("text/plain")
+    if encoding in ("xml", "text") and body.type != "file" and not (as_json or plain):
         readable = encoding == "xml" or media.startswith("text/") or schema.kind in SCALARS
         readable = readable or "json" in media or "yaml" in media
         kind, shape = ("string", media.partition(";")[0]) if readable else ("file", "")

@@ -157,8 +157,9 @@ def _parameter(flags: Flags, node: Node) -> Parameter:
     parameter = flags.flag(schema, text(node["name"]), required=required, files=False, about=node)
     if encoding_of(media) == "json":
         return replace(parameter, place=place, style="json")
-    if parameter.item_type == "json" and not parameter.shape and not parameter.see:
-        parameter = replace(parameter, type=parameter.type.replace("json", "string"))
+    item = flags.schemas.items(schema) if parameter.is_list else schema
+    if not (item.kind or item.variants):
+        parameter = replace(parameter, type=parameter.type.replace("json", "string"), shape="")
     # A server that checks requests by this description trips over a default such as `"true"` for
     # a boolean, unless the request spells the value out.
     default = schema.keywords.get("default")
