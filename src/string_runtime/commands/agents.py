@@ -36,6 +36,8 @@ async def current(call: Call) -> View:
 
 async def add(call: Call) -> View:
     flags, (id,) = _arguments(call, "ID", {"--home": True, "--allow": True})
+    if call.services.secrets.mask(id) != id:
+        raise InvalidPayload("An agent id is shown and logged, so it cannot hold a secret.")
     await call.guard.check(Change(f"adding the agent {id}"), CALLER)
     agents = call.services.agents
     known = agents.find(id)

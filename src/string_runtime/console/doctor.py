@@ -7,8 +7,9 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -113,13 +114,19 @@ def _rebuild(path: Path, migrations: Path) -> str:
     launch.stop(str(root))
     (root / "daemon").mkdir(mode=0o700, exist_ok=True)
     with open(wire.daemon_path(str(root), "lock"), "ab") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ClientError("A client started the daemon again. Close it, and retry.") from None
+        _keep_daemons_out(lock.fileno())
         kept, incomplete = salvage(path, migrations, folder := backup_folder(root))
     lost = f"Rows may be lost from: {', '.join(incomplete)}." if incomplete else "All were read."
     return f"Rebuilt it with {kept:,} rows. {lost} The damaged files are in {folder}."
+
+
+def _keep_daemons_out(lock: int) -> None:
+    """A process that is ending lets go of its lock a moment after its socket."""
+    for _ in range(200):
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(0.01)
+    raise ClientError("A client started the daemon again. Close it, and retry.")
 
 
 def _policy(root: Path) -> Iterator[Finding]:
