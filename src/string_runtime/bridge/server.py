@@ -42,7 +42,7 @@ class Server:
         if not isinstance(args, list):
             raise FormatError("An MCP server's `args` must be a list.")
         return cls(
-            command=_text(fields.get("command"), "command"),
+            command=_text(fields.get("command"), "command").strip(),
             args=tuple(_text(each, "args") for each in args),
             env=_texts(fields.get("env"), "env"),
             cwd=_text(fields.get("cwd"), "cwd"),

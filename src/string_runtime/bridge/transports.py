@@ -51,7 +51,7 @@ class Program:
         named = str(cwd / server.command) if "/" in server.command else server.command
         if not (program := shutil.which(named, path=env["PATH"])):
             raise NotFound(f"The MCP server's program {server.command} is not installed.")
-        command, *args = [*self.sandbox, program, *server.args]
+        words = [*self.sandbox, program, *server.args]
         reader, writer = os.pipe()
         with ExitStack() as stack:
             stream = Stream(reader, self._keep)
@@ -61,7 +61,9 @@ class Program:
             watchdog.watch(family)
             stack.callback(watchdog.release, family)
             try:
-                parameters = StdioServerParameters(command=command, args=args, env=env, cwd=cwd)
+                parameters = StdioServerParameters(
+                    command=words[0], args=words[1:], env=env, cwd=cwd
+                )
                 async with stdio_client(parameters, log) as streams:
                     yield streams
             finally:
