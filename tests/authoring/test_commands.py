@@ -36,7 +36,7 @@ def test_new_overwrites_nothing(agent, sfmd):
 def test_compile_puts_the_parts_into_the_page(page, sfmd, end):
     page.write_bytes(SKELETON.replace("\n", end).encode())
     assert sfmd("compile", "page.md", "-o", "-") == (0, COMPILED.replace("\n", end))
-    assert sfmd("compile", "page.md")[0] == sfmd("compile", "page.md")[0] == 0
+    assert sfmd("compile", "page.md")[0] == sfmd("compile", ".")[0] == 0
     assert page.read_bytes().decode() == COMPILED.replace("\n", end)
     assert sfmd("check", "page.md", "--strict")[0] == 0
 

@@ -86,3 +86,11 @@ def test_a_faulty_page_fails_the_build_by_file_and_line(write, sfmd):
     status, printed = sfmd("build", "site")
     assert status == 1
     assert printed.startswith("site/index.md:3: error: There is no file other.md.")
+
+
+def test_a_link_to_what_is_not_published_is_named(write, sfmd, agent):
+    agent.write("README.md", "outside")
+    write({"index.md": "# A\n[a](../README.md)\n"})
+    status, printed = sfmd("build", "site", "--strict")
+    assert status == 1
+    assert printed.startswith("site/index.md:2: warning: ../README.md is not published")

@@ -4,11 +4,14 @@ import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from string_runtime.errors import InvalidPayload, StringError
+
+if TYPE_CHECKING:
+    from string_runtime.packages.checking import Report
 
 program = typer.Typer(
     help="Write, check, publish and sign SFMD apps and sites.",
@@ -57,14 +60,13 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Give the file, line, cause and fix of every problem. Exits with 1 if any is an error."""
-    raise typer.Exit(_report(paths or [Path()], strict=strict))
-
-
-def _report(paths: list[Path], *, strict: bool = False, quiet: bool = False) -> bool:
-    """Whether the pages fail."""
     from string_runtime.packages.checking import check
 
-    report = check(paths)
+    raise typer.Exit(_show(check(paths or [Path()]), strict=strict))
+
+
+def _show(report: "Report", *, strict: bool, quiet: bool = False) -> bool:
+    """Whether the pages fail."""
     for finding in report.findings:
         typer.secho(finding.describe(_label), fg="yellow" if finding.problem.warning else "red")
     if report.findings or not quiet:
@@ -92,7 +94,8 @@ def build(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Write a folder as a site for any static host. Exits with 1 if a page has an error."""
-    from string_runtime.site.build import build
+    from string_runtime.packages.checking import Report, check
+    from string_runtime.site.build import build, unpublished
     from string_runtime.site.folder import Folder
     from string_runtime.site.site import Site
 
@@ -100,7 +103,8 @@ def build(
     pages = [folder / name for name in site.routes if name in site.files]
     if not pages:
         raise InvalidPayload(f"{folder} holds no Markdown page.")
-    failed = _report(pages, strict=strict, quiet=True)
+    report = Report(len(pages), (*check(pages).findings, *unpublished(site)))
+    failed = _show(report, strict=strict, quiet=True)
     faults = build(site, out)
     for fault in faults:
         typer.secho(f"Not built: {fault}", fg="red")
@@ -109,21 +113,24 @@ def build(
 
 
 @program.command("compile")
-def compile_page(
-    page: Page,
+def compile_pages(
+    path: Annotated[Path, typer.Argument(help="A page, or a folder of pages.")] = Path(),
     out: Annotated[str, typer.Option("--out", "-o", help="Another file, or - to print.")] = "",
     force: Annotated[bool, typer.Option("--force", help="Refill blocks that differ.")] = False,
 ) -> None:
     """Put the parts of PAGE.source/ into the page, as blocks."""
-    from string_runtime.authoring.parts import compiled
+    from string_runtime.authoring.parts import compiled, pages_with_parts
     from string_runtime.files.atomic import write_atomically
 
-    source = compiled(page, force=force)
+    pages = pages_with_parts(path)
+    if out and len(pages) > 1:
+        raise InvalidPayload(f"--out takes one page, and {path} has {len(pages)} to compile.")
+    sources = {Path(out or page): compiled(page, force=force) for page in pages}
     if out == "-":
-        typer.echo(source, nl=False)
-    else:
-        write_atomically(Path(out or page), source)
-        typer.echo(f"Compiled {_label(Path(out or page))}.")
+        return typer.echo(sources[Path(out)], nl=False)
+    for target, source in sources.items():
+        write_atomically(target, source)
+    return _list("Compiled", list(sources))
 
 
 @program.command()

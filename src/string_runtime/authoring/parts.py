@@ -5,7 +5,7 @@ from pathlib import Path
 
 from string_runtime.errors import Conflict, FormatError, NotFound
 from string_runtime.files.atomic import write_atomically
-from string_runtime.packages.checking import orphans
+from string_runtime.packages.checking import orphans, pages_at
 from string_runtime.packages.contents import some
 from string_runtime.sfmd.compile import part_span
 from string_runtime.sfmd.document import Document, Region
@@ -14,10 +14,14 @@ from string_runtime.sfmd.parse import parse
 from string_runtime.sources.files import compile_file, read_page
 
 
+def pages_with_parts(path: Path) -> list[Path]:
+    if not (pages := [page for page in pages_at([path]) if Path(f"{page}.source").is_dir()]):
+        raise NotFound(f"Nothing to compile in {path}: PAGE.md needs a folder PAGE.md.source.")
+    return pages
+
+
 def compiled(page: Path, *, force: bool) -> bytes:
     """The page with its parts in place. `force` also replaces blocks that were compiled earlier."""
-    if not Path(f"{page}.source").is_dir():
-        raise NotFound(f"{page.name} has no folder {page.name}.source beside it.")
     document = parse(read_page(page))
     stale = _differing(page, document)
     if stale and not force:

@@ -14,7 +14,7 @@ from string_runtime.sfmd.scan import Spans
 from string_runtime.sfmd.words import did_you_mean
 
 _UNCHECKED = re.compile(r"[A-Za-z][\w+.-]*:|//|~/|@|\?|$")
-_CITED = re.compile(rb"\]\[@([\w.-]+)\]")
+_CITED = re.compile(rb"(?<!\w)\[[^\[\]]*\]\[@([\w.-]+)\]")
 _LINES = re.compile(r"[LB]\d+(-[LB]?\d*)?")
 _GUESSED_AMONG = 500
 _MOST_BROKEN = 50

@@ -84,8 +84,10 @@ def site_menus(site: Site, route: str) -> list[Menu]:
         entry = Entry(
             "", label, name, relative(route, site.routes[name]), site.routes[name] == route
         )
-        apart = len(site.listed) <= _WHOLE_SITE or folder_of(name) == folder_of(page)
-        groups.setdefault(folder_of(name) if apart else "", []).append(entry)
+        folder = folder_of(name)
+        whole = len(site.listed) <= _WHOLE_SITE or folder == folder_of(page)
+        only_index = site.by_folder.get(folder) == [site.pages[folder]]
+        groups.setdefault(folder if whole and not only_index else "", []).append(entry)
     menus = [
         Menu("", site.summary(site.pages[folder]).title if folder else "", tuple(entries))
         for folder, entries in groups.items()

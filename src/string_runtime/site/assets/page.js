@@ -46,6 +46,8 @@
       currentTarget.setAttribute("aria-expanded", document.body.classList.toggle("menu-open"));
     });
     if (navigator.clipboard) document.querySelectorAll(".prose > pre").forEach(addCopyButton);
+    const here = document.querySelector(".sidebar [aria-current]");
+    here?.closest(".sidebar").scrollTo(0, here.offsetTop - innerHeight / 2);
     addEventListener("scroll", followReading, { passive: true });
   });
 }
