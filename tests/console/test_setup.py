@@ -29,7 +29,6 @@ K = "v"
 # about b
 [mcp_servers.b]
 url = "https://example.org/é"
-
 # about the profile
 [profiles.fast]
 n = 0x10"""
@@ -118,6 +117,21 @@ def test_removing_a_server_keeps_the_comments_on_the_others(names):
     assert "# about the profile\n[profiles.fast]" in toml and "# about b" in toml
     text = changed(JSON.replace("TABLE", "mcp_servers").encode(), "a.json", gone).decode()
     assert all(comment in text for comment in ('"first"', "about a", "about b"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers = { a = {command = "a"} } # kept',
+        'mcp_servers.a.command = "a"\n# kept\n[t]',
+        '[mcp_servers]\na = {command = "a"}\n# kept',
+        '[mcp_servers."a"]\nargs = [\n "x",\n]\n# kept\n[t]\n[mcp_servers.a.env]\nK = "v"',
+    ],
+)
+def test_a_server_is_swapped_however_the_toml_spells_it(text):
+    changes = {("mcp_servers", "b"): {"command": "b"}, ("mcp_servers", "a"): None}
+    result = changed(text.encode(), "a.toml", changes).decode()
+    assert "# kept" in result and tomllib.loads(result)["mcp_servers"] == {"b": {"command": "b"}}
 
 
 KEYS = st.sampled_from(["a", "b", '"', "//", "é"])

@@ -44,7 +44,8 @@ def test_a_wait_is_woken_through_the_daemon_and_when_embedded(string):
         until(lambda: "(running)" in string("other", "/topics"))
         string.post(url, b"wake up")
         assert b"wake up" in waiting.communicate()[0]
-    with String(root=string.root, agent=agent, embedded=True) as api:
+    with String(root=string.root, agent=agent, embedded=True, mode="read-only") as api:
+        assert api.execute("main", "/events.ack --all").code == "DENIED"
         assert "wake up" in api.execute("main", "/events.wait").content
 
 

@@ -34,6 +34,7 @@ class String:
     session:    Names a session that is shared and kept. Without one, topics end with `close`.
     workspace:  Where relative paths and shells start; by default the current directory.
     env:        The environment that commands see; by default this process's.
+    mode:       `ask` or `read-only` tightens the user's policy.
     """
 
     def __init__(
@@ -45,9 +46,10 @@ class String:
         session: str | None = None,
         workspace: str | os.PathLike[str] | None = None,
         env: Mapping[str, str] | None = None,
+        mode: str = "open",
     ) -> None:
         hello = introduction(
-            "commands", agent=agent, session=session, private=wire.private_session()
+            "commands", agent=agent, session=session, mode=mode, private=wire.private_session()
         )
         if workspace is not None:
             hello["directory"] = str(Path(workspace).expanduser().resolve(strict=True))

@@ -2,7 +2,11 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 from typing import Any, NamedTuple
 
 from string_runtime.errors import FormatError
@@ -62,28 +66,20 @@ def _with_line_ends(new: str, text: str) -> str:
 def _edit_toml(text: str, keys: tuple[str, ...], value: Any) -> str:
     import tomlkit
 
-    before = tomlkit.parse(text)
-    table: Any = before
     if value is None:
-        for key in keys[:-1]:
-            table = table[key]
-        trailing = _last_comments(table[keys[-1]])
-        place = text.rfind(trailing) if trailing else -1
-        del table[keys[-1]]
-        result = tomlkit.dumps(before)
-        # tomlkit counts the comments above the next table as this one's.
-        cut = len(result) - (len(text) - place - len(trailing))
-        return f"{result[:cut]}{trailing}{result[cut:]}" if place >= 0 else result
-    if keys[0] not in table or (
-        keys[2:] == () and not isinstance(table[keys[0]], tomlkit.items.InlineTable)
-    ):
-        block = tomlkit.dumps(_nested(keys, value))
+        text = _without_tables(text, keys)
+    table: Any = (document := tomlkit.parse(text))
+    if value is None:
+        with suppress(KeyError):  # unless it was written inline, it has gone already
+            del reduce(getitem, keys[:-1], table)[keys[-1]]
+    elif not keys[2:] and not isinstance(table.get(keys[0]), tomlkit.items.InlineTable):
         gap = "\n" * (bool(text) + bool(text and not text.endswith("\n")))
-        return text + _with_line_ends(gap + block, text)
-    for key in keys[:-1]:
-        table = table.setdefault(key, tomlkit.inline_table())
-    table[keys[-1]] = value
-    result = tomlkit.dumps(before)
+        return text + _with_line_ends(gap + tomlkit.dumps(_nested(keys, value)), text)
+    else:
+        for key in keys[:-1]:
+            table = table.setdefault(key, tomlkit.inline_table())
+        table[keys[-1]] = value
+    result = tomlkit.dumps(document)
     return (
         re.sub(r"(?<!\r)\n", "\r\n", result)
         if text.count("\r\n") == text.count("\n") > 0
@@ -91,11 +87,23 @@ def _edit_toml(text: str, keys: tuple[str, ...], value: Any) -> str:
     )
 
 
-def _last_comments(item: Any) -> str:
-    """The comment lines that end a table, from the first that follows a blank line."""
-    written = item.as_string() if hasattr(item, "as_string") else ""
-    found = re.search(r"\n[ \t]*\r?\n(#[^\n]*(?:\n(?:#[^\n]*|[ \t\r]*))*)\Z", written)
-    return found[1] if found else ""
+def _without_tables(text: str, keys: tuple[str, ...]) -> str:
+    """Comment lines stay: tomlkit would take those above the next table along with this one."""
+    kept, inside = [], False
+    for line in re.findall(r".*\n?", text):
+        if line.lstrip().startswith("["):
+            with suppress(tomllib.TOMLDecodeError):
+                inside = _header_keys(tomllib.loads(line))[: len(keys)] == keys
+        if not inside or line.lstrip().startswith("#"):
+            kept.append(line)
+    return "".join(kept)
+
+
+def _header_keys(table: Any) -> tuple[str, ...]:
+    if not (isinstance(table, dict) and table):
+        return ()
+    ((key, inner),) = table.items()
+    return (key, *_header_keys(inner))
 
 
 def _nested(keys: tuple[str, ...], value: Any) -> Any:
