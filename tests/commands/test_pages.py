@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 SHELF = """[!nav:side](nav/side.md)
@@ -183,3 +185,29 @@ async def test_every_verb_answers_help(agent):
             assert command.summary.replace("`", "") in (
                 await agent.ok(f"/help {command.name}")
             ).replace("`", "")
+
+
+async def test_a_long_list_of_actions_is_not_given_twice(agent):
+    names = [f"measure_the_tide_{number}" for number in range(12)]
+    fences = "".join(f"```act.{name}\nCLI true\n```\n\n" for name in names)
+    rows = [f"- /act.{name}\n" for name in names]
+    agent.write("all.md", fences + "".join(rows))
+    agent.write("some.md", fences + "".join(rows[1:]))
+    assert "[actions] 12, listed below\n" in await agent.ok("/open all.md")
+    assert "[actions] /measure_the_tide_0, " in await agent.ok("/open some.md")
+
+
+@pytest.mark.parametrize(
+    "about",
+    [
+        "# Introduction\n\n![](logo.png) [Tides](https://tides.example) by **port**. More.",
+        "<h2>Introduction</h2><p>Tides by <b>port</b></p><p>More.</p>",
+    ],
+)
+async def test_an_imported_app_is_listed_in_plain_words(agent, about):
+    paths = {f"/p{n}": {"get": {"tags": [f"t{n % 2}"]}} for n in range(41)}
+    spec = {"openapi": "3.1.0", "info": {"title": "Sea", "description": about}, "paths": paths}
+    agent.write("sea.json", json.dumps(spec))
+    await agent.ok("/install sea.json")
+    assert "\nsea — Tides by port\n" in await agent.ok("/open app")
+    assert (await agent("/open app:sea")).content.endswith("next: /open PAGE.md")

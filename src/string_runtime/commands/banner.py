@@ -1,22 +1,25 @@
 """The lines above a page: its menus, its actions, and whatever stands in their way."""
 
+import re
+
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import Linker
 from string_runtime.commands.menus import declare_links, menu_lines
 from string_runtime.commands.owners import stored_for
 from string_runtime.commands.page import Page
+from string_runtime.commands.results import budget
 from string_runtime.sfmd.document import Document
 
 _NAMED_ACTIONS = 40
 _SHOWN_PROBLEMS = 5
+_REPEATED_CHARACTERS = 200
+_ACTION_ROW = re.compile(r"^- /act\.([\w-]+)", re.MULTILINE)
 
 
 async def banner(call: Call, page: Page, document: Document) -> list[str]:
     lines = menu_lines(call, await declare_links(call, page))
-    if names := [_spell_action(call, name) for name in document.actions]:
-        rest = len(names) - _NAMED_ACTIONS
-        more = f", … {rest} more: /act" if rest > 0 else ""
-        lines.append(f"[actions] {', '.join(names[:_NAMED_ACTIONS])}{more}")
+    if document.actions:
+        lines.append(f"[actions] {_actions(call, document)}")
     for problem in document.problems[:_SHOWN_PROBLEMS]:
         disabled = f" /act.{problem.action} is disabled." * bool(
             problem.action and not problem.warning
@@ -28,6 +31,18 @@ async def banner(call: Call, page: Page, document: Document) -> list[str]:
         lines.append(f"[!] {describe_missing(call, page, missing)}")
         lines += (f"Setup: {hint}" for hint in setup_hints(call, page))
     return lines
+
+
+def _actions(call: Call, document: Document) -> str:
+    """Their names, unless that would be a long repeat of a list in the page's first view."""
+    names = [_spell_action(call, name) for name in document.actions]
+    listed = ", ".join(names[:_NAMED_ACTIONS])
+    if len(listed) > _REPEATED_CHARACTERS:
+        start = document.source[: budget(call)].decode(errors="replace")
+        if document.actions.keys() <= set(_ACTION_ROW.findall(start)):
+            return f"{len(names)}, listed below"
+    rest = len(names) - _NAMED_ACTIONS
+    return f"{listed}, … {rest} more: /act" if rest > 0 else listed
 
 
 def _spell_action(call: Call, name: str) -> str:

@@ -120,7 +120,7 @@ async def _show_document(call: Call, page: Page, document: Document, view: View)
     return replace(
         view,
         text=f"{above}\n\n{text}".rstrip() if above else text,
-        hints=_page_hints(document, text) + view.hints,
+        hints=_page_hints(page, document, text) + view.hints,
         outline=lambda: regions_in(document, span),
     )
 
@@ -138,9 +138,11 @@ def _note_shown(call: Call, page: Page, path: Path, span: Span, text: str) -> st
     return token if text == trim(body.slice(*span).text().replace("\r\n", "\n")) else None
 
 
-def _page_hints(document: Document, text: str) -> tuple[str, ...]:
+def _page_hints(page: Page, document: Document, text: str) -> tuple[str, ...]:
     if document.actions:
         return ("/act.ID ARGS", "/act.ID --help")
+    if page.package and ".md)" in text:
+        return ("/open PAGE.md",)
     return ("/open @ID",) if "][@" in text or document.directives else ()
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 
+import pyromark
 import yaml
 
 from string_runtime.packages.importers.importer import Page
@@ -15,6 +16,7 @@ from string_runtime.packages.importers.inert import (
     inert_markdown,
 )
 from string_runtime.packages.registry import ENTRY
+from string_runtime.packages.summary import CONTROL
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_writer import format_action
 from string_runtime.sources.inert import link
@@ -23,6 +25,7 @@ _ROWS = 40
 _CHARACTERS = 4000
 _SHORT_ABOUT = 500
 _DESCRIPTION = 1024
+_NOT_PROSE = ["h1", "h2", "h3", "h4", "h5", "h6", "table", "pre", "details", "script", "style"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,16 +93,28 @@ def lay_out(
     description:  For the list of apps, when there is no `about`.
     """
     layout = _Layout(taken)
-    introduction = inert_markdown(about)
+    introduction, prose = inert_markdown(about), _prose(about)
     if len(introduction) > _SHORT_ABOUT:
         page = f"{layout.names.take('about')}.md"
         layout.pages[page] = Page(f"# About {inert_line(title)}\n\n{introduction}\n")
-        introduction = f"{inert_line(first_sentence(about, 200))} ([more]({page}))"
-    description = flatten(about)[:_DESCRIPTION] or description or title
+        introduction = f"{inert_line(first_sentence(prose, 200))} ([more]({page}))".lstrip()
+    description = prose[:_DESCRIPTION] or description or title
     head = frontmatter(name, description, title=title, **(fields or {}))
     head += "\n\n".join(filter(None, (f"# {inert_line(title or name)}", introduction, remarks)))
     layout.write(ENTRY, head, entries, 0)
     return layout.pages
+
+
+def _prose(about: str) -> str:
+    """The running text at the start of Markdown or HTML, as one line of sentences."""
+    from selectolax.lexbor import LexborHTMLParser
+
+    start = CONTROL.sub(" ", about[: 8 * _DESCRIPTION])
+    tree = LexborHTMLParser(pyromark.html(start, options=pyromark.Options.ENABLE_TABLES))
+    tree.strip_tags(_NOT_PROSE, recursive=True)
+    for block in tree.css("p, li, br"):
+        block.insert_after("\n\n")
+    return flatten(re.sub(r"(?<=\w) *\n\n", ". ", tree.text().strip()))
 
 
 class _Layout:
