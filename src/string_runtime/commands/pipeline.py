@@ -11,7 +11,14 @@ from string_runtime.commands.audit import record
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL
 from string_runtime.commands.message import Step
-from string_runtime.commands.results import as_body, error_view, hold_raw, masked, render_result
+from string_runtime.commands.results import (
+    as_body,
+    budget,
+    error_view,
+    hold_raw,
+    masked,
+    render_result,
+)
 from string_runtime.commands.writing import check_writable, write_file
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError, TooLarge
 from string_runtime.sfmd.words import quote
@@ -106,7 +113,7 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
         view = await render_result(call, view)
     source = view.raw if view.raw is not None and (wants_raw or view.sample) else as_body(view.text)
     body, call.fetched = await masked(call, source), (view.raw or source).size
-    if view.sample and not wants_raw:
+    if source is view.raw and not wants_raw and not step.destination and body.size > budget(call):
         from string_runtime.view.data.record_lines import record_lines
 
         body = await off_loop(body.size, partial(record_lines, body))

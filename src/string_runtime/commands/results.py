@@ -74,7 +74,7 @@ async def render_result(call: Call, view: View) -> View:
             text=data.text,
             form=Form.MARKDOWN,
             images=images,
-            sample=data.partial,
+            sample=data.partial or (view.sample and not data.binary),
             hints=hints,
         )
     if view.form is Form.OUTPUT:

@@ -13,7 +13,7 @@ from string_runtime.commands.links import Linker, via_of
 from string_runtime.commands.listing import list_folder
 from string_runtime.commands.menus import declare_links
 from string_runtime.commands.page import Page
-from string_runtime.commands.results import budget
+from string_runtime.commands.results import budget, masked
 from string_runtime.commands.writing import note_read
 from string_runtime.errors import StringError
 from string_runtime.sfmd.document import Document, Region, Span
@@ -154,7 +154,7 @@ def _show_other(call: Call, page: Page, view: View) -> View:
     as_it_is = page.is_held or (page.path and not much_data)
     if as_it_is and not is_binary(body.read(0, SAMPLE)):
         return replace(view, text=body, form=Form.TEXT, read=token)
-    return replace(view, text=None, form=Form.TEXT)
+    return replace(view, text=None, form=Form.TEXT, sample=page.path is not None)
 
 
 async def _show_range(call: Call, page: Page, view: View) -> View:
@@ -168,6 +168,8 @@ async def _show_range(call: Call, page: Page, view: View) -> View:
         if page.path and _is_file(page):
             token = note_read(call, page.path, body, (first, last))
     elif offsets := BYTE_RANGE.fullmatch(page.block):
+        # Masked first, or a range could end inside a secret. `/grep` counts bytes the same way.
+        body = await masked(call, body) if page.path else body
         span = byte_span(body, offsets)
     raw = body.slice(*span)
     view = replace(view, status=status, raw=raw, media="", hints=(), roomy=bool(lines))
