@@ -52,7 +52,8 @@ def test_what_is_right_is_not_reported(agent, sfmd):
     agent.write(
         "site/index.md",
         "[!nav:main](menu.md)\n\n[h][@main.home] [h][@home] [a](a%20b.md#caf%C3%A9) [b](menu)\n"
-        "[c](<a b.md#old>) [d](/api/x) [e](https://example.org/x.md) `[f](gone.md)` [i][@j] a[/B][@C]\n\n"
+        "[c](<a b.md#old>) [d](/api/x) [e](https://example.org/x.md) `[f](gone.md)`\n"
+        "[i][@j] a[/B][@C]\n\n"
         "[@j]: #L1-L2\n\n> [!NOTE]\n> x\n\n```act.a\nCLI awk '{print}' {f}\n  f: path\n```\n",
     )
     assert sfmd("check", "site") == (0, "No problems in 3 pages.\n")
