@@ -160,3 +160,14 @@ async def test_line_filters_see_every_record_of_a_huge_reply(agent, server):
     url = server.route("/data", {"items": ROWS})
     content = await agent.ok(f"/open {url} | grep 'row 29998'")
     assert content.split("\n")[0].strip(" ,") == json.dumps(ROWS[29_998])
+
+
+async def test_line_filters_see_the_records_of_a_held_result(agent, server):
+    await agent.ok(f"/open {server.route('/data', ROWS[:900])}")
+    content = await agent.ok("/open @out-1 | grep 'row 777'")
+    assert content.split("\n")[0] == json.dumps(ROWS[777]) + ","
+
+
+async def test_line_filters_see_a_large_data_file_as_it_is(agent):
+    agent.write("t.csv", "id,name\n" + "".join(f"{n},Row {n}\n" for n in range(9000)))
+    assert (await agent.ok("/open t.csv | head 2")).startswith("id,name\n0,Row 0\nnext:")

@@ -79,6 +79,14 @@ async def test_a_pattern_cannot_spell_out_a_secret(agent):
         assert (await agent.ok(f"/grep -o s3cr. {target}")).startswith("No matches")
 
 
+async def test_a_byte_address_neither_splits_a_secret_nor_drifts_after_one(agent):
+    await agent.install("api", "# API", "requires: [KEY]\n")
+    await agent.ok(f"/set $KEY = s3cr3t-{'x9' * 900}", "app:api")
+    agent.write("notes.txt", f"s3cr3t-{'x9' * 900} {'-' * 9000} needle {'-' * 9000}")
+    assert "s3cr" not in await agent.ok("/open notes.txt#B0-B12")
+    assert "needle" in await agent.ok((await agent.ok("/grep needle notes.txt")).split("next: ")[1])
+
+
 async def test_an_edit_by_a_line_that_grep_showed_is_checked(agent):
     agent.write("a.py", "one\ntwo\n")
     await agent.ok("/grep two .")

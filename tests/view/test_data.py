@@ -153,6 +153,7 @@ ROWS = [{"id": number, "name": name, "city": "Brest"} for number, name in NAMES]
     [
         (CSV, ""),
         ("\ufeff" + CSV.replace("\n", "\r\n\r\n"), "text/CSV; charset=utf-8"),
+        ('id, name, city\n1, "Doe, J", Brest\n  \n2, Ada, Brest\n3, Lin, Brest', "text/csv"),
         ("id;name;city\n1;Doe, J;Brest\n2;Ada;Brest\n;;\n3;Lin;Brest", "text/csv"),
         ("id\tname\tcity\n1\tDoe, J\tBrest\n2\tAda\tBrest\n3\tLin\tBrest", "text/csv"),
         ("\r\n".join(map(json.dumps, ROWS)), ""),
@@ -162,6 +163,10 @@ ROWS = [{"id": number, "name": name, "city": "Brest"} for number, name in NAMES]
 )
 def test_each_format_gives_the_same_table(text, media):
     assert shown(text, media).text == TABLE
+
+
+def test_a_title_is_not_taken_for_a_header():
+    assert shown("Report,,\n" + CSV, "text/csv") is None
 
 
 def test_binary_data_is_described_and_an_image_returned():

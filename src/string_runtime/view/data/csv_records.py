@@ -17,10 +17,12 @@ def delimiter_of(text: str) -> str:
 
 def records(lines: Iterable[str], delimiter: str) -> Iterator[dict[str, str]]:
     """Raises ValueError or csv.Error for what is not a table under a header."""
-    rows = csv_rows(lines, delimiter)
-    names = _distinct(next(rows, []))
-    if len(names) < 2:
+    rows = csv_rows(lines, delimiter, trim=True)
+    header = next(rows, [])
+    # One name over several columns is a title.
+    if len(header) < 2 or (len(header) > 2 and sum(map(bool, header)) < 2):
         raise ValueError("no header")
+    names = _distinct(header)
     for row in rows:
         if any(row[len(names) :]):
             raise ValueError("a row is wider than the header")
@@ -28,8 +30,9 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[dict[str, str]]:
         yield dict(zip(names, cells, strict=False))
 
 
-def csv_rows(lines: Iterable[str], delimiter: str) -> Iterator[list[str]]:
-    return filter(any, csv.reader(lines, delimiter=delimiter, strict=True))
+def csv_rows(lines: Iterable[str], delimiter: str, *, trim: bool) -> Iterator[list[str]]:
+    """`trim` drops spaces after a delimiter. Blank rows are passed over."""
+    return filter(any, csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=trim))
 
 
 def _distinct(header: list[str]) -> list[str]:

@@ -60,7 +60,7 @@ def _rest(body: Body, data: bytes, kept: int) -> Gap:
 
 def _is_unmistakable(text: str, delimiter: str) -> bool:
     """Distinct short names, rows of just that width, and no spaces after commas as in prose."""
-    rows = csv_rows(io.StringIO(text, newline=""), delimiter)
+    rows = csv_rows(io.StringIO(text, newline=""), delimiter, trim=False)
     header = next(rows, [])
     names = all(len(name) <= 40 and _COLUMN_NAME.fullmatch(name) for name in header)
     if delimiter == "\t" or not names or not 2 <= len(set(header)) == len(header):

@@ -1,4 +1,4 @@
-"""Data too large to render, made fit for filters that work on lines."""
+"""Long JSON on one line, made fit for filters that work on lines."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,10 @@ _SAMPLE = 64 * KIB
 
 
 def record_lines(body: Body) -> Body:
-    """JSON that is all on one line gets a line for each record; other data stays as it is."""
-    head = body.read(0, _SAMPLE)
-    return body if b"\n" in head.strip() else Body.joined(_broken(body))
+    """JSON that is all on one line gets a line for each record; anything else stays as it is."""
+    head = body.read(0, _SAMPLE).strip()
+    one_line = head.startswith((b"[", b"{")) and b"\n" not in head
+    return Body.joined(_broken(body)) if one_line else body
 
 
 def _broken(body: Body) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from string_runtime.sfmd.values import Value
 # A parsed value takes a few hundred bytes however short it was, so both are limited.
 WHOLE_BYTES = 2 * MIB
 WHOLE_VALUES = 100_000
-SAMPLE_BYTES = 96 * KIB
+SAMPLE_BYTES = 192 * KIB
 
 Path = tuple[str | int, ...]
 

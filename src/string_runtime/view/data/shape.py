@@ -51,10 +51,8 @@ def jq_hint(sample: Sample) -> str:
     path, value = _largest(sample.value)
     place = jq_path(path)
     if isinstance(value, list):
-        # Selecting from every row of a huge array would take long and show no more.
-        rows = f"{place}[:{_PAGE}][]" if sample.gaps else f"{place}[]"
         fields = _selection(value[0]) if all(isinstance(row, dict) for row in value) else ""
-        hint = f"{rows} | {fields}" if fields else f"{place}[:{_PAGE}]"
+        hint = f"{place}[] | {fields}" if fields else f"{place}[:{_PAGE}]"
     elif isinstance(value, dict):
         hint = f"{place} | keys" if path else "keys"
     else:
