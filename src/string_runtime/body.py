@@ -4,8 +4,8 @@ import asyncio
 import importlib
 import os
 import tempfile
-import weakref
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,7 +25,9 @@ class _Descriptor:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        weakref.finalize(self, os.close, number)
+
+    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+        close(self.number)
 
 
 _loaded: dict[str, Any] = {}
@@ -54,8 +56,9 @@ class Body:
         size = os.fstat(descriptor.number).st_size
         if size > IN_MEMORY:
             return cls(descriptor, size)
-        with open(descriptor.number, "rb", closefd=False) as file:
-            return cls.of(file.read(RESULT_LIMIT))
+        # A file under /proc has more to give than its size says.
+        pieces = iter(lambda: os.read(descriptor.number, size + KIB), b"")
+        return cls.joined(islice(pieces, RESULT_LIMIT // MIB * KIB))
 
     @classmethod
     def joined(cls, pieces: Iterable[bytes]) -> "Body":

@@ -24,6 +24,7 @@ from string_runtime.commands.table import COMMANDS
 from string_runtime.commands.topics import close_topic
 from string_runtime.commands.writing import editor
 from string_runtime.errors import StringError
+from string_runtime.paths import joined
 from string_runtime.store.database import store_error
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
@@ -83,7 +84,7 @@ class Runtime:
         services.refresh()
         services.agents.enrol(caller.agent)
         topic = services.topics.get(caller.agent, caller.session, name)
-        home = Path(caller.env.get("HOME") or Path.home())
+        home = joined(caller.env.get("HOME") or Path.home())
         policy = load_policy(
             services.root, services.home(caller.agent), home, caller.workspace, caller.mode
         )

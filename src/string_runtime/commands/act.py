@@ -23,6 +23,7 @@ from string_runtime.errors import (
     StringError,
     Unsupported,
 )
+from string_runtime.paths import joined
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.words import nearest
 from string_runtime.trust.approvals import Question
@@ -64,11 +65,11 @@ async def tool(call: Call) -> View:
     if not re.fullmatch(r"[\w-]+(:[\w-]+)*", app):
         raise InvalidPayload("Usage: /tool:APP.ID ARGS", "/find WORDS")
     package, _, config = app.partition(":")
-    loose = call.home / "tools" / f"{package}.md"
-    unlisted = not registry(call).get(package) and loose.is_file()
-    page = await fetch(
-        call, loose.as_uri() if unlisted else registry(call).require(package).uri, CALLER
-    )
+    found = registry(call).get(package)
+    if not found and (loose := joined(call.home, "tools", f"{package}.md")).is_file():
+        page = await fetch(call, loose.as_uri(), CALLER)
+    else:
+        page = await fetch(call, (found or registry(call).require(package)).uri, CALLER)
     call.config = config or None
     prefix = f"/tool:{app}."
     default = page.document.frontmatter.default if page.document else ""

@@ -9,6 +9,7 @@ from string_runtime.body import Body
 from string_runtime.commands.caller import Caller
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidTarget
+from string_runtime.paths import inside, joined
 from string_runtime.store.topics import Topic
 from string_runtime.trust.guard import Guard
 
@@ -58,13 +59,13 @@ class Call:
             raise InvalidTarget("A path cannot hold a NUL character.")
         if typed == "~" or typed.startswith("~/"):
             typed = (self.caller.env.get("HOME") or str(Path.home())) + typed[1:]
-        path = Path(typed) if typed.startswith("/") else self.workspace / typed
+        path = joined(typed) if typed.startswith("/") else joined(self.workspace, typed)
         # `link/..` is not `.`, so only the file system can remove those.
         return Path(os.path.realpath(path.parent)) / path.name if ".." in path.parts else path
 
     def label(self, path: Path) -> str:
         """The shortest spelling of `path` that `self.path` reads back."""
-        workspace, home = self.caller.workspace, self.path("~")
-        if workspace and path.is_relative_to(workspace):
-            return str(path.relative_to(workspace))
-        return f"~/{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+        workspace = self.caller.workspace
+        if workspace and (name := inside(path, workspace)):
+            return name
+        return f"~/{name}" if (name := inside(path, self.path("~"))) else str(path)

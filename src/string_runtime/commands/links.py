@@ -4,19 +4,23 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from urllib.parse import unquote, urljoin
 
 from string_runtime.commands.call import Call
 from string_runtime.commands.page import WEB
+from string_runtime.paths import joined
 from string_runtime.sfmd.document import Document, Link
 from string_runtime.trust.origin import Kind, Origin, encode_origin
 from string_runtime.trust.remote import web_origin
 from string_runtime.view.shortcuts import site_label
 
 _LONGEST_VISIBLE = 40
+_join = lru_cache(maxsize=1024)(urljoin)
 _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:")
 
 
+@lru_cache(maxsize=256)
 def via_of(origin: Origin) -> str:
     """All of an origin that a link needs, so that one link on two pages is one shortcut."""
     return encode_origin(replace(origin, uri=web_origin(origin.uri)))
@@ -64,7 +68,7 @@ class Linker:
         if target.startswith("~/") and self.origin.local:
             return self.call.path("~").as_uri() + target[1:]
         try:
-            return urljoin(self.base, target)
+            return _join(self.base, target)
         except ValueError:
             return target
 
@@ -83,7 +87,7 @@ class Linker:
         workspace = self.call.caller.workspace
         if not workspace or self.origin.app or _SCHEME.match(written):
             return False
-        typed = os.path.normpath(workspace / unquote(written.partition("#")[0]))
+        typed = os.path.normpath(joined(workspace, unquote(written.partition("#")[0])))
         return unquote(target.partition("#")[0]).rstrip(
             "/"
         ) != f"file://{typed}" and os.path.exists(typed)

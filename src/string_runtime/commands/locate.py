@@ -11,6 +11,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.packages import registry
 from string_runtime.commands.page import WEB, Page, fetch, held_page, require_page
 from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
+from string_runtime.paths import inside, joined, uri_of
 from string_runtime.sfmd.words import did_you_mean, scan_words
 from string_runtime.sources.files import path_of
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
@@ -119,19 +120,16 @@ async def _load_path(call: Call, name: str) -> Page:
     if name.startswith(("/", "~")):
         return await fetch(call, call.path(name).as_uri(), CALLER)
     in_workspace, place = _existing(call, name), call.topic.place
-    packages = call.home / "packages"
-    folder: Path | None
-    if place and place.uri.startswith("file:"):
-        folder = current if (current := path_of(place.uri)).is_dir() else current.parent
-    else:
-        folder = packages / call.topic.app if call.topic.app else None
-    if folder and (not in_workspace or (folder.is_relative_to(packages) and name.strip("./"))):
-        beside = Path(os.path.normpath(folder / name))
+    packages = joined(call.home, "packages")
+    here = path_of(place.uri) if place and place.uri.startswith("file:") else None
+    here = here or (joined(packages, call.topic.app) if call.topic.app else None)
+    if here and (not in_workspace or (inside(here, packages) and name.strip("./"))):
+        beside = os.path.normpath((here if here.is_dir() else here.parent) / name)
         if os.path.exists(beside):
-            return await fetch(call, beside.as_uri(), CALLER)
+            return await fetch(call, Path(beside).as_uri(), CALLER)
     if not in_workspace and (app := _APP.fullmatch(f"app:{name}")) and registry(call).get(app[1]):
         return await _load_app(call, app)
-    return await fetch(call, call.path(name).as_uri(), CALLER)
+    return await fetch(call, uri_of(call.path(name)), CALLER)
 
 
 def _existing(call: Call, name: str) -> Path | None:

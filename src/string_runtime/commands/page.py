@@ -1,6 +1,7 @@
 """Fetching what an address holds, by the rules of the origin that named it."""
 
 import asyncio
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import urldefrag
@@ -10,6 +11,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.packages import registry
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.packages.registry import ENTRY, Package
+from string_runtime.paths import inside, real_path, uri_of
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import nearest, quote
@@ -121,13 +123,13 @@ async def held_page(call: Call, number: int | None) -> Page:
 
 async def _fetch_file(call: Call, path: Path, via: Origin) -> Page:
     await call.guard.check(Read(path), via)
-    if path.is_dir():
+    if os.path.isdir(path):
         if not (path / ENTRY).is_file():
             folder = Source(path.as_uri(), Body.of(b""), FOLDER, Origin(Kind.LOCAL))
             return Page(folder, call.label(path), via, path=path)
         path /= ENTRY
         await call.guard.check(Read(path), via)
-    uri = path.as_uri()
+    uri = uri_of(path)
     package = registry(call).owner_of(uri)
     origin = Origin(Kind.INSTALLED, uri, package.name) if package else Origin(Kind.LOCAL, uri)
     label = _label_in(package, path) if package else call.label(path)
@@ -143,8 +145,9 @@ async def _fetch_file(call: Call, path: Path, via: Origin) -> Page:
 
 
 def _label_in(package: Package, path: Path) -> str:
-    inside = path.resolve().relative_to((package.folder or path.parent).resolve()).as_posix()
-    return f"{package.kind}:{package.name}" + ("" if inside == ENTRY else f"/{inside}")
+    folder = package.folder or path.parent
+    name = inside(path, folder) or inside(real_path(path), real_path(folder))
+    return f"{package.kind}:{package.name}" + ("" if name == ENTRY else f"/{name}")
 
 
 def _missing(call: Call, path: Path, label: str) -> NotFound:

@@ -225,7 +225,7 @@ def _work_folder(call: Call, page: Page) -> Path:
 
 
 def _context(call: Call, page: Page, action: Action) -> dict[str, str]:
-    if not page.path or not page.origin.local:
+    if not page.path or not page.origin.local or (action.is_http and not action.dollar_names):
         return {}
     place = call.topic.place
     uri = place.uri if place else page.source.uri

@@ -1,7 +1,6 @@
 """Which packages an agent has installed, and where their pages are."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from string_runtime.errors import NotFound
 from string_runtime.packages.shelf import Shelf
+from string_runtime.paths import inside, joined, real_path, uri_of
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.sources.files import path_of
 from string_runtime.store.database import Database
@@ -85,7 +85,7 @@ class Registry:
         """The package whose own document `uri` is."""
         uri = uri.partition("#")[0]
         if uri.startswith("file:"):
-            return self._copy_at(Path(os.path.realpath(path_of(uri))))
+            return self._copy_at(path_of(uri))
         rows = self.database.execute(f"{_SELECT} AND link != ''", self.agent).fetchall()
         held = [row for row in rows if _holds(row[-2], uri)]
         if rows and not held:
@@ -105,7 +105,7 @@ class Registry:
         )
         if page is None or (package := self.get(name)) is None:
             return None
-        return f"{package.folder.as_uri()}/{quote(page)}" if package.folder else str(page)
+        return f"{uri_of(package.folder)}/{quote(page)}" if package.folder else str(page)
 
     def action_ids(self, name: str) -> list[str]:
         """The actions of every page of a package."""
@@ -133,18 +133,16 @@ class Registry:
                 )
 
     def _copy_at(self, path: Path) -> Package | None:
-        packages = Path(os.path.realpath(self.shelf.packages))
-        if packages not in path.parents:
-            return None
-        package = self.get(path.relative_to(packages).parts[0])
+        name = inside(real_path(path), real_path(self.shelf.packages))
+        package = self.get(name.partition("/")[0]) if name else None
         return package if package and package.folder else None
 
     def _package(self, *row: Any) -> Package:
         name, kind, source, address, about, identity, fingerprint, options, link, staged = row
         if staged:
             self.settle(name)
-        folder = None if link else self.shelf.packages / name
-        uri = (folder / ENTRY).as_uri() if folder else link
+        folder = None if link else joined(self.shelf.packages, name)
+        uri = uri_of(joined(folder, ENTRY)) if folder else link
         return Package(
             name,
             kind,

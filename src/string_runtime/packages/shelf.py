@@ -14,6 +14,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from string_runtime.paths import joined
+
 
 @dataclass(slots=True)
 class Stage:
@@ -30,8 +32,8 @@ class Stage:
 class Shelf:
     def __init__(self, home: Path) -> None:
         self.home = home
-        self.packages = home / "packages"
-        self._staging = home / ".staging"
+        self.packages = joined(home, "packages")
+        self._staging = joined(home, ".staging")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

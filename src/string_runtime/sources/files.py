@@ -3,6 +3,7 @@
 import os
 import stat
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -22,6 +23,7 @@ _MEDIA = dict.fromkeys((".md", ".markdown", ".mdx", ".sfmd"), MARKDOWN) | {
 }
 
 
+@lru_cache(maxsize=1024)
 def path_of(uri: str) -> Path:
     path = unquote(urlsplit(uri).path, errors="surrogateescape")
     if "\0" in path:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.paths import joined
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.database import Database, store_error
 
@@ -71,10 +72,10 @@ class Agents:
 
     def home(self, id: str) -> Path:
         agent = self._known.get(id.lower())
-        return Path(agent.home) if agent and agent.home else self.usual_home(id)
+        return joined(agent.home) if agent and agent.home else self.usual_home(id)
 
     def usual_home(self, id: str) -> Path:
-        return self._root / "agents" / id
+        return joined(self._root, "agents", id)
 
     def save(self, agent: Agent, *, synced: bool = True) -> Agent:
         with self._database.transaction(synced=synced):

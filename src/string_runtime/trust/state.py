@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from string_runtime.paths import real_path
 from string_runtime.trust.effects import Read, Write
 
 # In an agent's home these are its working files. Its packages change only by `/install`.
@@ -18,7 +19,7 @@ def protects(
 ) -> bool:
     """Whether the effect would reveal String's state, or change it or a project's policy."""
     # Folding case errs towards refusing, and some file systems fold it too.
-    real = os.path.realpath(effect.path).casefold() + "/"
+    real = real_path(effect.path).casefold() + "/"
     state, home = _real(root), _real(agent_home)
     if isinstance(effect, Read):
         return real.startswith(state) and not real.startswith((home, f"{state}policy.toml/"))
