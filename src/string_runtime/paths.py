@@ -1,0 +1,40 @@
+"""The path arithmetic that every command does. `pathlib` is slow, so what is pure is remembered."""
+
+import os
+import sys
+from functools import lru_cache
+from pathlib import Path
+
+_REMEMBERED = 1024
+
+
+def real_path(path: str | Path) -> str:
+    """`os.path.realpath`, which Linux can work out in one step for a file that exists."""
+    if sys.platform == "linux":
+        try:
+            descriptor = os.open(path, os.O_PATH)
+            try:
+                real = os.readlink(f"/proc/self/fd/{descriptor}")
+            finally:
+                os.close(descriptor)
+            if real.startswith("/") and not real.endswith(" (deleted)"):
+                return real
+        except OSError:
+            pass
+    return os.path.realpath(path)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def joined(folder: str | Path, *names: str) -> Path:
+    return Path(folder, *names)
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def uri_of(path: Path) -> str:
+    return path.as_uri()
+
+
+def inside(path: str | Path, folder: str | Path) -> str | None:
+    """`path` relative to `folder`, going by their spelling; None when it is elsewhere."""
+    whole, start = f"{path}/", f"{folder}".rstrip("/") + "/"
+    return (whole[len(start) : -1] or ".") if whole.startswith(start) else None
