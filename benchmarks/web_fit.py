@@ -20,18 +20,15 @@ from scipy import optimize, special
 
 from benchmarks.web_corpus import Sample, mean, samples, score, words
 from string_runtime.sources.html.blocks import Block, write
-from string_runtime.sources.html.choose import by_score
+from string_runtime.sources.html.choose import by_score, choose, is_plain
 from string_runtime.sources.html.evidence import FACTS, facts
 from string_runtime.sources.html.layout import Layout
-from string_runtime.sources.html.names import AGAINST, CUES
 from string_runtime.sources.html.reader import Reader
 from string_runtime.sources.html.tree import is_article, parse_html
 
 RECALL_WEIGHT = 1.5**2
 LIKELIHOOD_WEIGHT = 0.25
-LEANING = 0.2  # added to the bias: a passage in doubt is kept
-# How hard each kind of weight is pulled to zero.
-SHRINK_FACT, SHRINK_CUE = 0.07, 0.1
+SHRINK = 0.08  # how hard the weights are pulled to zero
 SHINGLE = 4
 FOLDS = 5
 
@@ -108,9 +105,7 @@ def fit(examples: Sequence[Example]) -> tuple[float, Any]:
     stake = count / (expected[page_of] + 200)
     stake *= LIKELIHOOD_WEIGHT / np.maximum(1, np.bincount(page_of, stake) / 3)[page_of] ** 0.7
     centre = x.T @ stake / stake.sum()
-    scale = (
-        np.array([SHRINK_CUE if name in CUES[AGAINST:] else SHRINK_FACT for name in FACTS]) ** -0.5
-    )
+    scale = SHRINK**-0.5
 
     def loss(guess: Any) -> tuple[float, Any]:
         weights = guess[1:] * scale
@@ -124,9 +119,9 @@ def fit(examples: Sequence[Example]) -> tuple[float, Any]:
         value = misfit - f_score.sum() + guess[1:] @ guess[1:] / 2
         return value, np.r_[slope.sum(), (x.T @ slope - centre * slope.sum()) * scale + guess[1:]]
 
-    best = optimize.minimize(loss, np.zeros(len(scale) + 1), jac=True, method="L-BFGS-B").x
+    best = optimize.minimize(loss, np.zeros(len(FACTS) + 1), jac=True, method="L-BFGS-B").x
     weights = best[1:] * scale
-    return best[0] - centre @ weights + LEANING, weights
+    return best[0] - centre @ weights, weights
 
 
 def cross_validate(examples: Sequence[Example]) -> None:
@@ -136,7 +131,8 @@ def cross_validate(examples: Sequence[Example]) -> None:
         rest = [page for page, out in zip(examples, apart, strict=True) if not out]
         bias, weights = fit(rest)
         for page in (page for page, out in zip(examples, apart, strict=True) if out):
-            blocks = by_score(page.layout, list(page.facts @ weights + bias))
+            layout, odds = page.layout, list(page.facts @ weights + bias)
+            blocks = choose(layout, False) if is_plain(layout) else by_score(layout, odds)
             scores.append(score(write(blocks).markdown.decode(), page.sample.expected))
     print(f"{len(scores)} pages, each from a site unseen by its fit: {mean(scores)}")
 
@@ -145,7 +141,7 @@ def save(examples: Sequence[Example]) -> None:
     bias, weights = fit(examples)
     lines = [
         "# Written by benchmarks/web_fit.py from WCXB pages (Murrough Foley, CC-BY-4.0).",
-        "# A passage is kept when the bias and its weighted evidence add up to more than zero.",
+        "# The bias plus a passage's weighted facts is the log-odds that it is main content.",
         f"bias = {bias:.2f}",
         *(f"{name} = {weight:.2f}" for name, weight in zip(FACTS, weights, strict=True)),
     ]

@@ -59,7 +59,12 @@ def markdown(markup, charset=""):
             "<p>snake_case, 2 * 3 &lt; 7, a-b (3.5) &amp; C#",
             "snake_case, 2 * 3 < 7, a-b (3.5) & C#",
         ),
-        ("<span>Posted</span><span>Today</span> get<wbr><span>All</span>", "Posted Today getAll"),
+        (
+            "<span>By</span><span class=a>Ann</span> <span>in</span><span class=a>line",
+            "By Ann inline",
+        ),
+        ('See <a href="/x"><div class="icon"></div>this</a>', "See\n\n[this](/x)"),
+        ("<table><tr><th>A<tr><td>b<div hidden>c</div>", "| A |\n| --- |\n| b |"),
         ('<a href="b c(1).html">B</a>', "[B](b%20c(1).html)"),
         ('<base href="/v2/"><a href="b">B</a>', "[B](http://site.test/v2/b)"),
         ('<a href="/x"><div><h3>T</h3><p>text</p></div></a>', "### [T](/x)\n\ntext"),
@@ -122,7 +127,7 @@ def test_a_forum_keeps_every_post(styles, name):
         " the pump was taken apart, cleaned and put together again.</p></article>"
         for n in range(10)
     )
-    text = markdown(f"<ul class=menu>{menu}</ul><h1>Pump</h1>{posts}<footer>Legal</footer>")
+    text = markdown(f"<nav><ul>{menu}</ul></nav><h1>Pump</h1>{posts}<footer>Legal</footer>")
     assert [n for n in range(10) if f"Reply number {n}" in text] == list(range(10))
     assert "Board" not in text
 

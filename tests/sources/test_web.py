@@ -253,10 +253,10 @@ async def test_text_and_data_open_as_themselves(agent, server, body, media, show
 @pytest.mark.parametrize(
     ("status", "code", "says"),
     [
-        (401, "LOAD_ERROR", "credentials"),
-        (403, "LOAD_ERROR", "refused"),
+        (401, "LOAD_ERROR", "rejected.\nnext: /find 127.0.0.1"),
+        (403, "LOAD_ERROR", "not help.\nnext: /find WORDS http"),
         (404, "NOT_FOUND", "/find WORDS"),
-        (429, "LOAD_ERROR", "retry after 30 s"),
+        (429, "LOAD_ERROR", "retry after 30 s.\nnext: /open http"),
     ],
 )
 async def test_each_refusal_is_explained_and_not_retried(agent, server, status, code, says):

@@ -3,12 +3,13 @@
 import textwrap
 from dataclasses import replace
 from typing import TYPE_CHECKING
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from string_runtime.commands.call import Call
 from string_runtime.commands.opened_manifests import OpenedManifests
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidTarget, LoadError, NotFound
+from string_runtime.sfmd.words import quote
 from string_runtime.sources.request import Request, Response, encode_url
 from string_runtime.sources.source import Source
 from string_runtime.trust.origin import Origin
@@ -43,7 +44,7 @@ def browser(call: Call) -> "Get":
 
 async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     """What `/open` shows for a web address that `origin` asked for."""
-    from string_runtime.sources.http_errors import TimedOut
+    from string_runtime.sources.http_errors import Refused, TimedOut
 
     url = web_address(url)
     pages, get = web(call.services), browser(call)
@@ -56,10 +57,12 @@ async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     except TimedOut as error:
         longer = 3 * call.topic.setting("page_seconds", _PAGE_SECONDS)
         raise LoadError(error.message, f"/set {{_page_seconds}} = {longer}") from error
+    except Refused as error:
+        raise LoadError(error.message, _after_refusal(error.status, url, search)) from error
     except NotFound as error:
         raise NotFound(error.message, search) from error
     source, llms = served.source, pages.site(served.url).llms
-    hints = (f"/open {llms}",) if llms and llms != source.uri else ()
+    hints = (f"/open {quote(llms)}",) if llms and llms != source.uri else ()
     if served.scripted:
         shown = textwrap.shorten(source.body.text(), _SHELL_TEXT, placeholder="…")
         raise LoadError(
@@ -73,6 +76,13 @@ async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     if entry := await manifests.entry(call.topic.id, source, pages, get):
         return entry
     return replace(source, hints=source.hints + hints) if hints else source
+
+
+def _after_refusal(status: int, url: str, search: str) -> str:
+    if status == 401:
+        # `/open` signs in nowhere; an app for the site can hold a key.
+        return f"/find {urlsplit(url).hostname}"
+    return f"/open {quote(url)}" if status in (408, 429) or status >= 500 else search
 
 
 def web_address(typed: str) -> str:

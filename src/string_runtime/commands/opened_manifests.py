@@ -14,6 +14,7 @@ from string_runtime.commands.services import Services
 from string_runtime.errors import StringError
 from string_runtime.packages.manifest import Manifest, read_manifest
 from string_runtime.packages.registry import ENTRY
+from string_runtime.sfmd.words import quote
 from string_runtime.sources import inert
 from string_runtime.sources.request import encode_url
 from string_runtime.sources.source import MARKDOWN, Source
@@ -45,7 +46,7 @@ class OpenedManifests:
             body=Body.of(page.body.read().rstrip() + hint.encode(errors="replace")),
             original=source.body,
             note="package manifest",
-            hints=(f"/install {source.uri}",),
+            hints=(f"/install {quote(source.uri)}",),
         )
 
     async def member(

@@ -15,6 +15,7 @@ from string_runtime.commands.site_ranking import SiteIndex
 from string_runtime.errors import NotFound, StringError
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.parse import parse
+from string_runtime.sfmd.words import quote
 from string_runtime.sources import inert
 from string_runtime.sources.directory import Entry, entries_of
 from string_runtime.sources.request import Request, encode_url
@@ -44,7 +45,7 @@ async def find_on_site(call: Call, words: str, url: str) -> View:
         if not len(index):
             raise NotFound("This site has no llms.txt, sitemap or links to search.")
         status = f"Nothing matches among the site's {len(index):,} titles and addresses."
-        return View(status, hints=(f"/open {page.uri}",))
+        return View(status, hints=(f"/open {quote(page.uri)}",))
     rows = "\n".join(map(_row, found)).encode(errors="replace")
     text = render(parse(rows, inert=True), Span(0, len(rows)), Linker(call, page.uri, origin))
     return View("", text, hints=("/open @ID",))

@@ -29,6 +29,14 @@ class TimedOut(LoadError):
     """The server took too long."""
 
 
+class Refused(LoadError):
+    """The server answered with a failure other than "not found"."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 def status_error(response: Response, mask: Callable[[str], str] = str) -> StringError:
     """The error for a status outside 2xx, with the start of the server's explanation.
 
@@ -37,8 +45,8 @@ def status_error(response: Response, mask: Callable[[str], str] = str) -> String
     status = response.status
     advice = _ADVICE.get(status) or _retry_advice(response)
     cause = f"HTTP {status} {responses.get(status, '')}".strip() + (advice and f": {advice}")
-    kind = NotFound if status in (404, 410) else LoadError
-    return kind(f"{cause}.\n{_explanation(response, mask)}".strip())
+    message = f"{cause}.\n{_explanation(response, mask)}".strip()
+    return NotFound(message) if status in (404, 410) else Refused(message, status)
 
 
 def transport_error(error: Exception, request: Request, seconds: float) -> StringError:

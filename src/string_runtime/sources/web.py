@@ -64,7 +64,7 @@ class Web:
         if on_site:
             site.learn(url, "")
         for _ in range(_REFRESHES):
-            if not served.moved_to or encode_url(served.moved_to) == served.url:
+            if not web_origin(served.moved_to) or encode_url(served.moved_to) == served.url:
                 break
             served = await self.load(encode_url(served.moved_to), served.source.origin, get)
         if served.html or served.negotiated:

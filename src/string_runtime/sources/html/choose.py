@@ -8,26 +8,28 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
+from math import tanh
 from operator import mul
 
-from string_runtime.sources.html.blocks import Block, Box
+from string_runtime.sources.html.blocks import Block
 from string_runtime.sources.html.evidence import FACTS, facts
 from string_runtime.sources.html.layout import Layout, Passage
 from string_runtime.sources.html.marked import unmarked
-from string_runtime.sources.html.names import AGAINST, cues_of
+from string_runtime.sources.html.mend import mend
 
 # A page with fewer styles of element than this is plainly built, and so is a manual: one
 # with this many code samples and a main element.
-_PLAIN_STYLES = 40
+_PLAIN_STYLES = 60
 _MANUAL_SAMPLES = 8
-_MOST = 0.75
+# The score that a passage must beat, and how far doubt lowers it: better too much than too little.
+_BAR, _DOUBT = 1.7, 7.0
 _SENTENCE = 60
 _ARTICLE = 1000
 
 
 def choose(layout: Layout, is_article: bool) -> list[Block]:
     """Empty for a page that has only surroundings."""
-    if _is_plain(layout):
+    if is_plain(layout):
         return _blocks(layout, unmarked(layout))
     bias, weights = _weights()
     return by_score(
@@ -37,61 +39,25 @@ def choose(layout: Layout, is_article: bool) -> list[Block]:
 
 def by_score(layout: Layout, scores: Sequence[float]) -> list[Block]:
     """The content, given for each candidate the log-odds that it is worth keeping."""
-    kept = _mend(layout, _with_peers(layout, [score > 0 for score in scores]))
+    bar = _BAR - _DOUBT * _doubt(layout, scores)
+    kept = mend(layout, [score > bar for score in scores])
     return _thin(_blocks(layout, kept or unmarked(layout)))
 
 
-def _is_plain(layout: Layout) -> bool:
+def is_plain(layout: Layout) -> bool:
     if layout.main and sum(block.kind == "pre" for block in layout.blocks) >= _MANUAL_SAMPLES:
         return True
     return len({box.classes for box in layout.boxes}) < _PLAIN_STYLES
 
 
-def _with_peers(layout: Layout, verdicts: list[bool]) -> list[bool]:
-    """When nearly all passages of one style are kept, as the posts of a thread, all are."""
-    styles: dict[tuple[str, str], list[int]] = {}
-    for number, passage in enumerate(layout.candidates):
-        if passage.box.classes or passage.box.tag == "article":
-            styles.setdefault((passage.box.tag, passage.box.classes), []).append(number)
-    for peers in styles.values():
-        if len(peers) > 3 and sum([verdicts[number] for number in peers]) >= _MOST * len(peers):
-            for number in peers:
-                verdicts[number] = True
-    return verdicts
-
-
-def _mend(layout: Layout, verdicts: Sequence[bool]) -> list[Passage]:
-    """The passages chosen, and what their reader would miss: headings, code, gaps in a text."""
-    spans: dict[Box, Passage] = {}
-    for passage, verdict in zip(layout.candidates, verdicts, strict=True):
-        if verdict:
-            spans.setdefault(passage.box, Passage(passage.box, passage.start, 0)).end = passage.end
-    if not spans:
-        return []
-    amid_text = layout.covered(span for span in spans.values() if layout.share(span) > 0.1)
-    kept = []
-    follows = False
-    for passage, verdict in zip(reversed(layout.candidates), reversed(verdicts), strict=True):
-        if not verdict:
-            kinds = {block.kind for block in layout.blocks[passage.start : passage.end]}
-            missed = (
-                "h1" in kinds
-                or "pre" in kinds
-                or (follows and not kinds & {"p", "table"})
-                or amid_text[passage.start]
-            )
-            verdict = missed and not _is_marked(layout, passage.box)
-        if follows := verdict:
-            kept.append(passage)
-    return kept[::-1]
-
-
-def _is_marked(layout: Layout, box: Box) -> bool:
-    while box.parent and layout.share(box) < 0.5:
-        if min(cues_of(box.tag, box.role, box.classes, box.id), default=AGAINST) < AGAINST:
-            return True
-        box = box.parent
-    return False
+def _doubt(layout: Layout, scores: Sequence[float]) -> float:
+    """From 0, when the likely content is certain, to 1, when no passage is likely."""
+    likely = certain = 0.0
+    for passage, score in zip(layout.candidates, scores, strict=True):
+        chance = (1 + tanh(score / 2)) / 2
+        likely += (mass := layout.size(passage) * chance)
+        certain += mass * chance
+    return 1 - certain / (likely + 1)
 
 
 def _thin(blocks: list[Block]) -> list[Block]:

@@ -16,8 +16,6 @@ from string_runtime.sources.html.names import (
 
 _LABEL = 45
 _COMMENTS = CUES.index("comments")
-_FAMILY = 3
-_Cards = dict[Box, tuple[float, float]]
 
 # Shares run from 0 to 1, and lengths are logarithms. A passage's `area` is its first ancestor that
 # is several times its size. `dominance` is how long the page's longest passage is: beside one long
@@ -50,7 +48,6 @@ class Setting(NamedTuple):
 def facts(layout: Layout, is_article: bool) -> Iterator[tuple[float, ...]]:
     """For each candidate passage, the values of `FACTS`."""
     main = layout.main
-    families = _cards(layout)
     settings: dict[Box, Setting] = {}
     styles: defaultdict[tuple[str, str], float] = defaultdict(float)
     for passage in layout.candidates:
@@ -64,7 +61,7 @@ def facts(layout: Layout, is_article: bool) -> Iterator[tuple[float, ...]]:
         box, start, size = passage.box, passage.start, layout.size(passage)
         area = layout.holding(box, size * 3 + 600)
         linked, prose, _ = layout.makeup(passage)
-        cards, cards_share, under_side_heading, cues = _setting(layout, box, families, settings)
+        cards, cards_share, under_side_heading, cues = _setting(layout, box, settings)
         against = max(cues[:AGAINST])
         yield (
             log1p(size),
@@ -109,12 +106,12 @@ def _kinds(blocks: Sequence[Block], size: int) -> tuple[float, float, float, flo
     return sentences / size, headings / size, listed / size, structured / size
 
 
-def _setting(layout: Layout, box: Box, cards: _Cards, known: dict[Box, Setting]) -> Setting:
+def _setting(layout: Layout, box: Box, known: dict[Box, Setting]) -> Setting:
     if box in known:
         return known[box]
-    setting = _setting(layout, box.parent, cards, known) if box.parent else Setting()
-    if box in cards:
-        setting = Setting(*cards[box], *setting[2:])
+    setting = _setting(layout, box.parent, known) if box.parent else Setting()
+    if box in layout.cards:
+        setting = Setting(*layout.cards[box], *setting[2:])
     first = layout.blocks[box.start]
     if (
         first.size < _LABEL
@@ -130,19 +127,3 @@ def _setting(layout: Layout, box: Box, cards: _Cards, known: dict[Box, Setting])
         setting = Setting(*setting[:3], tuple(cues))
     known[box] = setting
     return setting
-
-
-def _cards(layout: Layout) -> _Cards:
-    """Siblings that are alike, such as posts or products: how many, and their share of the page."""
-    families: dict[tuple[Box | None, str], list[Box]] = {}
-    for box in layout.boxes:
-        if box.classes and box.end - box.start > 1:
-            families.setdefault((box.parent, box.classes.partition(" ")[0]), []).append(box)
-    cards = {}
-    for family in families.values():
-        if len(family) >= _FAMILY:
-            sizes = list(map(layout.size, family))
-            if max(sizes) < 0.6 * (total := sum(sizes)):
-                found = (log1p(len(family)), min(1.0, total / (layout.shown + 1)))
-                cards.update(dict.fromkeys(family, found))
-    return cards

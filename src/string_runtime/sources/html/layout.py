@@ -7,7 +7,9 @@ is never thinned out paragraph by paragraph.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, groupby
+from math import log1p
 
 from string_runtime.sources.html.blocks import Block, Box
 
@@ -21,6 +23,7 @@ _FRAME_ROLES = ("navigation", "contentinfo", "dialog")
 # Servers that stream a page send its parts hidden, for a script to put in place.
 _STREAMED = re.compile(r"S:[0-9a-f]+")
 _PROSE = 80
+_FAMILY = 3
 _WHOLE_TEXT = 1500
 
 
@@ -61,6 +64,24 @@ class Layout:
         self.main = max((m for m in mains if not self.hidden[m.start]), key=self.size, default=None)
         self.passages = list(self._passages())
         self.candidates = [passage for passage in self.passages if not off[passage.start]]
+
+    @cached_property
+    def cards(self) -> dict[Box, tuple[float, float]]:
+        """Siblings that are alike, such as posts or products: for each, the logarithm of how many
+        they are, and their share of the page.
+        """
+        families: dict[tuple[Box | None, str], list[Box]] = {}
+        for box in self.boxes:
+            if box.classes and box.end - box.start > 1:
+                families.setdefault((box.parent, box.classes.partition(" ")[0]), []).append(box)
+        cards = {}
+        for family in families.values():
+            if len(family) >= _FAMILY:
+                sizes = list(map(self.size, family))
+                if max(sizes) < 0.6 * (total := sum(sizes)):
+                    found = (log1p(len(family)), min(1.0, total / (self.shown + 1)))
+                    cards.update(dict.fromkeys(family, found))
+        return cards
 
     def size(self, part: Part) -> int:
         return self.sizes[part.end] - self.sizes[part.start]

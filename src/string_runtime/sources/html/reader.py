@@ -28,7 +28,7 @@ _CONCEALING = frozenset({"hidden", "style", "aria-hidden"})
 _STRUCTURED_CODE = re.compile("<(?:a|pre|br|div)[ >]")
 _EXPONENT = re.compile(r"[-−+]?(?:\d+|\w)")
 _WORD = re.compile(r"\w")
-_ABUTTING = re.compile(r"\w\w\w[\w ]")
+_ABUTTING = re.compile(r"\w(?:[a-z0-9][A-Z]|[a-z][0-9]).")
 _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 
 
@@ -58,6 +58,7 @@ class Reader:
 
     def _children(self, parent: LexborNode) -> None:
         if self._depth > _DEEPEST:
+            parent.strip_tags(["script", "style"])
             self._text(parent.text(separator=" "))
             return
         self._depth += 1
@@ -192,18 +193,16 @@ class Reader:
         box = self._open(tag, attributes)
         inner, nests, self._nests = len(self.boxes), self._nests, ()
         self._depth += 1
-        rows = []
+        rows, captions = [], []
         for part in node.iter():
             if part.tag == "caption":
-                self._block(part, "caption", part.attributes)
+                captions += self._shown_blocks(part, "caption", part.attributes)
             elif part.tag in ("thead", "tbody", "tfoot"):
                 rows += [self._row(row) for row in part.iter() if row.tag == "tr"]
         self._depth -= 1
         self._nests = nests
         if box.role not in ("presentation", "none") and holds_data(rows):
             cells = [block for row in rows for cell in row for block in cell.blocks]
-            taken = set(cells)
-            captions = [block for block in self.blocks[box.start :] if block not in taken]
             del self.boxes[inner:], self.blocks[box.start :]
             for caption in captions:
                 self._anchors += caption.anchors
@@ -218,12 +217,17 @@ class Reader:
         self._anchor(row.id)
         for node in () if is_hidden(row.attributes) else row.iter():
             if node.tag in ("td", "th") and not is_hidden(attributes := node.attributes):
-                start = len(self.blocks)
                 self._anchor(attributes.get("id"))
-                self._block(node, "td", attributes)
+                blocks = self._shown_blocks(node, "td", attributes)
                 spans = number_in(attributes.get("colspan")), number_in(attributes.get("rowspan"))
-                cells.append(Cell(self.blocks[start:], node.tag == "th", *spans))
+                cells.append(Cell(blocks, node.tag == "th", *spans))
         return cells
+
+    def _shown_blocks(self, node: LexborNode, tag: str, attributes: Attributes) -> list[Block]:
+        start, inner = len(self.blocks), len(self.boxes)
+        self._block(node, tag, attributes)
+        hidden = {n for box in self.boxes[inner:] if box.hidden for n in range(box.start, box.end)}
+        return [block for n, block in enumerate(self.blocks[start:], start) if n not in hidden]
 
     def _button(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """Only the label of something that unfolds is worth reading."""
@@ -238,7 +242,7 @@ class Reader:
         # Two labels in adjoining elements are kept apart by styles, which are not read here.
         if 0 < start < len(parts) and _ABUTTING.fullmatch(parts[start - 1][-2:] + parts[start][:2]):
             before = node.prev
-            if before and before.is_element_node and before.tag != "wbr":
+            if "class" in attributes and before and before.is_element_node and before.tag != "wbr":
                 parts[start] = " " + parts[start]
 
     def _break(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
@@ -285,10 +289,12 @@ class Reader:
         self._in_link = True
         self._children(node)
         self._in_link = False
-        if len(self.blocks) > blocks:
-            _link_card(self.blocks[blocks:], target)
+        if parts is not self._parts:
+            # The first block that ended inside the link may have begun before it.
+            blocks += bool("".join(parts[:start]).strip(" " + _BREAK))
+            start = 0
+        if len(self.blocks) > blocks and _link_card(self.blocks[blocks:], target):
             return
-        start = start if parts is self._parts else 0
         inner = "".join(self._parts[start:]).replace(_BREAK, " ")
         label = inner.strip()
         if target[0] == "#" and not _WORD.search(label):
@@ -298,8 +304,11 @@ class Reader:
             self._add_link(_around(inner, inert.link(label, target)))
 
     def _add_link(self, markdown: str) -> None:
-        if self._parts and self._parts[-1].endswith("!"):
-            self._parts[-1] = self._parts[-1][:-1] + "\\!"
+        before = self._parts[-1] if self._parts else ""
+        if before.endswith("!"):
+            self._parts[-1] = before[:-1] + "\\!"
+        elif before.endswith(")") and "](" in before:
+            self._parts.append(" ")
         self._parts.append(markdown)
 
     def _image(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
@@ -318,12 +327,13 @@ class Reader:
             self._parts.append(f" {inert.link(inert.escape(label), source)} ")
 
 
-def _link_card(blocks: list[Block], target: str) -> None:
+def _link_card(blocks: list[Block], target: str) -> bool:
     """A link around several blocks is put on their heading, else on their longest paragraph."""
     free = [b for b in blocks if b.kind not in ("pre", "table") and "](" not in b.text]
     if free:
         chosen = max(free, key=lambda block: (block.is_heading, block.size))
         chosen.text = inert.link(chosen.text.replace("\n", " "), target)
+    return bool(free)
 
 
 def _around(inner: str, markdown: str) -> str:
