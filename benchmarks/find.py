@@ -36,8 +36,8 @@ async def scratch_runtime() -> AsyncIterator[Runtime]:
             yield runtime
 
 
-async def run(runtime: Runtime, command: str) -> str:
-    reply = await runtime.execute("main", command)
+async def run(runtime: Runtime, command: str, topic: str = "main") -> str:
+    reply = await runtime.execute(topic, command)
     if not reply.ok:
         raise RuntimeError(f"{command}: {reply.content}")
     return reply.text
