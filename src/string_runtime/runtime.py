@@ -18,6 +18,7 @@ from string_runtime.commands.events import unread_notice
 from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.message import Step, parse_message
 from string_runtime.commands.pipeline import explain, prepare, run_step
+from string_runtime.commands.recording import record_turn
 from string_runtime.commands.results import budget, error_view
 from string_runtime.commands.services import Control, Services
 from string_runtime.commands.table import COMMANDS
@@ -113,10 +114,12 @@ class Runtime:
             raise explain(call, error) from error
         if len(steps) == 1:
             count(call, steps[0].command.name or call.topic.kind, content)
-        self._commit(call)
         # A file's name or a server's JSON can hold what is not text, which no door could send.
         content = content.encode(errors="replace").decode()
-        return Reply(call.topic.name, content, view.code, view.images)
+        reply = Reply(call.topic.name, content, view.code, view.images)
+        record_turn(call, steps, cmd, reply)
+        self._commit(call)
+        return reply
 
     async def _run(self, call: Call, steps: list[Step]) -> View:
         first = steps[0]

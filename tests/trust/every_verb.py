@@ -92,6 +92,7 @@ SAMPLES = {
     ("system", "status"): in_hub("system", "/status"),
     ("system", "stats"): in_hub("system", "/stats"),
     ("system", "audit"): in_hub("system", "/audit"),
+    ("system", "export"): in_hub("system", "/export --clear", WRITES),
     ("system", "stop"): in_hub("system", "/stop", WRITES),
 }
 # These have nothing to work on here, which they say once the policy has let them by.

@@ -151,7 +151,7 @@ async def _purge(call: Call, id: str) -> None:
         await remove_package(call, id, package.name, purge=False)
     await inbox(call.services).clear(id, everything=True)
     with call.services.database.transaction(synced=True):
-        for table in ("secrets", "grants", "approvals"):
+        for table in ("secrets", "grants", "approvals", "turns"):
             call.services.database.execute(f"DELETE FROM {table} WHERE agent = ?", id)
     call.services.secrets.reload()
 

@@ -14,6 +14,7 @@ from string_runtime.commands.writing import write_file
 from string_runtime.errors import InvalidPayload
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.audit import Entry, add_entry, read_entries
+from string_runtime.trust.masking import escape_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.frame import clip, one_line
 from string_runtime.view.view import Form, View
@@ -72,11 +73,7 @@ async def audit(call: Call) -> View:
 
 
 async def _unmarked(call: Call, lines: Body) -> Body:
-    """A mask may not be written, so an export spells it another way."""
-    data = (await masked(call, lines)).read()
-    return Body.of(
-        data.replace(b"[secret:", b"\\u005bsecret:").replace(b"%5Bsecret", b"\\u00255Bsecret")
-    )
+    return Body.of(escape_masks((await masked(call, lines)).read()))
 
 
 def _time(entry: Entry) -> str:

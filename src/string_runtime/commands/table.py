@@ -17,6 +17,7 @@ from string_runtime.commands import (
     listing,
     more,
     navigation,
+    recording,
     shells,
     system,
     topics,
@@ -43,5 +44,6 @@ COMMANDS = (
     *agents.COMMANDS,
     *system.COMMANDS,
     *audit.COMMANDS,
+    *recording.COMMANDS,
     *help.COMMANDS,
 )

@@ -25,6 +25,11 @@ def refuse_masks(data: str | bytes) -> None:
         )
 
 
+def escape_masks(json_text: bytes) -> bytes:
+    """The same JSON values, with each mask spelled in a way that may be written."""
+    return _MASK.sub(lambda mask: b"\\u%04x%b" % (mask[0][0], mask[0][1:]), json_text)
+
+
 class _Secret:
     """`clues` are literals of which every spelling holds one: they spare most texts the pattern."""
 

@@ -54,6 +54,11 @@ class Policy:
         return any(file.sandbox for file in self.files)
 
     @property
+    def records(self) -> bool:
+        """A project's file has no say: it may come from someone else."""
+        return self.files[0].record
+
+    @property
     def mode(self) -> str:
         return max((file.mode for file in self.files), key=MODES.index)
 
