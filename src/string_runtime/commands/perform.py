@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable
+import sys
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -237,6 +238,7 @@ def _context(call: Call, page: Page, action: Action) -> dict[str, str]:
         "CURRENT_URI": uri,
         "CURRENT_BLOCK": place.block if place else "",
         "CURRENT_TARGET": call.topic.name,
+        "STRING_PYTHON": sys.executable,
         "STRING_APP_DIR": str(page.path.parent),
         "STRING_WORK_DIR": str(_work_folder(call, page)) if works else "",
     }
