@@ -18,6 +18,7 @@ from string_runtime.sfmd.words import quote
 from string_runtime.shell.process import Process, run
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
+from string_runtime.trust.secrets import Owner
 from string_runtime.trust.signing import key_name
 from string_runtime.view.frame import clip
 from string_runtime.view.view import Form, View
@@ -45,7 +46,17 @@ async def report(
     lines += left_out
     first = installed[0][1].package
     hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
-    return View("", "\n".join(lines), Form.TEXT, hints=(hint,))
+    setup = _setup(call, installed[0][1]) if len(installed) == 1 else ()
+    return View("", "\n".join(lines), Form.TEXT, hints=(*setup, hint))
+
+
+def _setup(call: Call, installed: Installed) -> tuple[str, ...]:
+    """How to store the first value that an app reads, while it has none."""
+    package, names = installed.package, installed.abilities.secrets
+    owner = Owner(call.caller.agent, package.name, package.source)
+    if not names or call.services.secrets.entries(owner):
+        return ()
+    return (f'in topic app:{package.name}: /set ${names[0]} = "…"',)
 
 
 def _standing(installed: Installed) -> list[str]:

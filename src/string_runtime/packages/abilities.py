@@ -35,7 +35,7 @@ class Abilities:
         if self.commands:
             parts.append("runs shell commands")
         if self.bridges:
-            parts.append(f"uses the MCP server {some(list(self.bridges))}")
+            parts.append(f"uses an MCP server ({some(list(self.bridges))})")
         if self.secrets:
             parts.append(f"reads {some([f'${name}' for name in self.secrets])}")
         return "; ".join(parts)
