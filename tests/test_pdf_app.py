@@ -20,7 +20,7 @@ async def pdf(agent):
     canvas.save()
     # The app may not depend on which Python the caller has.
     agent.env["PATH"] = "/bin:/usr/bin"
-    await agent.ok("/install pdf")
+    assert "Needs" not in await agent.ok("/install pdf")
 
     async def send(cmd, ok=True):
         reply = await agent(cmd, "app:pdf")

@@ -113,10 +113,11 @@ def find_needs(folder: Path, commands: Iterable[Action], env: Mapping[str, str])
     scripts: list[Path] = []
     for action in commands:
         wanted += programs(action)
+        has_its_libraries = "uv run" in action.target or "STRING_PYTHON" in action.target
         for path, certain in shipped_paths(action).items():
             # A page below the front page may name a script beside itself.
             if (folder / path).is_file():
-                scripts += [] if "uv run" in action.target else [folder / path]
+                scripts += [] if has_its_libraries else [folder / path]
             elif certain and not any(folder.glob(f"**/{Path(path).name}")):
                 files.append(path)
         for _, source in _INLINE.findall(action.target):

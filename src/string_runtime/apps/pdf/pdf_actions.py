@@ -120,7 +120,7 @@ def print_pages(texts: list[tuple[int, str]]) -> None:
 @action
 def metadata(pdf: str) -> None:
     reader = read(pdf)
-    entries = reader.metadata or {}
+    entries: dict[str, Any] = reader.metadata or {}
     facts = {key[1:].lower(): str(entries[key]) for key in entries if entries[key]}
     boxes = (page.mediabox for page in reader.pages)
     sizes = dict.fromkeys(f"{box.width:.0f}x{box.height:.0f} pt" for box in boxes)
@@ -195,6 +195,7 @@ def images(pdf: str, folder: str, pages: str = "", force: str = "") -> None:
         (Path(folder, f"page-{index + 1}-{number}{Path(image.name).suffix}"), image.data)
         for index in chosen(pages, len(reader.pages))
         for number, image in enumerate(reader.pages[index].images, 1)
+        if image.data
     )
     put(files, Path(folder), force)
 
