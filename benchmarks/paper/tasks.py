@@ -1,0 +1,118 @@
+"""A folder of tasks, and the confined scratch folder in which each is tried.
+
+The folder holds `tasks.toml`, and may hold `files/`, which each workspace starts as a copy of.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from string_runtime import String
+from string_runtime.trust.effects import Intent
+from string_runtime.trust.policy import POLICY, load_policy
+from string_runtime.trust.sandbox import sandbox_prefix
+
+PDF_TASKS = Path(__file__).with_name("pdf_tasks")
+_SECONDS = 120
+# Nobody is there to say yes, so what mode `ask` would ask about is refused.
+_POLICY = """
+mode = "ask"
+sandbox = true
+rule = [{decision = "allow", effect = "shell"}, {decision = "deny", effect = "request"}]
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """`setup`, `check` and `by_shell` are bash, where `$TASKS` is the folder.
+
+    by_shell, by_app: Known solutions, if any, which show that the task can pass its check.
+    """
+
+    folder: Path
+    name: str
+    ask: str
+    check: str
+    app: str = ""
+    about: str = ""
+    setup: str = ""
+    by_shell: str = ""
+    by_app: str = ""
+
+
+def read_tasks(folder: Path) -> list[Task]:
+    """A key at the top of the file is the default for every `[[task]]`."""
+    file = folder / "tasks.toml"
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+        listed = table.pop("task", [])
+        tasks = [Task(folder.resolve(), **table | each) for each in listed]
+    except (OSError, ValueError, TypeError) as error:
+        raise SystemExit(f"{file}: {error}") from error
+    if not tasks or len({task.name for task in tasks}) < len(tasks):
+        raise SystemExit(f"{file} needs a [[task]] for each task, each with a name of its own.")
+    return tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Scratch:
+    task: Task
+    workspace: Path
+    string: String
+    apps: Sequence[str]
+    confined: Sequence[str]
+    env: dict[str, str]
+
+    def run(self, script: str, program: str = "bash", **env: str) -> tuple[int, str]:
+        """The exit status and output. It can write only to the workspace, and has no network."""
+        command = [*self.confined, "timeout", "-s", "KILL", str(_SECONDS), program, "-c", script]
+        done = subprocess.run(
+            command,
+            cwd=self.workspace,
+            env=self.env | env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        return done.returncode, done.stdout.decode(errors="replace")
+
+    def passed(self) -> bool:
+        return self.run(self.task.check, TASKS=str(self.task.folder))[0] == 0
+
+
+@contextmanager
+def scratch(task: Task, apps: Sequence[str] = ()) -> Iterator[Scratch]:
+    """`apps` are installed before the policy that confines the model takes effect."""
+    with tempfile.TemporaryDirectory() as folder:
+        root, workspace = Path(folder, "root"), Path(folder, "work")
+        workspace.mkdir()
+        if (files := task.folder / "files").is_dir():
+            shutil.copytree(files, workspace, dirs_exist_ok=True)
+        path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+        env = {"PATH": path, "HOME": str(workspace), "LANG": "C.UTF-8"}
+        with String(embedded=True, root=root, workspace=workspace, env=env) as string:
+            names = []
+            for app in apps:
+                if not (reply := string.execute("installing", f"/install '{app}'")).ok:
+                    raise SystemExit(reply.content)
+                names.append(re.search(r"(app|tool):[\w-]+", reply.content)[0])
+            root.mkdir(exist_ok=True)
+            (root / POLICY).write_text(_POLICY, encoding="utf-8")
+            policy = load_policy(root, root / "agents/default", workspace, workspace)
+            *confined, _ = sandbox_prefix(policy, Intent())
+            # The sandbox hides /tmp, where the folder may be.
+            confined += ["--ro-bind", str(task.folder), str(task.folder), "--"]
+            made = Scratch(task, workspace, string, names, confined, env)
+            status, output = made.run(task.setup, TASKS=str(task.folder))
+            if status:
+                raise SystemExit(f"The setup of {task.name} failed:\n{output}")
+            yield made
