@@ -1,7 +1,7 @@
 """The programs that String is compared with, each installed on first use under `.peers/`.
 
 Every peer gets an environment of its own, compiled bytecode, a scratch home and no update checks.
-`python -m benchmarks.peers` installs them all ahead of time.
+`python -m benchmarks.peers [NAME…]` installs them ahead of time.
 """
 
 import fcntl
@@ -116,7 +116,5 @@ def install_once(folder: Path, steps: Sequence[Sequence[str]]) -> None:
 
 
 if __name__ == "__main__":
-    for peer in PYTHON:
-        python_peer(peer)
-    for peer in NODE:
-        node_peer(peer)
+    for peer in sys.argv[1:] or [*PYTHON, *NODE]:
+        (python_peer if peer in PYTHON else node_peer)(peer)

@@ -5,7 +5,7 @@ import threading
 import unicodedata
 from functools import lru_cache
 
-import Stemmer
+import snowballstemmer
 
 _WORD = re.compile(r"[^\W_]+")
 _PIECE = re.compile(r"[vV]\d+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -50,6 +50,6 @@ def word_terms(word: str) -> tuple[str, ...]:
 def stem(word: str) -> str:
     # A stemmer keeps state, so each thread has its own.
     if not hasattr(_local, "stemmer"):
-        _local.stemmer = Stemmer.Stemmer("english")
+        _local.stemmer = snowballstemmer.stemmer("english")
     # It leaves alone the plural of a word without a vowel, such as `pdfs`.
     return str(_local.stemmer.stemWord(word[:-1] if _PLURAL_INITIALS.fullmatch(word) else word))
