@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from string_runtime.errors import InvalidPayload, StringError
+from string_runtime.phrases import counted
 
 if TYPE_CHECKING:
     from string_runtime.packages.checking import Report
@@ -108,7 +109,7 @@ def build(
     faults = build(site, out)
     for fault in faults:
         typer.secho(f"Not built: {fault}", fg="red")
-    typer.echo(f"Built {len(pages)} page{'s' * (len(pages) != 1)} in {_label(out)}.")
+    typer.echo(f"Built {counted(len(pages), 'page')} in {_label(out)}.")
     raise typer.Exit(failed or bool(faults))
 
 
@@ -189,8 +190,8 @@ def sign(
     key = key or keys.default_key()
     private = keys.load(key, os.environ.get("SFMD_KEY_PASSPHRASE"))
     signature = keys.sign_folder(Path(os.path.abspath(folder)), key, private)
-    count = len(signature.files)
-    typer.echo(f"Signed {count} file{'s' * (count != 1)} with key {key_name(signature.key)}.")
+    files = counted(len(signature.files), "file")
+    typer.echo(f"Signed {files} with key {key_name(signature.key)}.")
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from string_runtime.errors import Conflict, FormatError, NotFound
 from string_runtime.files.atomic import write_atomically
 from string_runtime.packages.checking import orphans, pages_at
-from string_runtime.packages.contents import some
+from string_runtime.phrases import some
 from string_runtime.sfmd.compile import part_span
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.lines import whole_lines

@@ -4,7 +4,6 @@ import asyncio
 import json
 import re
 import time
-from datetime import UTC, datetime
 
 from string_runtime.body import Body
 from string_runtime.commands.call import Call
@@ -12,6 +11,7 @@ from string_runtime.commands.command import Command
 from string_runtime.commands.results import masked
 from string_runtime.commands.writing import write_file
 from string_runtime.errors import InvalidPayload
+from string_runtime.phrases import iso_time
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.audit import Entry, add_entry, read_entries
 from string_runtime.trust.masking import escape_masks
@@ -76,12 +76,11 @@ async def _unmarked(call: Call, lines: Body) -> Body:
     return Body.of(escape_masks((await masked(call, lines)).read()))
 
 
-def _time(entry: Entry) -> str:
-    return datetime.fromtimestamp(entry.time, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
-
-
 def _json_line(entry: Entry) -> bytes:
-    return json.dumps(entry._asdict() | {"time": _time(entry)}, ensure_ascii=False).encode() + b"\n"
+    return (
+        json.dumps(entry._asdict() | {"time": iso_time(entry.time)}, ensure_ascii=False).encode()
+        + b"\n"
+    )
 
 
 def _row(entry: Entry) -> str:
@@ -93,7 +92,7 @@ def _row(entry: Entry) -> str:
         f"{entry.ms:g}ms",
         f"{entry.size}B",
     )
-    return f"{_time(entry)[:19]}Z {' '.join(about)} {one_line(entry.command)}"
+    return f"{iso_time(entry.time)[:19]}Z {' '.join(about)} {one_line(entry.command)}"
 
 
 COMMANDS = (

@@ -6,6 +6,7 @@ from string_runtime.commands.command import Command
 from string_runtime.commands.packages import registry
 from string_runtime.packages.bundled import bundled_names, offer_bundled
 from string_runtime.packages.summary import first_sentence
+from string_runtime.phrases import counted
 from string_runtime.view.view import Form, View
 
 _DESCRIBED = 30
@@ -26,7 +27,7 @@ def _hub(kind: str, packages: list[tuple[str, str]], use: str) -> View:
         offer = offer_bundled(bundled_names()) if kind == "app" else ""
         others = ("/open app",) if kind == "tool" else ()
         return View(f"No {kind}s are installed.", offer, hints=("/install SOURCE", *others))
-    status = f"{len(packages):,} {kind}{'s' * (len(packages) != 1)}"
+    status = counted(len(packages), kind, grouped=True)
     hints = (use, "/find WORDS")
     if len(packages) <= _DESCRIBED:
         rows = _rows([(name, first_sentence(about, 80)) for name, about in packages])

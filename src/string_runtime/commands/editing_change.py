@@ -3,7 +3,7 @@
 from string_runtime.body import off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_match import find_matches
-from string_runtime.commands.editing_report import counted, report
+from string_runtime.commands.editing_report import report
 from string_runtime.commands.editing_staleness import refuse_moved, refuse_stale
 from string_runtime.commands.editing_target import (
     Target,
@@ -21,6 +21,7 @@ from string_runtime.files.mark import ALL, Lines
 from string_runtime.files.separator import split_body
 from string_runtime.files.splice import Shift, Splice, count_lines
 from string_runtime.files.text import Text, is_utf8
+from string_runtime.phrases import counted
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.masking import refuse_masks

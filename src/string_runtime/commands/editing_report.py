@@ -43,7 +43,3 @@ def describe_faults(language: Language, faults: list[Fault], prefix: str = "") -
 def look_at(file: DiskFile, faults: list[Fault]) -> str:
     line = faults[0].line
     return f"/edit {address_of(file.label, Lines(max(1, line - 3), line + 3))}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

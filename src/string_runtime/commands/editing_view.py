@@ -3,7 +3,7 @@
 from string_runtime.body import describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_change import WRITE_FLAGS, write_to
-from string_runtime.commands.editing_report import counted, describe_faults, look_at
+from string_runtime.commands.editing_report import describe_faults, look_at
 from string_runtime.commands.editing_target import (
     Target,
     find_block,
@@ -19,6 +19,7 @@ from string_runtime.files.mark import Lines, overlap
 from string_runtime.files.splice import count_lines
 from string_runtime.files.syntax import language_of
 from string_runtime.files.text import Text
+from string_runtime.phrases import counted
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER

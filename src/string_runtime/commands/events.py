@@ -13,7 +13,8 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload, InvalidTarget, StringError
-from string_runtime.events.event import Event, iso_time
+from string_runtime.events.event import Event
+from string_runtime.phrases import counted, iso_time
 from string_runtime.sfmd.words import split_flags
 from string_runtime.trust.effects import Change
 from string_runtime.trust.origin import CALLER
@@ -167,7 +168,7 @@ async def webhook(call: Call) -> View:
 
 
 def _events(count: int, kind: str = "") -> str:
-    return f"{count:,} {kind}event{'s' * (count != 1)}"
+    return counted(count, f"{kind}event", grouped=True)
 
 
 _VERBS: dict[str, Callable[[Call], Awaitable[View]]] = {

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from string_runtime.phrases import counted
 from string_runtime.sfmd.document import Region
 from string_runtime.sfmd.words import quote
 from string_runtime.view.frame import one_line
@@ -33,8 +34,10 @@ def report(found: Sequence[Found], query: Query, *, names_only: bool, remarks: s
         return View(f"No matches{remarks}.", hints=("/grep -i PATTERN [TARGET]", "/help grep"))
     if names_only:
         names = "\n".join(one_line(each.label) for each in found)
-        return View(f"{_number(len(found), 'file')}{remarks}", names, Form.TEXT, hints=_IN_ONE)
-    status, first = _number(sum(each.count for each in found), "match"), found[0]
+        return View(
+            counted(len(found), "file", grouped=True) + remarks, names, Form.TEXT, hints=_IN_ONE
+        )
+    status, first = counted(sum(each.count for each in found), "match", grouped=True), found[0]
     status += f" in {len(found):,} files" if len(found) > 1 else ""
     if query.count:
         counts = (f"{one_line(each.label)}: {each.count}" for each in found if len(found) > 1)
@@ -48,10 +51,6 @@ def report(found: Sequence[Found], query: Query, *, names_only: bool, remarks: s
     if len(name) > _SHORT_LABEL:
         status, name = f"{status} in {name}", ""
     return View(status + remarks, "\n".join(_rows(first, name)), Form.TEXT, hints=(hint,))
-
-
-def _number(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
 
 
 def _rows(found: Found, name: str) -> Iterator[str]:

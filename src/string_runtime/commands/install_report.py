@@ -8,12 +8,12 @@ from pathlib import Path
 from string_runtime.body import Spool
 from string_runtime.commands.call import Call
 from string_runtime.errors import StringError
-from string_runtime.packages.contents import some
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.packages.recognise import Recognised
 from string_runtime.packages.summary import flatten
+from string_runtime.phrases import some
 from string_runtime.sfmd.words import quote
 from string_runtime.shell.process import Process, run
 from string_runtime.trust.effects import Spawn
@@ -64,7 +64,7 @@ def _standing(installed: Installed) -> list[str]:
     lines = [f"Signed by key {key_name(key)}."] if key else []
     if gained:
         lock = " Its stored secrets are locked until the user accepts that; using one asks them."
-        lines.append(f"This update gains {some(list(gained), 12)}.{lock * locked}")
+        lines.append(f"This update gains {some(gained, 12)}.{lock * locked}")
     return lines
 
 

@@ -3,7 +3,6 @@
 import os
 import string
 from base64 import urlsafe_b64encode
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 LARGEST_BODY = 64 * 1024
@@ -31,7 +30,3 @@ def new_id(now: float) -> str:
     milliseconds = int(now * 1000)
     stamp = "".join(_DIGITS[milliseconds // 36**place % 36] for place in range(7, -1, -1))
     return f"evt_{stamp}_{urlsafe_b64encode(os.urandom(6)).decode()[:7]}"
-
-
-def iso_time(seconds: float, timespec: str = "milliseconds") -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec)[:-6] + "Z"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from string_runtime.packages.contents import some
+from string_runtime.phrases import counted, some
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 
@@ -29,13 +29,13 @@ class Abilities:
     secrets: tuple[str, ...]
 
     def describe(self) -> str:
-        parts = [f"{self.actions or 'no'} action{'s' * (self.actions != 1)}"]
+        parts = [counted(self.actions, "action") if self.actions else "no actions"]
         if self.hosts:
-            parts.append(f"calls {some(list(self.hosts))}")
+            parts.append(f"calls {some(self.hosts)}")
         if self.commands:
             parts.append("runs shell commands")
         if self.bridges:
-            parts.append(f"uses an MCP server ({some(list(self.bridges))})")
+            parts.append(f"uses an MCP server ({some(self.bridges)})")
         if self.secrets:
             parts.append(f"reads {some([f'${name}' for name in self.secrets])}")
         return "; ".join(parts)

@@ -11,6 +11,7 @@ from string_runtime.errors import InvalidTarget, NotFound, StringError
 from string_runtime.packages.contents import FILE_LIMIT, is_page
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import shipped_paths
+from string_runtime.phrases import counted
 from string_runtime.sfmd.check_links import File, check_links
 from string_runtime.sfmd.check_slips import check_slips
 from string_runtime.sfmd.compile import compile_page, part_name, part_span
@@ -43,8 +44,8 @@ class Report:
 
     def summary(self) -> str:
         counts = {"error": self.errors, "warning": len(self.findings) - self.errors}
-        found = " and ".join(_count(number, word) for word, number in counts.items() if number)
-        return f"{found or 'No problems'} in {_count(self.pages, 'page')}."
+        found = " and ".join(counted(number, word) for word, number in counts.items() if number)
+        return f"{found or 'No problems'} in {counted(self.pages, 'page')}."
 
 
 def check(paths: list[Path], may_read: Callable[[Path], bool] = lambda _: True) -> Report:
@@ -198,7 +199,3 @@ def _check_app(page: Path, document: Document) -> Iterator[Problem]:
 
 def _reason(error: StringError | OSError) -> str:
     return error.message if isinstance(error, StringError) else f"Unreadable: {error.strerror}."
-
-
-def _count(number: int, word: str) -> str:
-    return f"{number} {word}{'s' * (number != 1)}"

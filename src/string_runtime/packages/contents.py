@@ -12,6 +12,7 @@ from typing import IO
 from string_runtime.body import MIB
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, TooLarge
 from string_runtime.packages.importers.importer import Page
+from string_runtime.phrases import some
 
 PACKAGE_LIMIT = 500 * MIB
 FILE_LIMIT = 50_000
@@ -141,12 +142,6 @@ def unpack(tarball: IO[bytes], path: str, folder: Path) -> None:
 def fingerprint(folder: Path) -> str:
     """Changes when a file is added, removed or written."""
     return hashlib.sha256(repr(sorted(_stamps(folder))).encode()).hexdigest()[:16]
-
-
-def some(names: list[str], shown: int = 4) -> str:
-    """A bounded list for a sentence."""
-    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
 
 
 def _stamps(folder: Path) -> Iterator[tuple[str, int, int]]:

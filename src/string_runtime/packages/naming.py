@@ -7,11 +7,11 @@ from pathlib import Path
 
 from string_runtime.body import PAGE_LIMIT
 from string_runtime.errors import Conflict, FormatError, InvalidPayload
-from string_runtime.packages.contents import some
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.location import Location, package_name
 from string_runtime.packages.recognise import Recognised
 from string_runtime.packages.registry import ENTRY, Package, Registry
+from string_runtime.phrases import some
 from string_runtime.sfmd.frontmatter import Frontmatter, read_frontmatter
 from string_runtime.sfmd.words import quote
 

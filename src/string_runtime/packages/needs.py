@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from string_runtime.packages.contents import some
 from string_runtime.packages.scripts import SCRIPT_SIZE, programs, python_imports, shipped_paths
+from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.words import quote
 

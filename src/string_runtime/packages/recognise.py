@@ -7,7 +7,7 @@ from pathlib import Path
 
 from string_runtime.body import off_loop
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
-from string_runtime.packages.contents import list_folder, some
+from string_runtime.packages.contents import list_folder
 from string_runtime.packages.fetcher import successful
 from string_runtime.packages.importers.importer import Draft, Importer, Offer
 from string_runtime.packages.importers.table import IMPORTERS
@@ -15,6 +15,7 @@ from string_runtime.packages.manifest import Manifest, download, read_manifest
 from string_runtime.packages.references import gather_page
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.signed import download_signed
+from string_runtime.phrases import some
 from string_runtime.sources.files import path_of
 from string_runtime.trust.signing import SIGNATURE
 

@@ -9,7 +9,8 @@ import re
 
 from string_runtime.commands.events import inbox
 from string_runtime.errors import StringError
-from string_runtime.events.event import SOURCE, Event, iso_time
+from string_runtime.events.event import SOURCE, Event
+from string_runtime.phrases import iso_time
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.log import log
 from string_runtime.view.frame import defuse

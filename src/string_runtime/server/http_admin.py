@@ -8,7 +8,8 @@ from starlette.responses import JSONResponse, Response
 
 from string_runtime import wire
 from string_runtime.errors import InvalidPayload
-from string_runtime.events.event import LARGEST_BODY, iso_time
+from string_runtime.events.event import LARGEST_BODY
+from string_runtime.phrases import iso_time
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_messages import caller_of, read_object, run_command
 from string_runtime.store.topics import topic_name

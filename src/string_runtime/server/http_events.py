@@ -10,7 +10,8 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 
 from string_runtime.commands.events import inbox
 from string_runtime.commands.services import Services
-from string_runtime.events.event import LARGEST_BODY, SOURCE, Event, iso_time
+from string_runtime.events.event import LARGEST_BODY, SOURCE, Event
+from string_runtime.phrases import iso_time
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_messages import caller_of, read_body, run_command, sse_frame
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from string_runtime.errors import Conflict, InvalidTarget, StringError
 from string_runtime.files.atomic import write_atomically
 from string_runtime.packages.checking import Finding
-from string_runtime.packages.contents import inside, package_path, some
+from string_runtime.packages.contents import inside, package_path
+from string_runtime.phrases import some
 from string_runtime.sfmd.document import Directive, Link
 from string_runtime.sfmd.lines import Lines
 from string_runtime.sfmd.problem import Problem

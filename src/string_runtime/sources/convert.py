@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
 from string_runtime.errors import TooLarge
+from string_runtime.phrases import counted
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Kind
 
@@ -47,7 +48,7 @@ def _from_pdf(source: Source) -> Source:
     for number, text in enumerate(pages, 1):
         anchors.append((f"page={number}", len(markdown), 0))
         markdown += f"## Page {number}\n\n{text or '(no text)'}\n\n".encode(errors="replace")
-    note = f"PDF, {len(pages)} page{'' if len(pages) == 1 else 's'}"
+    note = f"PDF, {counted(len(pages), 'page')}"
     if not any(pages):
         note += " without text; a scan needs OCR"
     return replace(_converted(source, bytes(markdown[:-1]), note), anchors=tuple(anchors))

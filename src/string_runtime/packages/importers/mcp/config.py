@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 from string_runtime.body import MIB
 from string_runtime.bridge.server import WORKSPACE, Server
 from string_runtime.errors import FormatError, NotFound, StringError
-from string_runtime.packages.contents import some
 from string_runtime.packages.importers.hosts import Listed, listed_servers, project_of, read_config
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
 from string_runtime.packages.importers.mcp.credentials import Credentials, variable_name
 from string_runtime.packages.importers.schema.documents import mapping, sequence, text
+from string_runtime.phrases import some
 from string_runtime.sources.files import open_file, path_of
 
 _VARIABLE = re.compile(

@@ -5,12 +5,13 @@ from pathlib import Path
 from urllib.parse import quote
 
 from string_runtime.errors import FormatError
-from string_runtime.packages.contents import is_page, some
+from string_runtime.packages.contents import is_page
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.importers.inert import inert_file, inert_line, inert_markdown
 from string_runtime.packages.importers.pages import lay_out
 from string_runtime.packages.importers.skills.actions import credentials, script_actions
 from string_runtime.packages.location import SKILL
+from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse

@@ -1,0 +1,20 @@
+"""Counts, lists and times, as every message words them."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+
+def counted(number: int, noun: str, *, grouped: bool = False) -> str:
+    """`1 file`, `2 matches`. `grouped` writes 1,000 for 1000."""
+    ending = "" if number == 1 else "es" if noun.endswith("ch") else "s"
+    return f"{number:{',' if grouped else ''}} {noun}{ending}"
+
+
+def some(names: Sequence[str], shown: int = 4) -> str:
+    """A bounded list for a sentence."""
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def iso_time(seconds: float, timespec: str = "milliseconds") -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec)[:-6] + "Z"
