@@ -22,7 +22,7 @@ from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote, scan_words
-from string_runtime.sources.files import is_markdown
+from string_runtime.sources.files import is_page
 from string_runtime.sources.tree import files_under
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
@@ -148,7 +148,7 @@ class _Run:
                 continue
             body = masker.body(body) if masker else body
             if any(self._search.lines(body)):
-                paged = is_markdown(path) and body.size <= PAGE_LIMIT
+                paged = is_page(name) and body.size <= PAGE_LIMIT
                 document = parse(body.read()) if paged and not self.names_only else None
                 self._scan(_Target(self._call.label(path), body, path), None, document)
 

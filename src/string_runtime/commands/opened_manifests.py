@@ -12,7 +12,7 @@ from urllib.parse import urljoin
 from string_runtime.body import Body
 from string_runtime.commands.services import Services
 from string_runtime.errors import StringError
-from string_runtime.packages.manifest import Manifest, read_manifest
+from string_runtime.packages.manifest import Manifest, opens_an_object, read_manifest
 from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import quote
 from string_runtime.sources import inert
@@ -65,9 +65,7 @@ class OpenedManifests:
 
 async def _manifest_in(source: Source) -> Manifest | None:
     """Plenty of JSON has a `files` list; what is not a whole manifest opens as itself."""
-    if source.original or not source.body.read(0, 256).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(
-        b"{"
-    ):
+    if source.original or not opens_an_object(source.body.read(0, 256)):
         return None
     data = source.body.read()
     if ENTRY.encode() not in data:

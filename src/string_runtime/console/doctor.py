@@ -25,12 +25,12 @@ from string_runtime.client.link import attach_if_running, introduction
 from string_runtime.commands.identity import select_agent
 from string_runtime.errors import StringError
 from string_runtime.events import journal
-from string_runtime.packages.contents import is_page
 from string_runtime.packages.importers.hosts import config_files, listed_servers, read_config
 from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
+from string_runtime.sources.files import is_page
 from string_runtime.store import database
 from string_runtime.store.agents import Agents
 from string_runtime.store.salvage import backup_folder, damage, salvage

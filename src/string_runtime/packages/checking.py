@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.errors import InvalidTarget, NotFound, StringError
-from string_runtime.packages.contents import FILE_LIMIT, is_page
+from string_runtime.packages.contents import FILE_LIMIT
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import shipped_paths
 from string_runtime.phrases import counted
@@ -20,7 +20,7 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Spans, scan
-from string_runtime.sources.files import part_path, read_page
+from string_runtime.sources.files import is_page, part_path, read_page
 
 
 class Finding(NamedTuple):

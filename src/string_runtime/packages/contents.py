@@ -43,10 +43,6 @@ def package_path(path: str) -> str:
     return "/".join(steps)
 
 
-def is_page(path: str) -> bool:
-    return path.lower().endswith((".md", ".markdown", ".mdx", ".sfmd"))
-
-
 def inside(path: Path, root: Path) -> Path:
     """What `path` really is. Raises when a link takes it out of `root`."""
     real = Path(os.path.realpath(path))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
@@ -11,6 +12,7 @@ from string_runtime.packages.importers.importer import Offer
 from string_runtime.packages.registry import ENTRY
 
 _AT_ONCE = 8
+_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +25,14 @@ class Manifest:
     hint: str
 
 
+def opens_an_object(data: bytes) -> bool:
+    """Whether it begins as a JSON object does."""
+    return _OBJECT.match(data) is not None
+
+
 def read_manifest(data: bytes, base: str) -> Manifest | None:
     """None for anything that is not a manifest."""
-    if b'"files"' not in data or not data.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"{"):
+    if b'"files"' not in data or not opens_an_object(data):
         return None
     try:
         fields = json.loads(data)

@@ -17,14 +17,14 @@ from starlette.responses import FileResponse, PlainTextResponse, RedirectRespons
 from starlette.types import Receive, Scope, Send
 
 from string_runtime.errors import NotFound, StringError
-from string_runtime.packages.contents import is_page
 from string_runtime.site.addresses import relative
 from string_runtime.site.folder import Folder
 from string_runtime.site.pages import Output, error_html, html_path, outputs
 from string_runtime.site.site import Known, Site
 from string_runtime.site.twin import twin
+from string_runtime.sources.files import is_page
+from string_runtime.sources.source import MARKDOWN
 
-_MARKDOWN = "text/markdown"
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?|\.\d+)")
 # A look at the folder is kept for this many times as long as it took.
@@ -67,12 +67,12 @@ class SiteApp:
             route = look.site.routes[page]
             if markdown:
                 text = twin(look.site, page, path, portable=bool(prefix))
-                response = _content(request, text, _MARKDOWN)
+                response = _content(request, text, MARKDOWN)
             elif path != route:
                 response = _redirect(request, path, route)
             else:
                 response = _published(request, look, html_path(route))
-            alternate = f'<{relative(path, page)}>; rel="alternate"; type="{_MARKDOWN}"'
+            alternate = f'<{relative(path, page)}>; rel="alternate"; type="{MARKDOWN}"'
             response.headers["Link"] = alternate
         except StringError as error:
             response = _failure(request, look.site, path, error)
@@ -97,7 +97,7 @@ def prefers_markdown(accept: str) -> bool:
         quality = _QUALITY.search(item)
         qualities[item.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
     html = qualities.get("text/html", qualities.get("text/*", qualities.get("*/*", 0)))
-    return 0 < qualities.get(_MARKDOWN, 0) >= html
+    return 0 < qualities.get(MARKDOWN, 0) >= html
 
 
 def _published(request: Request, look: _Look, path: str) -> Response:
@@ -109,7 +109,7 @@ def _published(request: Request, look: _Look, path: str) -> Response:
     if path not in look.outputs:
         raise NotFound("There is no page at this address.")
     content = look.outputs[path]()
-    media = _MARKDOWN if is_page(path) else mimetypes.guess_type(f"/{path}")[0]
+    media = MARKDOWN if is_page(path) else mimetypes.guess_type(f"/{path}")[0]
     if isinstance(content, Path):
         return FileResponse(content, media_type=media or "application/octet-stream")
     return _content(request, content, media)

@@ -11,10 +11,12 @@ from string_runtime.body import PAGE_LIMIT, Body, describe_size
 from string_runtime.errors import FormatError, InvalidTarget, TooLarge
 from string_runtime.sfmd.compile import compile_page, part_name
 from string_runtime.sfmd.document import Directive
+from string_runtime.sources.convert import PDF, is_pdf
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Origin
 
-_MEDIA = dict.fromkeys((".md", ".markdown", ".mdx", ".sfmd"), MARKDOWN) | {
+_PAGE_SUFFIXES = (".md", ".markdown", ".mdx", ".sfmd")
+_MEDIA = dict.fromkeys(_PAGE_SUFFIXES, MARKDOWN) | {
     ".json": "application/json",
     ".jsonl": "application/jsonl",
     ".ndjson": "application/jsonl",
@@ -31,8 +33,8 @@ def path_of(uri: str) -> Path:
     return Path(path or "/")
 
 
-def is_markdown(path: Path) -> bool:
-    return _MEDIA.get(path.suffix.lower()) == MARKDOWN
+def is_page(name: str) -> bool:
+    return name.lower().endswith(_PAGE_SUFFIXES)
 
 
 def open_file(path: Path, limit: int | None = None) -> Body:
@@ -49,8 +51,8 @@ def open_file(path: Path, limit: int | None = None) -> Body:
 def file_source(path: Path, origin: Origin) -> Source:
     """A Markdown file past the page limit is plain text, which is never read whole."""
     body, media = open_file(path), _MEDIA.get(path.suffix.lower(), "")
-    if body.read(0, 5) == b"%PDF-":
-        return Source(origin.uri, body, "application/pdf", origin)
+    if is_pdf(body, media):
+        return Source(origin.uri, body, PDF, origin)
     if media != MARKDOWN:
         return Source(origin.uri, body, media, origin)
     if body.size > PAGE_LIMIT:

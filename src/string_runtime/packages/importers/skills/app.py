@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from string_runtime.errors import FormatError
-from string_runtime.packages.contents import is_page
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.importers.inert import inert_file, inert_line, inert_markdown
 from string_runtime.packages.importers.pages import lay_out
@@ -15,6 +14,7 @@ from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
+from string_runtime.sources.files import is_page
 from string_runtime.sources.inert import link
 
 _SECTIONS = 16
