@@ -13,7 +13,8 @@ from yarl import URL
 
 from string_runtime.body import MIB
 from string_runtime.errors import InvalidPayload, LoadError, NotAllowed, TooLarge
-from string_runtime.sources.http import Http, status_error
+from string_runtime.sources.http import Http
+from string_runtime.sources.http_errors import status_error
 from string_runtime.sources.proxy import proxy_for
 from string_runtime.sources.request import Request, encode_url
 from string_runtime.trust.guard import Guard

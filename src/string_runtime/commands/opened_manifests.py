@@ -40,7 +40,7 @@ class OpenedManifests:
         addresses = {encode_url(urljoin(source.uri, f"./{path}")): path for path in paths}
         self._opened[topic_id] = (source.uri, addresses)
         page = await _file(source, manifest, ENTRY, web, get)
-        hint = f"\n\n---\n\n{inert.line(inert.escape(manifest.hint))}\n" if manifest.hint else ""
+        hint = f"\n\n---\n\n{inert.plain_line(manifest.hint)}\n" if manifest.hint else ""
         return replace(
             page,
             body=Body.of(page.body.read().rstrip() + hint.encode(errors="replace")),

@@ -171,7 +171,7 @@ class Site:
     def row(self, name: str, origin: str, joint: str = ": ") -> str:
         """A page as one line of a Markdown list that is published at `origin`."""
         summary = self.summary(name)
-        link = inert.link(inert.line(inert.escape(summary.title)), relative(origin, name))
+        link = inert.link(inert.plain_line(summary.title), relative(origin, name))
         return f"- {link}{joint}{inert.escape(summary.description)}".removesuffix(joint)
 
 

@@ -13,6 +13,7 @@ from urllib.parse import urljoin
 
 from string_runtime.body import PAGE_LIMIT
 from string_runtime.sfmd.parse import parse
+from string_runtime.sources.request import resolve_url
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.remote import web_origin
 
@@ -122,10 +123,7 @@ def _on_site(urls: Iterable[str], site: str) -> list[str]:
 
 
 def _absolute(base: str, target: str) -> str:
-    try:
-        url = urljoin(base, target)
-    except ValueError:
-        return ""
+    url = resolve_url(base, target)
     return url if url.startswith(("http://", "https://")) else ""
 
 

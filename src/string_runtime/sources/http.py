@@ -21,7 +21,7 @@ from yarl import URL
 from string_runtime.body import IN_MEMORY, MIB, Body, Spool
 from string_runtime.errors import InvalidTarget, LoadError, TooLarge
 from string_runtime.sources.authorities import load_authorities, named_authorities
-from string_runtime.sources.http_errors import status_error, transport_error
+from string_runtime.sources.http_errors import transport_error
 from string_runtime.sources.proxy import proxy_for
 from string_runtime.sources.redirect import REDIRECT_LIMIT, follow, is_redirect
 from string_runtime.sources.request import EventStream, Request, Response
@@ -29,8 +29,6 @@ from string_runtime.trust.effects import Send
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Kind, Origin
 from string_runtime.trust.remote import is_public, may_reach_private, private_address_error
-
-__all__ = ["Http", "status_error"]
 
 DEFAULT_SECONDS = 600
 _CONNECT_SECONDS = 20

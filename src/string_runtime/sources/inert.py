@@ -42,6 +42,11 @@ def line(markdown: str) -> str:
     return f"{digits}\\{markdown[len(digits) :]}"
 
 
+def plain_line(text: str) -> str:
+    """Plain text as a whole line."""
+    return line(escape(text))
+
+
 def code_span(text: str) -> str:
     if "`" not in text:
         return f"`{text}`"

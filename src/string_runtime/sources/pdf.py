@@ -33,7 +33,7 @@ def _pages(document: pypdfium2.PdfDocument) -> list[str]:
     for number in range(len(document)):
         with closing(document[number]) as page, closing(page.get_textpage()) as text:
             lines = _UNPRINTABLE.sub("", text.get_text_range()).splitlines()
-        pages.append("\n".join(inert.line(inert.escape(line)) for line in lines).strip())
+        pages.append("\n".join(inert.plain_line(line) for line in lines).strip())
         size += len(pages[-1])
         if size > PAGE_LIMIT:
             raise TooLarge(f"This PDF holds more text than the limit of {PAGE_LIMIT // MIB} MiB.")

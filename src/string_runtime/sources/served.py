@@ -3,11 +3,11 @@
 import codecs
 import re
 from dataclasses import dataclass, replace
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from string_runtime.body import Body
 from string_runtime.sources.convert import HTML, convert, from_page, is_pdf
-from string_runtime.sources.request import Response
+from string_runtime.sources.request import Response, resolve_url
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Kind, Origin
 
@@ -87,9 +87,7 @@ def as_utf8(response: Response) -> Body:
 
 def _linked_markdown(response: Response) -> str:
     for address, parameters in _LINK.findall(response.header("link")):
-        if "alternate" in parameters.lower() and "markdown" in parameters.lower():
-            try:
-                return urljoin(response.url, address)
-            except ValueError:
-                continue
+        offered = "alternate" in parameters.lower() and "markdown" in parameters.lower()
+        if offered and (url := resolve_url(response.url, address)):
+            return url
     return ""

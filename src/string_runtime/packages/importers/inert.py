@@ -30,7 +30,7 @@ _END = b"\n\n# end\n"
 
 def inert_line(text: str) -> str:
     """Markdown for one line of plain text: a heading, a label or a list item."""
-    return inert.line(inert.escape(flatten(text)))
+    return inert.plain_line(flatten(text))
 
 
 def inert_markdown(text: str) -> str:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from urllib.parse import urljoin
+
+from string_runtime.sources.request import resolve_url
 
 Attributes = Mapping[str, str | None]
 
@@ -33,11 +34,8 @@ def target_of(address: str | None, base: str) -> str:
         address = "".join(filter(str.isprintable, address))
     if address in ("", "#"):
         return ""
-    if base and address[0] != "#":
-        try:
-            address = urljoin(base, address)
-        except ValueError:
-            return ""
+    if base and address[0] != "#" and not (address := resolve_url(base, address)):
+        return ""
     if address.startswith(("/", "https:")):
         return address
     if scheme := _SCHEME.match(address):

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from urllib.parse import urljoin
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -13,6 +12,7 @@ from string_runtime.sources.html.choose import choose
 from string_runtime.sources.html.layout import Layout
 from string_runtime.sources.html.reader import Reader
 from string_runtime.sources.html.tree import is_article, parse_html, title_of
+from string_runtime.sources.request import resolve_url
 from string_runtime.sources.source import Anchor
 
 _SHELL_SIZE = 300
@@ -58,7 +58,7 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     chosen = set(main)
     aside = [block for block in reader.blocks if block not in chosen]
     if main and not any(block.is_heading for block in main) and (title := title_of(tree)):
-        heading = inert.line(inert.escape(title))
+        heading = inert.plain_line(title)
         main.insert(0, Block("h1", heading, len(title), 0, reader.boxes[0], (), ()))
     written = write(main)
     anchors = tuple(anchors_of(written, reader.blocks, reader.boxes))
@@ -81,10 +81,7 @@ def _addresses(tree: LexborHTMLParser, url: str) -> tuple[str, str, str]:
 
 
 def _join(base: str, address: str | None) -> str:
-    try:
-        return urljoin(base, address.strip()) if address else ""
-    except ValueError:
-        return ""
+    return resolve_url(base, address.strip()) if address else ""
 
 
 def _is_shell(tree: LexborHTMLParser, layout: Layout, main: list[Block]) -> bool:
