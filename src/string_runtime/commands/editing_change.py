@@ -13,7 +13,13 @@ from string_runtime.commands.editing_target import (
     require,
     typed_lines,
 )
-from string_runtime.commands.writing import editor, opened, overwrite, refuse_blind_overwrite
+from string_runtime.commands.writing import (
+    editor,
+    opened,
+    overwrite,
+    refuse_blind_overwrite,
+    text_of,
+)
 from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget
 from string_runtime.files import edits
 from string_runtime.files.disk import DiskFile
@@ -22,7 +28,7 @@ from string_runtime.files.separator import split_body
 from string_runtime.files.splice import Shift, Splice, count_lines
 from string_runtime.files.text import Text, is_utf8
 from string_runtime.phrases import counted
-from string_runtime.sfmd.document import Span
+from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
@@ -39,7 +45,7 @@ async def write(call: Call) -> View:
 async def write_to(call: Call, target: Target) -> View:
     new = _new_text(call, target, "--empty")
     async with opened(call, target.path, CALLER) as file:
-        text = await off_loop(len(file.data), lambda: Text.of(file.data))
+        text = await text_of(file.data)
         if not target.whole:
             return await _replace_part(call, file, text, target, new)
         exact = "--force" in target.flags
@@ -66,12 +72,12 @@ async def append(call: Call) -> View:
     new = _new_text(call, target)
     async with opened(call, target.path, CALLER) as file:
         require(file, f"/write {quote(file.label)}")
-        text = await off_loop(len(file.data), lambda: Text.of(file.data))
+        text = await text_of(file.data)
         if text.binary:
             raise InvalidTarget(f"{file.label} is binary, or UTF-16 without a BOM.")
         offset = len(text.data)
         if target.block:
-            region, _ = await off_loop(offset, lambda: find_block(text.data, target, file.label))
+            region, _ = await _block(file, text, target)
             offset = edits.block_content(text.data, region).end
         elif target.lines:
             offset = (
@@ -89,7 +95,7 @@ async def replace(call: Call) -> View:
     new = b"" if by_text else _new_text(call, target, "--delete")
     async with opened(call, target.path, CALLER) as file:
         require(file)
-        text = await off_loop(len(file.data), lambda: Text.of(file.data))
+        text = await text_of(file.data)
         if not by_text:
             return await _replace_part(call, file, text, target, new)
         body = _encoded(call.body or "")
@@ -113,9 +119,7 @@ async def _replace_part(call: Call, file: DiskFile, text: Text, target: Target, 
         splice = edits.replace_lines(text.data, span, new)
         status = f"{'Replaced' if new else 'Deleted'} {file.label}:{target.lines}"
         return await _apply(call, file, text, splice, status)
-    region, lines = await off_loop(
-        len(text.data), lambda: find_block(text.data, target, file.label)
-    )
+    region, lines = await _block(file, text, target)
     if "--force" not in target.flags:
         await refuse_stale(call, file, text, lines)
     _refuse_substitution(call, target, text.data[region.start : region.end], new)
@@ -128,11 +132,13 @@ async def _part(call: Call, file: DiskFile, text: Text, target: Target, body: by
     if target.lines:
         return await _lines(call, file, text, target, body)
     if target.block:
-        region, _ = await off_loop(
-            len(text.data), lambda: find_block(text.data, target, file.label)
-        )
+        region, _ = await _block(file, text, target)
         return Span(region.start, region.end)
     return Span(0, len(text.data))
+
+
+async def _block(file: DiskFile, text: Text, target: Target) -> tuple[Region, Lines]:
+    return await off_loop(len(text.data), lambda: find_block(text.data, target, file.label))
 
 
 async def _lines(call: Call, file: DiskFile, text: Text, target: Target, new: bytes) -> Span:

@@ -6,12 +6,11 @@ from string_runtime.commands.editing_target import address_of
 from string_runtime.commands.writing import show_diff
 from string_runtime.files.disk import DiskFile
 from string_runtime.files.mark import Lines
-from string_runtime.files.syntax import Fault, Language, language_of
+from string_runtime.files.syntax import PARSING_COST, Fault, Language, language_of
 from string_runtime.files.text import Text
 from string_runtime.view.view import Form, View
 
 _MOST_FAULTS = 3
-_PARSING_COST = 16
 
 
 async def report(call: Call, file: DiskFile, status: str, old: Text, new: Text) -> View:
@@ -21,7 +20,7 @@ async def report(call: Call, file: DiskFile, status: str, old: Text, new: Text) 
     if language and len(new.data) > language.limit:
         status += f" (too large for a {language.name} check)"
     elif language and new.data:
-        size = _PARSING_COST * len(new.data)
+        size = PARSING_COST * len(new.data)
         faults = await off_loop(size, lambda: language.new_faults(old.data, new.data))
     if not (language and faults):
         return View(status, changes, Form.TEXT, hints=("/undo",))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from string_runtime.body import off_loop
 from string_runtime.commands.call import Call
-from string_runtime.commands.writing import editor, opened, show_diff
+from string_runtime.commands.writing import editor, opened, show_diff, text_of
 from string_runtime.errors import Conflict, InvalidPayload, NotFound
 from string_runtime.files.disk import DiskFile, digest
 from string_runtime.files.history import Step
@@ -41,12 +41,12 @@ async def undo(call: Call) -> View:
 
 
 async def _revert(call: Call, file: DiskFile, step: Step) -> View:
-    text = await off_loop(len(file.data), lambda: Text.of(file.data))
+    text = await text_of(file.data)
     total = await off_loop(len(file.data), lambda: count_lines(text.data))
     data = await editor(call.services).undo(call.topic.id, file, step, total)
     if not step.before:
         return View(f"Undone: deleted {file.label}, which that edit created")
-    restored = await off_loop(len(data), lambda: Text.of(data))
+    restored = await text_of(data)
     return View(f"Undone: {file.label}", await show_diff(call, text, restored), Form.TEXT)
 
 

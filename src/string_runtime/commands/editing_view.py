@@ -11,13 +11,14 @@ from string_runtime.commands.editing_target import (
     parse_target,
     require,
 )
-from string_runtime.commands.writing import editor, note_version, opened
+from string_runtime.commands.results import budget
+from string_runtime.commands.writing import editor, note_version, opened, text_of
 from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.files.diff import excerpt, numbered, render
 from string_runtime.files.disk import DiskFile
 from string_runtime.files.mark import Lines, overlap
 from string_runtime.files.splice import count_lines
-from string_runtime.files.syntax import language_of
+from string_runtime.files.syntax import PARSING_COST, language_of
 from string_runtime.files.text import Text
 from string_runtime.phrases import counted
 from string_runtime.sfmd.words import quote
@@ -43,7 +44,7 @@ async def edit(call: Call) -> View:
     token = note_version(call, file.path, file.version, file.data, None if target.whole else lines)
     extent = counted(total, "line") if target.whole else f"{lines} of {total}"
     status = f"{file.label} ({', '.join(filter(None, (extent, text.style)))})"
-    long = len(shown) > call.topic.setting("view_chars", 8000) and target.whole
+    long = len(shown) > budget(call) and target.whole
     hints = (
         (f"/edit {quote(f'{file.label}:L{max(1, total - 99)}-L{total}')}",)
         if long
@@ -66,7 +67,9 @@ async def verify(call: Call) -> View:
     if (language := language_of(file.path)) and len(text.data) > language.limit:
         facts.append(f"too large for a {language.name} check")
     elif language:
-        if faults := await off_loop(16 * len(text.data), lambda: language.faults(text.data)):
+        if faults := await off_loop(
+            PARSING_COST * len(text.data), lambda: language.faults(text.data)
+        ):
             shown = f"{describe_faults(language, faults[:10])}\n{shown}".rstrip("\n")
             hints.append(look_at(file, faults))
         facts.append(f"{'not ' if faults else ''}valid {language.name}")
@@ -76,7 +79,7 @@ async def verify(call: Call) -> View:
 async def _read(call: Call, target: Target) -> tuple[DiskFile, Text]:
     async with opened(call, target.path, CALLER, Read) as file:
         require(file)
-    text = await off_loop(len(file.data), lambda: Text.of(file.data))
+    text = await text_of(file.data)
     if text.binary:
         size = describe_size(len(file.data))
         raise InvalidTarget(f"{file.label} is binary, or UTF-16 without a BOM ({size}).")

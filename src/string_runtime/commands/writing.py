@@ -122,6 +122,10 @@ async def opened(
         yield await off_loop(size, lambda: DiskFile.read(real, call.label(path)))
 
 
+async def text_of(data: bytes) -> Text:
+    return await off_loop(len(data), lambda: Text.of(data))
+
+
 async def overwrite(call: Call, file: DiskFile, data: bytes) -> None:
     def measure() -> Shift | None:
         old = Text.of(file.data).data
@@ -136,7 +140,7 @@ async def refuse_blind_overwrite(call: Call, file: DiskFile, advice: str) -> Non
     mark = editor(call.services).mark(call.topic.id, file.path, file.version)
     if not file.data or not mark.unseen:
         return
-    text = await off_loop(len(file.data), lambda: Text.of(file.data))
+    text = await text_of(file.data)
     total = await off_loop(len(file.data), lambda: count_lines(text.data))
     if not overlap(mark.unseen, Lines(1, total)):
         return

@@ -77,7 +77,11 @@ class Editor:
         def plan() -> Step:
             start, end, new = difference(file.data, data)
             return Step(
-                *(file.path, file.version.digest, digest(data), start, start + len(new)),
+                path=file.path,
+                before=file.version.digest,
+                after=digest(data),
+                start=start,
+                end=start + len(new),
                 removed=self.history.set_aside(file.data[start:end]),
                 shift=shift,
                 mark=mark,

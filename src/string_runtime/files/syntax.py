@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.body import MIB
-from string_runtime.files.splice import count_lines, line_end, skip_lines
+from string_runtime.files.splice import count_lines, line_at, line_end, skip_lines
 from string_runtime.sfmd.parse import parse
 
+# How many times slower a check is than a plain pass over the same bytes.
+PARSING_COST = 16
 _WARNING_FILTERS = threading.Lock()
 
 
@@ -31,7 +33,7 @@ class Language(NamedTuple):
         try:
             found = self.check(data)
         except UnicodeDecodeError as error:
-            found = [Fault(error.object.count(b"\n", 0, error.start) + 1, "not UTF-8")]
+            found = [Fault(line_at(error.object, error.start), "not UTF-8")]
         except (RecursionError, MemoryError):
             found = [Fault(1, "nested too deeply")]
         return [Fault(max(1, min(line, count_lines(data))), cause) for line, cause in found]
@@ -106,7 +108,7 @@ def _yaml(data: bytes) -> list[Fault]:
             Fault(mark.line + 1 if mark else 1, f"{error.problem} {error.context or ''}".strip())
         ]
     except yaml.reader.ReaderError as error:
-        return [Fault(data.count(b"\n", 0, error.position) + 1, error.reason)]
+        return [Fault(line_at(data, error.position), error.reason)]
     return []
 
 
