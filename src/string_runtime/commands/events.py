@@ -1,10 +1,9 @@
 """`/events` and the `event` hub. An event's text is shown as it is, and is never parsed."""
 
-import os
 import time
-from base64 import urlsafe_b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from secrets import token_urlsafe
 from typing import TYPE_CHECKING
 
 from string_runtime.body import Body
@@ -160,9 +159,7 @@ async def webhook(call: Call) -> View:
     base = await control.http_url()
     agent = agents.enrol(call.caller.agent)
     if verb == "rotate" or not agent.webhook:
-        agent = agents.save(
-            agent._replace(webhook=f"wh_{urlsafe_b64encode(os.urandom(24)).decode()}")
-        )
+        agent = agents.save(agent._replace(webhook=f"wh_{token_urlsafe(24)}"))
     status = f"POST text here for agent {agent.id}." + " The old URL is dead." * (verb == "rotate")
     return View(status, f"{base}/webhook/{agent.webhook}", Form.TEXT, hints=("/events.wait",))
 

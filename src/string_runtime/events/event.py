@@ -1,8 +1,7 @@
 """One message in an inbox."""
 
-import os
 import string
-from base64 import urlsafe_b64encode
+from secrets import token_urlsafe
 from typing import NamedTuple
 
 LARGEST_BODY = 64 * 1024
@@ -29,4 +28,4 @@ class Event(NamedTuple):
 def new_id(now: float) -> str:
     milliseconds = int(now * 1000)
     stamp = "".join(_DIGITS[milliseconds // 36**place % 36] for place in range(7, -1, -1))
-    return f"evt_{stamp}_{urlsafe_b64encode(os.urandom(6)).decode()[:7]}"
+    return f"evt_{stamp}_{token_urlsafe(6)[:7]}"

@@ -122,7 +122,9 @@ def find_needs(folder: Path, commands: Iterable[Action], env: Mapping[str, str])
                 files.append(path)
         for _, source in _INLINE.findall(action.target):
             modules += python_imports(source.replace('\\"', '"'), needed_only=True)
-    modules += _imported_by(scripts, folder, wanted)
+    imported, interpreters = _used_by(scripts, folder)
+    modules += imported
+    wanted += interpreters
     own = {path.stem for path in folder.rglob("*.py")} | {path.name for path in folder.glob("**/")}
     tops = (name.partition(".")[0] for name in modules)
     python = [name for name in tops if name and name not in own | sys.stdlib_module_names]
@@ -137,9 +139,10 @@ def find_needs(folder: Path, commands: Iterable[Action], env: Mapping[str, str])
     return Needs(list(dict.fromkeys(files)), absent, list(dict.fromkeys(python)))
 
 
-def _imported_by(scripts: list[Path], folder: Path, interpreters: list[str]) -> list[str]:
-    """Follows imports through the app's own modules, and adds what each `#!` line names."""
+def _used_by(scripts: list[Path], folder: Path) -> tuple[list[str], list[str]]:
+    """What they import, followed through the app's own modules, and what their `#!` lines name."""
     modules: list[str] = []
+    interpreters: list[str] = []
     seen: set[Path] = set()
     for script in scripts:
         if script in seen or not script.is_file() or script.stat().st_size > SCRIPT_SIZE:
@@ -158,7 +161,7 @@ def _imported_by(scripts: list[Path], folder: Path, interpreters: list[str]) -> 
                     for base in (script.parent, folder)
                     for length in range(1, len(steps) + 1)
                 )
-    return modules
+    return modules, interpreters
 
 
 def _key(distribution: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from string_runtime.body import MIB, Body, Spool
+from string_runtime.body import MIB, Body
 
 _CONTROL = re.compile(rb"[\x1b\r\x08\x07]")
 # Everything that leaves the cursor where it is: colour, modes, titles and links.
@@ -17,18 +17,11 @@ _WIDEST = 10_000
 
 def clean(output: Body) -> Body:
     """The same object when there is nothing to clean, or when it is not text."""
-    if not any(map(_CONTROL.search, output.chunks())) or _is_binary(output.read(0, 8192)):
+    if not any(map(_CONTROL.search, output.chunks())) or b"\0" in output.read(0, 8192):
         return output
-    spool = Spool()
-    for piece in _pieces(output):
-        spool.write(_clean(piece))
-    cleaned = spool.body()
+    cleaned = Body.joined(map(_clean, _pieces(output)))
     cleaned.dropped += output.dropped
     return cleaned
-
-
-def _is_binary(start: bytes) -> bool:
-    return b"\0" in start
 
 
 def _pieces(output: Body) -> Iterator[bytes]:

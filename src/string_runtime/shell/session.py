@@ -88,7 +88,6 @@ class Shell:
             kept.callback(self._child.release)
             self._resources = kept.pop_all()
         self.pid = self._child.pid
-        self.pid = self._child.pid
         self._born = self._began = time.monotonic()
         self._child.status.add_done_callback(self._exited)
         self._tell(driver.setup(self._message))
@@ -107,8 +106,6 @@ class Shell:
         self._terminal.output.drain()
         if self.alive:
             self.output = Spool()
-            # In a sandbox, our child is the sandbox and the shell is further down.
-            self.pid = self._terminal.foreground() or self.pid
             # In a sandbox the child is bubblewrap, and the shell is whoever has the terminal.
             self.pid = self._terminal.foreground() or self.pid
 

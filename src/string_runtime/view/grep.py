@@ -2,6 +2,7 @@
 
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -20,7 +21,6 @@ _SECONDS = 3.0
 _SECONDS_A_MIB = 1.0
 # What would run on through a whole block in search of its end.
 _CROSSES_LINES = re.compile(r"\[\^|\\[WDAZP]|\(\?[a-z]*s")
-_BOM = b"\xef\xbb\xbf"
 
 
 class Line(NamedTuple):
@@ -91,7 +91,7 @@ class Search:
             offset = max(stop, end)
 
     def _selected(self, body: Body) -> Iterator[Line]:
-        offset, number = len(_BOM) * (body.read(0, len(_BOM)) == _BOM), 1
+        offset, number = len(BOM_UTF8) * (body.read(0, len(BOM_UTF8)) == BOM_UTF8), 1
         while data := body.read(offset, _BLOCK):
             if offset + len(data) < body.size:
                 data = data[: data.rfind(b"\n") + 1]

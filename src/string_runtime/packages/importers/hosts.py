@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from string_runtime.errors import FormatError
+from string_runtime.packages.importers.schema.documents import mapping
 
 # The last is VS Code's settings.json, from before it had an mcp.json.
 _TABLES = (("mcpServers",), ("mcp_servers",), ("servers",), ("mcp", "servers"))
@@ -53,7 +54,7 @@ class Listed:
     @property
     def is_string(self) -> bool:
         """Whether it is String's own entry."""
-        settings = _object(self.settings)
+        settings = mapping(self.settings)
         args = settings.get("args")
         words = (settings.get("command"), *(args if isinstance(args, list) else ()))
         by_url = self.name.lower() == "string" and "url" in settings
@@ -106,11 +107,11 @@ def read_config(data: bytes, name: str) -> dict[str, Any]:
 
 def listed_servers(config: Mapping[str, Any]) -> list[Listed]:
     found = [each for keys in _TABLES for each in _table(config, keys)]
-    for project, settings in _object(config.get("projects")).items():
-        off = _object(settings).get("disabledMcpServers")
+    for project, settings in mapping(config.get("projects")).items():
+        off = mapping(settings).get("disabledMcpServers")
         found += _table(config, ("projects", project, "mcpServers"), project, off)
     # A plugin's .mcp.json has its servers at the top.
-    bare = all({"command", "url"} & _object(each).keys() for each in config.values())
+    bare = all({"command", "url"} & mapping(each).keys() for each in config.values())
     return found or (list(_table(config, ())) if bare else [])
 
 
@@ -118,9 +119,9 @@ def _table(
     config: Any, keys: tuple[str, ...], project: str = "", off: object = None
 ) -> Iterator[Listed]:
     for key in keys:
-        config = _object(config).get(key)
-    for name, settings in _object(config).items():
-        said = _object(settings)
+        config = mapping(config).get(key)
+    for name, settings in mapping(config).items():
+        said = mapping(settings)
         disabled = said.get("disabled") is True or said.get("enabled") is False
         yield Listed(
             (*keys, name), settings, project, disabled or (isinstance(off, list) and name in off)
@@ -135,7 +136,3 @@ def _read_json(text: str) -> Any:
         import json5
 
         return json5.loads(text)
-
-
-def _object(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
