@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.errors import InvalidTarget, NotFound, StringError
-from string_runtime.packages.contents import FILE_LIMIT
+from string_runtime.packages.contents import MOST_FILES
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import shipped_paths
 from string_runtime.phrases import counted
@@ -95,8 +95,8 @@ def _walk(top: Path) -> list[Path]:
             and not os.path.exists(f"{folder}/{name}/sfmd-assets")
         ]
         pages += (Path(folder, name) for name in files if is_page(name) and name[0] != ".")
-        if (seen := seen + len(files)) > FILE_LIMIT:
-            raise InvalidTarget(f"{top} holds over {FILE_LIMIT:,} files. Name a smaller folder.")
+        if (seen := seen + len(files)) > MOST_FILES:
+            raise InvalidTarget(f"{top} holds over {MOST_FILES:,} files. Name a smaller folder.")
     if not pages:
         raise NotFound(f"{top} holds no Markdown page.")
     return sorted(pages)

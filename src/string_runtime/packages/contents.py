@@ -3,20 +3,17 @@
 import hashlib
 import os
 import shutil
-import tarfile
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import IO
 
 from string_runtime.body import MIB
-from string_runtime.errors import InvalidTarget, LoadError, NotFound, TooLarge
+from string_runtime.errors import InvalidTarget, TooLarge
 from string_runtime.packages.importers.importer import Page
 from string_runtime.phrases import some
 
 PACKAGE_LIMIT = 500 * MIB
-FILE_LIMIT = 50_000
-_ARCHIVE_LIMIT = 4 * PACKAGE_LIMIT
+MOST_FILES = 50_000
 _UNREMARKABLE = (".git", ".DS_Store", "__pycache__")
 
 
@@ -29,9 +26,9 @@ class Allowance:
     def spend(self, size: int) -> None:
         self._bytes += size
         self._files += 1
-        if self._bytes > PACKAGE_LIMIT or self._files > FILE_LIMIT:
+        if self._bytes > PACKAGE_LIMIT or self._files > MOST_FILES:
             raise TooLarge(
-                f"A package may hold {PACKAGE_LIMIT // MIB} MiB in {FILE_LIMIT:,} files."
+                f"A package may hold {PACKAGE_LIMIT // MIB} MiB in {MOST_FILES:,} files."
             )
 
 
@@ -43,7 +40,7 @@ def package_path(path: str) -> str:
     return "/".join(steps)
 
 
-def inside(path: Path, root: Path) -> Path:
+def real_inside(path: Path, root: Path) -> Path:
     """What `path` really is. Raises when a link takes it out of `root`."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(os.path.realpath(root)):
@@ -67,7 +64,7 @@ def list_folder(root: Path, may_read: Callable[[Path], bool]) -> tuple[dict[str,
             if path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg"):
                 skipped.append(name)
                 continue
-            real = inside(path, root) if path.is_symlink() else ancestors[-1] / path.name
+            real = real_inside(path, root) if path.is_symlink() else ancestors[-1] / path.name
             if real.is_file() and may_read(path):
                 allowance.spend(real.stat().st_size)
                 files[name] = real
@@ -102,37 +99,6 @@ def write_files(files: Mapping[str, Page | bytes | Path], folder: Path) -> None:
             runnable = data.startswith(b"#!")
         if runnable:
             target.chmod(0o755)
-
-
-def unpack(tarball: IO[bytes], path: str, folder: Path) -> None:
-    """Write what lies under `path` in a repository's tarball, whose own top folder is dropped."""
-    allowance = Allowance()
-    prefix = f"{path}/" if path else ""
-    links: dict[Path, str] = {}
-    try:
-        with tarfile.open(fileobj=tarball, mode="r|*") as archive:
-            for member in archive:
-                if member.offset_data + member.size > _ARCHIVE_LIMIT:
-                    raise TooLarge(f"The repository unpacks to over {_ARCHIVE_LIMIT // MIB} MiB.")
-                name = member.name.partition("/")[2]
-                if member.isdir() or not name or not name.startswith(prefix):
-                    continue
-                allowance.spend(member.size)
-                target = folder / package_path(name.removeprefix(prefix))
-                target.parent.mkdir(parents=True, exist_ok=True)
-                if member.issym():
-                    links[target] = member.linkname
-                elif member.isfile() and (content := archive.extractfile(member)):
-                    with target.open("wb") as file:
-                        shutil.copyfileobj(content, file)
-                    target.chmod(0o755 if member.mode & 0o100 else 0o644)
-    except (tarfile.TarError, EOFError) as error:
-        raise LoadError(f"The download is not a whole archive: {error}.") from error
-    # Links come last, when every folder is a real one, so nothing is written through a link.
-    for link, destination in links.items():
-        link.symlink_to(destination)
-    if not any(folder.iterdir()):
-        raise NotFound(f"The repository has no folder {path or 'with files'}.")
 
 
 def fingerprint(folder: Path) -> str:

@@ -1,7 +1,6 @@
 """Reads a source, and what it refers to, through the guard."""
 
 import asyncio
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, RESULT_LIMIT, Body
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.packages.contents import unpack
+from string_runtime.packages.archive import unpack
 from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, Offer
 from string_runtime.packages.location import Location
@@ -23,7 +22,7 @@ from string_runtime.trust.origin import CALLER, Kind, Origin
 if TYPE_CHECKING:
     from string_runtime.sources.http import Http
 
-FILE_LIMIT = 100 * MIB
+_LARGEST_FILE = 100 * MIB
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
 _ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
 
@@ -55,7 +54,7 @@ class Fetcher:
                 data = await self.read(uri, origin)
             else:
                 body = await self._from_github(github, github.tarball(self.env, RESULT_LIMIT))
-                await asyncio.to_thread(_unpack, body, github.path, scratch)
+                await asyncio.to_thread(unpack, body, github.path, scratch)
                 folder = scratch
         else:
             try:
@@ -89,12 +88,12 @@ class Fetcher:
         # The caller's token opens the repository that the caller named, and no other.
         file, home = parse_github_file(uri), parse_github_file(origin.uri)
         if file and home and (file.owner, file.repo) == (home.owner, home.repo):
-            return (await self._from_github(file, file.contents(self.env, FILE_LIMIT))).read()
+            return (await self._from_github(file, file.contents(self.env, _LARGEST_FILE))).read()
         response = await self._get(uri, origin)
         return successful(response).read()
 
     async def _get(self, url: str, origin: Origin) -> Response:
-        request = Request("GET", encode_url(url), (("Accept", _ACCEPT),), limit=FILE_LIMIT)
+        request = Request("GET", encode_url(url), (("Accept", _ACCEPT),), limit=_LARGEST_FILE)
         return await self.http().send(request, origin, self.guard, self.env, browsing=True)
 
     async def _from_github(self, place: GitHubPath, request: Request) -> Body:
@@ -114,11 +113,4 @@ def successful(response: Response) -> Body:
 
 
 def _read_file(path: Path) -> bytes:
-    return open_file(path, FILE_LIMIT).read()
-
-
-def _unpack(body: Body, path: str, folder: Path) -> None:
-    with tempfile.TemporaryFile() as file:
-        file.writelines(body.chunks())
-        file.seek(0)
-        unpack(file, path, folder)
+    return open_file(path, _LARGEST_FILE).read()

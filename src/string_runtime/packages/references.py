@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote, urljoin
 
 from string_runtime.errors import NotFound, StringError
-from string_runtime.packages.contents import Allowance, inside, list_folder
+from string_runtime.packages.contents import Allowance, list_folder, real_inside
 from string_runtime.packages.importers.importer import Offer
 from string_runtime.packages.location import SKILL
 from string_runtime.packages.registry import ENTRY
@@ -55,10 +55,10 @@ def _gather_local(offer: Offer, own: str) -> tuple[dict[str, bytes | Path], list
         if name.startswith("..") or not os.path.exists(path) or not offer.may_read(path):
             absent += [name] * certain
         elif path.is_dir():
-            members = list_folder(inside(path, root), offer.may_read)[0] if certain else {}
+            members = list_folder(real_inside(path, root), offer.may_read)[0] if certain else {}
             wanted += [(f"{name}/{member}", False) for member in members]
         elif path.is_file() and (certain or "/." not in f"/{name}"):
-            files[name] = inside(path, root)
+            files[name] = real_inside(path, root)
             allowance.spend(size := path.stat().st_size)
             if is_page(name) or size < SCRIPT_SIZE:
                 wanted += _references(name, path.read_bytes())

@@ -10,7 +10,7 @@ from pathlib import Path
 from string_runtime.errors import Conflict, InvalidTarget, StringError
 from string_runtime.files.atomic import write_atomically
 from string_runtime.packages.checking import Finding
-from string_runtime.packages.contents import inside, package_path
+from string_runtime.packages.contents import package_path, real_inside
 from string_runtime.phrases import some
 from string_runtime.sfmd.document import Directive, Link
 from string_runtime.sfmd.lines import Lines
@@ -77,12 +77,12 @@ def _earlier(out: Path) -> set[str]:
 
 
 def _record(out: Path, paths: set[str]) -> None:
-    inside(out / BUILT, out).parent.mkdir(parents=True, exist_ok=True)
+    real_inside(out / BUILT, out).parent.mkdir(parents=True, exist_ok=True)
     write_atomically(out / BUILT, json.dumps(sorted(paths), indent=0).encode(), synced=False)
 
 
 def _remove(out: Path, path: str, *, prune: bool = True) -> None:
-    inside((out / path).parent, out)
+    real_inside((out / path).parent, out)
     (out / path).unlink(missing_ok=True)
     with suppress(OSError):
         for folder in Path(path).parents[:-1] if prune else ():

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.packages.contents import FILE_LIMIT
+from string_runtime.packages.contents import MOST_FILES
 
 ASSETS = "sfmd-assets"
 BUILT = f"{ASSETS}/built.json"
@@ -46,8 +46,8 @@ class Folder:
         names = []
         for name in self._walk("", (self.root,)):
             names.append(name)
-            if len(names) > FILE_LIMIT:
-                raise InvalidTarget(f"A site may hold {FILE_LIMIT:,} files.")
+            if len(names) > MOST_FILES:
+                raise InvalidTarget(f"A site may hold {MOST_FILES:,} files.")
         return names
 
     def _walk(self, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:

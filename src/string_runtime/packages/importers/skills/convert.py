@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from string_runtime.errors import NotAllowed
-from string_runtime.packages.contents import inside, list_folder
+from string_runtime.packages.contents import list_folder, real_inside
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.skills.app import skill_app
 from string_runtime.packages.importers.skills.source import guides
@@ -33,7 +33,9 @@ def _from_folder(root: Path, offer: Offer) -> list[Draft]:
         if offer.part not in ("", part, folder.name) and part:
             continue
         # People link skills into their own collection; a download's links must stay inside it.
-        files, notes = list_folder(folder if offer.local else inside(folder, root), offer.may_read)
+        files, notes = list_folder(
+            folder if offer.local else real_inside(folder, root), offer.may_read
+        )
         if guide.name not in files:
             raise NotAllowed(f"The policy does not let {guide} be read.")
         text = files.pop(guide.name).read_bytes()
