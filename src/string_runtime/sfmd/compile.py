@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from string_runtime.sfmd.document import Directive, Span
+from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 
@@ -20,13 +21,11 @@ def part_span(part: bytes) -> Span:
 
 def compile_page(source: bytes, read: Callable[[Directive], bytes]) -> bytes:
     """`source` with each include replaced by the whole file that `read` gives, as a block."""
-    pieces = []
-    position = 0
+    edits: list[Edit] = []
     for include in parse(source).directives:
         if include.kind == "include":
             part, name = read(include), include.id.encode()
             text = part[slice(*part_span(part))]
-            pieces.append(source[position : include.start])
-            pieces.append(b"<!-- #%b -->\n%b\n<!-- /%b -->\n" % (name, text, name))
-            position = include.end
-    return b"".join(pieces) + source[position:]
+            block = b"<!-- #%b -->\n%b\n<!-- /%b -->\n" % (name, text, name)
+            edits.append((include.start, include.end, block))
+    return edited(source, edits)

@@ -13,6 +13,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.shell_context import Quoting, Roles, quoting_at
 from string_runtime.sfmd.shell_placeholders import MARK, PREFIX, Kind, Names, Placeholder, mark
 from string_runtime.sfmd.shell_programs import Role
@@ -32,7 +33,6 @@ from string_runtime.sfmd.shell_syntax import (
 __all__ = ["check_command", "command_is_complete", "compile_command", "reference"]
 
 Fault = tuple[int, str, str]
-_Edit = tuple[int, int, bytes]
 
 AGENT_HOME = "STRING_AGENT_HOME"
 _DEEPEST = 8
@@ -112,15 +112,7 @@ def compile_command(text: str, names: Names) -> Template:
     )
 
 
-def _apply(script: bytes, edits: list[_Edit]) -> bytes:
-    pieces, position = [], 0
-    for start, end, text in sorted(edits):
-        pieces += [script[position:start], text]
-        position = end
-    return b"".join(pieces) + script[position:]
-
-
-def _within(position: int, edits: list[_Edit]) -> bool:
+def _within(position: int, edits: list[Edit]) -> bool:
     return any(start <= position < end for start, end, _ in edits)
 
 
@@ -144,8 +136,8 @@ class _Compiler:
             self.faults.append(_TOO_MUCH)
             return script
         roles = Roles(root)
-        edits: list[_Edit] = []
-        whole: list[_Edit] = []
+        edits: list[Edit] = []
+        whole: list[Edit] = []
         for node in walk(root):
             if whole and node.start_byte < whole[-1][1]:
                 continue
@@ -162,7 +154,7 @@ class _Compiler:
             for found in MARK.finditer(script)
             if not _within(found.start(), whole)
         ]
-        return _apply(script, edits + whole)
+        return edited(script, edits + whole)
 
     def _placed(self, found: re.Match[bytes], root: Node, roles: Roles) -> bytes:
         placeholder, script = self._placeholders[int(found[1])], found.string
@@ -242,7 +234,7 @@ class _Compiler:
         quoted = b"'%s'" % inner.replace(b"'", b"'\"'\"'")
         return re.sub(prefix + rb"(\d+)z", lambda n: b"'%s'" % outer[int(n[1])], quoted)
 
-    def _heredoc(self, script: bytes, heredoc: Heredoc, role: Role, depth: int) -> list[_Edit]:
+    def _heredoc(self, script: bytes, heredoc: Heredoc, role: Role, depth: int) -> list[Edit]:
         """A heredoc whose delimiter is quoted expands nothing, so it becomes one that does."""
         text, edits = script[slice(*heredoc.body)], []
         if heredoc.quoted and role is Role.CODE:
@@ -255,7 +247,7 @@ class _Compiler:
         return [*edits, (*heredoc.body, self._expanding(text, role, depth))]
 
     def _expanding(self, text: bytes, role: Role, depth: int) -> bytes:
-        edits: list[_Edit] = []
+        edits: list[Edit] = []
         position = 0
         while found := _IN_HEREDOC.search(text, position):
             position = found.end()
@@ -269,9 +261,9 @@ class _Compiler:
                     edits.append((found.start(), position, inner))
             elif marked := MARK.match(text, found.start()):
                 edits.append((*marked.span(), self._fill(marked, Quoting.HEREDOC, role)))
-        return _apply(text, edits)
+        return edited(text, edits)
 
-    def _path(self, word: Node, roles: Roles) -> list[_Edit]:
+    def _path(self, word: Node, roles: Roles) -> list[Edit]:
         parent = word.parent or word
         role = roles.words.get(parent if parent.type == "command_name" else word, Role.DATA)
         if parent.type == "concatenation" or role is Role.CODE:

@@ -15,6 +15,7 @@ from string_runtime.body import PAGE_LIMIT
 from string_runtime.commands.includes import DEEPEST, MOST
 from string_runtime.errors import FormatError, StringError, TooLarge
 from string_runtime.sfmd.document import Directive, Document, Span
+from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans, scan
 from string_runtime.site.addresses import is_elsewhere, resolve
@@ -22,8 +23,6 @@ from string_runtime.site.forms import action_html
 from string_runtime.site.markup import to_html
 from string_runtime.site.site import Site
 from string_runtime.view.render import links_in
-
-Edit = tuple[int, int, bytes]
 
 _BEFORE_TITLE = re.compile(rb"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*+(?:#{1,6}[ \t]+)?")
 _UNTITLED = re.compile(rb"#*[ \t]*\r?$", re.MULTILINE)
@@ -56,7 +55,8 @@ class _Expansion:
             for region in document.regions.values()
             if region.level and span.start <= region.start < span.end
         }
-        markdown = _edited(document, span, list(_edits(document, span, mark, blocks, headings)))
+        edits = _edits(document, span, mark, blocks, headings)
+        markdown = edited(document.source, edits, *span).decode(errors="replace")
         shortcuts = {**self.menus, **document.shortcuts}
         named = "".join(f"[@{key}]: <{target}>\n\n" for key, target in shortcuts.items())
         text = to_html(
@@ -145,14 +145,6 @@ def _edits(
             yield link.start + 1 + link.image, link.label.start, b""
         elif _BARE_URL.match(source, link.start) and link.start not in raw_html:
             yield link.start, link.end, f"<{link.target}>".encode()
-
-
-def _edited(document: Document, span: Span, edits: list[Edit]) -> str:
-    pieces, position = list[bytes](), span.start
-    for start, end, replacement in sorted(edits):
-        pieces += (document.source[position:start], replacement)
-        position = max(position, end)
-    return (b"".join(pieces) + document.source[position : span.end]).decode(errors="replace")
 
 
 def _definitions(document: Document) -> str:

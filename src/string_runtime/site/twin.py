@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.lines import Lines
 from string_runtime.site.addresses import folder_of, is_elsewhere, relative, resolve
 from string_runtime.site.site import Site
@@ -22,18 +23,16 @@ def twin(site: Site, name: str, address: str, *, portable: bool) -> bytes:
     document = site.document(name)
     home = folder_of(name)
     prefix = relative(address, home) if folder_of(address) != home else ""
-    pieces, position = list[bytes](), 0
+    edits: list[Edit] = []
     for start, written in sorted(set(_targets(document))):
         target = written.decode(errors="replace")
         if is_elsewhere(target) or target.startswith(("#", "?", "{", "$", "@")):
             continue
         if not target.startswith("/"):
-            pieces += (document.source[position:start], prefix.encode())
-            position = start
+            edits.append((start, start, prefix.encode()))
         elif portable and ((path := resolve(name, target)) in site.files or site.page_at(path)):
-            pieces += (document.source[position:start], relative(address, "").encode())
-            position = start + 1
-    return b"".join(pieces) + document.source[position:]
+            edits.append((start, start + 1, relative(address, "").encode()))
+    return edited(document.source, edits)
 
 
 def _targets(document: Document) -> Iterator[tuple[int, bytes]]:

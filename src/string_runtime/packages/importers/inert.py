@@ -11,6 +11,7 @@ from typing import Any
 
 from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd import scan
+from string_runtime.sfmd.edits import edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sources import inert
@@ -44,10 +45,8 @@ def inert_markdown(text: str) -> str:
         events = list(scan.events(source.decode()))
         if events[-1][0] != {"End": {"Heading": "H1"}}:
             source = _closed(source, events)
-        elif edits := sorted(set(_edits(source, events))):
-            cuts = [0, *(offset for offset, _ in edits)]
-            pieces = (source[cut:at] + new for cut, (at, new) in zip(cuts, edits, strict=False))
-            source = b"".join(pieces) + source[cuts[-1] :]
+        elif edits := {(at, at, new) for at, new in _insertions(source, events)}:
+            source = edited(source, edits)
         else:
             return source.removesuffix(_END).decode()
     return code_block(text)
@@ -78,8 +77,7 @@ def _closed(source: bytes, events: Any) -> bytes:
     return source[:start] + b"\\" + source[start:]
 
 
-def _edits(source: bytes, events: Any) -> Iterator[tuple[int, bytes]]:
-    """Where to insert what."""
+def _insertions(source: bytes, events: Any) -> Iterator[tuple[int, bytes]]:
     position = 0
     for event, span in events:
         match event:
