@@ -17,6 +17,8 @@ PAGE_LIMIT = 50 * MIB
 _TAIL = 1 * MIB
 _QUICK = 64 * KIB
 
+_loaded: dict[str, Any] = {}
+
 T = TypeVar("T")
 
 
@@ -28,9 +30,6 @@ class _Descriptor:
 
     def __del__(self, close: Callable[[int], None] = os.close) -> None:
         close(self.number)
-
-
-_loaded: dict[str, Any] = {}
 
 
 class Body:
@@ -133,10 +132,10 @@ class Spool:
             file.write(data)
 
 
-async def load_module(name: str) -> Any:
+async def load_module(name: str, load: Callable[[str], Any] = importlib.import_module) -> Any:
     """Import a module that is slow to load, while other commands go on."""
     if name not in _loaded:
-        _loaded[name] = await asyncio.to_thread(importlib.import_module, name)
+        _loaded[name] = await asyncio.to_thread(load, name)
     return _loaded[name]
 
 

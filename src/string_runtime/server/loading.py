@@ -1,17 +1,15 @@
 """Heavy modules load when a door first needs them, and off the event loop."""
 
-import asyncio
 import gc
 from importlib import import_module
 from types import ModuleType
+from typing import Any
 
-_loaded: dict[str, ModuleType] = {}
+from string_runtime.body import load_module
 
 
-async def load(name: str) -> ModuleType:
-    if name not in _loaded:
-        _loaded[name] = await asyncio.to_thread(_import, f"string_runtime.{name}")
-    return _loaded[name]
+async def load(name: str) -> Any:
+    return await load_module(f"string_runtime.{name}", _import)
 
 
 def _import(name: str) -> ModuleType:
