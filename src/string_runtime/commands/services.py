@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from string_runtime.store.agents import Agents
-from string_runtime.store.database import Database
+from string_runtime.store.database import STATE_FILE, Database
 from string_runtime.store.held import HeldResults
 from string_runtime.store.topics import Topics
 from string_runtime.trust.secrets import Secrets
@@ -40,7 +40,7 @@ class Services:
         self.root = root
         self.verbs = verbs
         self.control = control
-        self.database = Database(root / "state.db")
+        self.database = Database(root / STATE_FILE)
         self.agents = Agents(self.database, root)
         self.topics = Topics(self.database)
         self.held = HeldResults(self.database, root / "held")

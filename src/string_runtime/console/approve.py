@@ -8,7 +8,7 @@ import typer
 
 from string_runtime.client.failure import ClientError
 from string_runtime.client.prompt import ask, has_person
-from string_runtime.store.database import Database, StoreError
+from string_runtime.store.database import STATE_FILE, Database, StoreError
 from string_runtime.trust.approvals import Approvals
 from string_runtime.wire import state_root
 
@@ -21,7 +21,7 @@ def approve(
     revoke: Annotated[str, typer.Option(metavar="APP", help="Withdraw those of an app.")] = "",
 ) -> None:
     """Show exactly what an agent wants to run, and allow it or not."""
-    if not (path := Path(state_root(), "state.db")).exists():
+    if not (path := Path(state_root(), STATE_FILE)).exists():
         raise ClientError(f"Nothing waits for approval in {path.parent}.")
     try:
         with closing(Database(path)) as database:

@@ -38,7 +38,7 @@ from string_runtime.trust.policy import load_policy
 from string_runtime.trust.sandbox import bubblewrap
 
 _LITTLE_SPACE = 50 * MIB
-_DATABASES = {"state.db": database.MIGRATIONS, journal.FILE: journal.MIGRATIONS}
+_DATABASES = {database.STATE_FILE: database.MIGRATIONS, journal.FILE: journal.MIGRATIONS}
 
 
 class Finding(NamedTuple):
@@ -161,7 +161,7 @@ def _daemon(root: Path) -> Iterator[Finding]:
 
 
 def _apps(root: Path) -> Iterator[Finding]:
-    if not (path := root / "state.db").exists():
+    if not (path := root / database.STATE_FILE).exists():
         return
     if damage(path):
         yield Finding("They cannot be checked until the database is mended.")

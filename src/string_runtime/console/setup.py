@@ -25,7 +25,7 @@ from string_runtime.packages.importers.hosts import (
 )
 from string_runtime.packages.registry import Registry
 from string_runtime.store.agents import Agents
-from string_runtime.store.database import Database, was_used
+from string_runtime.store.database import STATE_FILE, Database, was_used
 from string_runtime.store.salvage import backup_folder
 from string_runtime.wire import state_root
 
@@ -135,10 +135,10 @@ def _entry(file: ConfigFile, old: bytes, agent: str | None) -> Changes:
 def _imported(agent: str | None) -> set[str]:
     """The sources of the agent's apps. One with no actions yet still awaits a key or a sign-in."""
     root = Path(state_root())
-    if not was_used(root / "state.db"):
+    if not was_used(root / STATE_FILE):
         return set()
     agent = agent or select_agent(root, Path.cwd(), os.environ)
-    with closing(Database(root / "state.db")) as database:
+    with closing(Database(root / STATE_FILE)) as database:
         registry = Registry(database, agent, Agents(database, root).home(agent))
         return {each.source for each in registry.all() if registry.action_ids(each.name)}
 

@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_routes import ENDPOINTS, Endpoint
-from string_runtime.store.database import store_error
+from string_runtime.store.database import STATE_FILE, store_error
 
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?", re.IGNORECASE)
 _STATUS_OF_CODE = {
@@ -68,7 +68,7 @@ class HttpServer(uvicorn.Server):
             try:
                 return await endpoint.handler(self._daemon, request)
             except sqlite3.Error as error:
-                raise store_error(error, self._daemon.root / "state.db") from error
+                raise store_error(error, self._daemon.root / STATE_FILE) from error
             except ClientDisconnect:
                 return Response(status_code=400)
 

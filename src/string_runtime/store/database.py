@@ -11,6 +11,7 @@ from typing import Any
 
 from string_runtime.errors import StringError
 
+STATE_FILE = "state.db"
 FORMAT_VERSION = 1
 LOST = "it was emptied or deleted"
 MIGRATIONS = Path(__file__).with_name("migrations")
