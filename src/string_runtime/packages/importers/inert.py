@@ -9,14 +9,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from string_runtime.packages.summary import CONTROL, first_sentence, flatten
+from string_runtime.packages.summary import CONTROL, flatten
 from string_runtime.sfmd import scan
 from string_runtime.sfmd.edits import edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sources import inert
-
-__all__ = ["code_block", "first_sentence", "flatten", "inert_file", "inert_line", "inert_markdown"]
 
 _SUSPECT = re.compile(r"[\[<]|```|~~~")
 _DECLARATION = re.compile(
@@ -49,7 +47,7 @@ def inert_markdown(text: str) -> str:
             source = edited(source, edits)
         else:
             return source.removesuffix(_END).decode()
-    return code_block(text)
+    return inert.fence(text, "text")
 
 
 def inert_file(data: bytes) -> bytes:
@@ -62,10 +60,6 @@ def inert_file(data: bytes) -> bytes:
     front, _, faults = read_frontmatter(data)
     # Only at the very top is it frontmatter.
     return b"<!-- imported -->\n\n" + data if front.default or faults else data
-
-
-def code_block(text: str, language: str = "text") -> str:
-    return inert.fence(text, language)
 
 
 def _closed(source: bytes, events: Any) -> bytes:

@@ -9,14 +9,9 @@ import pyromark
 import yaml
 
 from string_runtime.packages.importers.importer import Page
-from string_runtime.packages.importers.inert import (
-    first_sentence,
-    flatten,
-    inert_line,
-    inert_markdown,
-)
+from string_runtime.packages.importers.inert import inert_line, inert_markdown
 from string_runtime.packages.registry import ENTRY
-from string_runtime.packages.summary import CONTROL
+from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_writer import format_action
 from string_runtime.sources.inert import link

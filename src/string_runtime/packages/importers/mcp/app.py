@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from string_runtime.bridge.server import FIELD, RESOURCE, Server
 from string_runtime.packages.importers.importer import Draft, Page
-from string_runtime.packages.importers.inert import first_sentence, flatten, inert_line
+from string_runtime.packages.importers.inert import inert_line
 from string_runtime.packages.importers.pages import Entry, Names, lay_out
 from string_runtime.packages.importers.schema.documents import Documents, Node, mapping, text
 from string_runtime.packages.importers.schema.flags import Flags
 from string_runtime.packages.importers.schema.prose import two_parts
+from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import format_action, parameter_name

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from string_runtime.packages.importers.importer import Draft
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.operation import Operation, to_action
 from string_runtime.packages.importers.openapi.security import Security, Way, chosen_ways
@@ -13,6 +12,7 @@ from string_runtime.packages.importers.openapi.servers import UNKNOWN, Servers
 from string_runtime.packages.importers.pages import Entry, Names, lay_out
 from string_runtime.packages.importers.schema.documents import mapping, sequence, text
 from string_runtime.packages.importers.schema.flags import Flags
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import HTTP_VERBS
 from string_runtime.sfmd.action_writer import without_accents
 

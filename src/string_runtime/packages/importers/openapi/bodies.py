@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.schema.documents import Node, mapping, text
 from string_runtime.packages.importers.schema.flags import Flags
 from string_runtime.packages.importers.schema.schemas import SCALARS, Schema
 from string_runtime.packages.importers.schema.shapes import bounds
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.body_template import JSON, encoding_of
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.openapi import swagger
 from string_runtime.packages.importers.openapi.bodies import (
     STYLES,
@@ -18,6 +17,7 @@ from string_runtime.packages.importers.openapi.servers import url_text
 from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
 from string_runtime.packages.importers.schema.flags import Flags, with_default
 from string_runtime.packages.importers.schema.prose import plain, two_parts
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Action, Credential, Parameter, literal
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import parameter_name

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import unquote, urljoin
 
 from string_runtime.errors import FormatError, NotAllowed, StringError
-from string_runtime.packages.importers.inert import flatten
+from string_runtime.packages.summary import flatten
 
 Node = dict[str, Any]
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.schema.documents import Documents, Node, sequence, text
 from string_runtime.packages.importers.schema.prose import plain, two_parts
 from string_runtime.packages.importers.schema.reference import Reference
 from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas, spelled
 from string_runtime.packages.importers.schema.shapes import Sketch, bounds, scalar_shape
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 

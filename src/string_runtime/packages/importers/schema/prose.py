@@ -4,8 +4,8 @@ import html
 import re
 from typing import Any
 
-from string_runtime.packages.importers.inert import first_sentence, flatten
 from string_runtime.packages.importers.schema.documents import text
+from string_runtime.packages.summary import first_sentence, flatten
 
 _BREAK = re.compile(r"</?(?:p|br|li|ul|ol|div|h\d|tr|note|important)\b[^<>]*>", re.IGNORECASE)
 _TAG = re.compile(

@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterator
 
 from string_runtime.packages.importers.importer import Page
-from string_runtime.packages.importers.inert import flatten, inert_line
+from string_runtime.packages.importers.inert import inert_line
 from string_runtime.packages.importers.schema.documents import mapping
 from string_runtime.packages.importers.schema.prose import plain
 from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas
 from string_runtime.packages.importers.schema.shapes import Sketch
+from string_runtime.packages.summary import flatten
 from string_runtime.sources.inert import code_span
 
 _FOLDER = "schemas"

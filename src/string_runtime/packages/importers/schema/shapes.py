@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.schema.documents import mapping, text
 from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas
+from string_runtime.packages.summary import flatten
 
 _DEPTH = 5
 _FIELDS = 40

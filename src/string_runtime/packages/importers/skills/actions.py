@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from string_runtime.packages.importers.inert import first_sentence, flatten
 from string_runtime.packages.importers.pages import Entry, Names
 from string_runtime.packages.importers.skills.command_line import command_line
 from string_runtime.packages.importers.skills.interface import Parser, UnreadableError
@@ -15,6 +14,7 @@ from string_runtime.packages.importers.skills.read_argparse import read_argparse
 from string_runtime.packages.importers.skills.read_click import read_click, read_typer
 from string_runtime.packages.importers.skills.read_other import read_commander, read_getopts
 from string_runtime.packages.scripts import SCRIPT_SIZE, parse_python, python_imports
+from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_writer import format_action, parameter_name
 from string_runtime.sfmd.parse import parse

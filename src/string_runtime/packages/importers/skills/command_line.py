@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from string_runtime.packages.importers.inert import flatten
 from string_runtime.packages.importers.skills.interface import Option, Parser, UnreadableError
+from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.action_writer import parameter_name
 
