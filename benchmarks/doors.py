@@ -6,13 +6,12 @@ String runs from a wheel of this checkout, as a user would have it.
 import json
 import statistics
 import subprocess
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from benchmarks import peers
+from benchmarks.loopback import serving
 from benchmarks.measure import (
     Scratch,
     StdioServer,
@@ -35,20 +34,10 @@ FastMCP.from_openapi(json.load(open(sys.argv[1]))).run()
 """
 
 
-class _Api(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_GET(self) -> None:
-        head = f"Content-Type: application/json\r\nContent-Length: {len(_RECORD)}"
-        self.wfile.write(f"HTTP/1.1 200 OK\r\n{head}\r\n\r\n".encode() + _RECORD)
-
-
 @contextmanager
 def _tide_service(scratch: Scratch) -> Iterator[Path]:
     """One loopback operation, installed as an app. Yields its OpenAPI description."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Api) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
+    with serving({"/tide": _RECORD}, "application/json") as url:
         action = f"```act.tide\nGET {url}/tide\n  port: string (required)\n```\n"
         app = scratch.workspace / "tides.md"
         app.write_text(f"---\nname: tides\ntype: app\n---\n# Tides\n\n{action}", encoding="utf-8")
@@ -68,7 +57,6 @@ def _tide_service(scratch: Scratch) -> Iterator[Path]:
         path = scratch.workspace / "tides.json"
         path.write_text(json.dumps(description), encoding="utf-8")
         yield path
-        server.shutdown()
 
 
 def _runner(command: Sequence[object], env: Mapping[str, str], cwd: Path) -> Callable[[], object]:

@@ -7,7 +7,6 @@ import json
 import random
 import re
 import shutil
-import sys
 import sysconfig
 import threading
 import time
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.measure import Scratch, print_table, scratch_daemon, seconds, tokens
+from benchmarks.measure import Scratch, chosen_parts, print_table, scratch_daemon, seconds, tokens
 
 MB = 1_000_000
 PROSE = "The tide turns twice a day, and the harbour office posts the times at the gate. "
@@ -162,6 +161,5 @@ def folder() -> None:
 
 
 if __name__ == "__main__":
-    for part in (sections, memory, scaling, folder):
-        if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            part()
+    for part in chosen_parts(sections, memory, scaling, folder):
+        part()

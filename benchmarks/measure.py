@@ -72,6 +72,11 @@ def resident_mib(pid: int) -> float:
     return int(listed.stdout) / 1024
 
 
+def chosen_parts(*parts: Callable[[], Any]) -> list[Callable[[], Any]]:
+    """Those that the command line names, or all."""
+    return [part for part in parts if part.__name__ in sys.argv[1:] or not sys.argv[1:]]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints Markdown, ready for the manual."""
     print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")

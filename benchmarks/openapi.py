@@ -10,20 +10,14 @@ import re
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
+from benchmarks.embedded import session
 from benchmarks.measure import print_table, tokens
-from string_runtime.commands.caller import Caller
-from string_runtime.packages.registry import Registry
-from string_runtime.runtime import Runtime
-from string_runtime.view.reply import Reply
 
 CATALOG = Path(__file__).with_name("catalog") / "specs.txt"
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
@@ -70,31 +64,6 @@ def operations(spec: dict[str, Any]) -> list[tuple[str, str]]:
 
 def _unescaped(step: str) -> str:
     return step.replace("~1", "/").replace("%7B", "{").replace("%7D", "}").replace("~0", "~")
-
-
-class Session:
-    """An embedded runtime on empty state."""
-
-    def __init__(self, runtime: Runtime, workspace: Path) -> None:
-        self.runtime, self.workspace = runtime, workspace
-
-    async def __call__(self, command: str, topic: str = "main") -> Reply:
-        reply = await self.runtime.execute(topic, command, Caller(workspace=self.workspace, env={}))
-        while reply.code == "RUNNING":
-            reply = await self("/wait", topic)
-        return reply
-
-    @property
-    def registry(self) -> Registry:
-        services = self.runtime.services
-        return Registry(services.database, "default", services.home("default"))
-
-
-@asynccontextmanager
-async def session() -> AsyncIterator[Session]:
-    with tempfile.TemporaryDirectory(prefix="string-") as name:
-        async with Runtime(Path(name) / "root") as runtime:
-            yield Session(runtime, Path(name))
 
 
 async def catalogue() -> None:

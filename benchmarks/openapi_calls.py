@@ -19,8 +19,9 @@ from typing import Any
 from aiohttp import web
 
 from benchmarks import peers
+from benchmarks.embedded import Session, session
 from benchmarks.measure import print_table
-from benchmarks.openapi import CATALOG, Session, listed, operations, session
+from benchmarks.openapi import CATALOG, listed, operations
 from benchmarks.openapi_reader import FILE, arguments
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.parse import parse

@@ -12,16 +12,12 @@ import json
 import re
 import statistics
 import subprocess
-import tempfile
-import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from benchmarks import peers
+from benchmarks.embedded import scratch_runtime
+from benchmarks.loopback import serving
 from benchmarks.measure import print_table
 from benchmarks.web_corpus import Sample, mean, samples, score
 from string_runtime.commands.caller import Caller
@@ -41,31 +37,6 @@ for line in sys.stdin:
 _FRAME = re.compile(r"\A[^\n]*\n---\n|\n(?:… [\d.]+ [KM]?B more\b.*|next: [^\n]*)\Z", re.DOTALL)
 
 Result = tuple[str, float]
-
-
-@contextmanager
-def serving(pages: Mapping[str, bytes]) -> Iterator[str]:
-    """The URL of a loopback server of HTML pages by path. It sends no ETag, so none is cached."""
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def do_GET(self) -> None:
-            page = pages.get(self.path, b"")
-            self.send_response(200 if page else 404)
-            self.send_header("Content-Type", "text/html; charset=utf-8")
-            self.send_header("Content-Length", str(len(page)))
-            self.end_headers()
-            self.wfile.write(page)
-
-        def log_message(self, *_: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def converted(sample: Sample) -> Result:
@@ -93,9 +64,8 @@ async def measure(pages: list[Sample]) -> dict[str, list[Result]]:
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as peer,
         serving({f"/{page.name}": page.html for page in pages}) as url,
-        tempfile.TemporaryDirectory() as root,
     ):
-        async with Runtime(Path(root)) as runtime:
+        async with scratch_runtime() as runtime:
             for number, page in enumerate([pages[-1], *pages]):
                 print(json.dumps(page.html.decode(errors="replace")), file=peer.stdin, flush=True)
                 results["trafilatura"].append(json.loads(peer.stdout.readline()))

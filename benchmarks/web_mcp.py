@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import peers
+from benchmarks.loopback import serving
 from benchmarks.measure import StdioServer, medians_ms, print_table, scratch_daemon
-from benchmarks.web import serving
 from benchmarks.web_corpus import samples
 
 EVERY = 20

@@ -1,0 +1,26 @@
+"""A loopback server that adds little to a timing."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def serving(bodies: Mapping[str, bytes], media: str = "text/html; charset=utf-8") -> Iterator[str]:
+    """Its URL. `bodies` are by path. It sends no ETag, so none is cached."""
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def do_GET(self) -> None:
+            body = bodies.get(self.path.partition("?")[0], b"")
+            status = "200 OK" if body else "404 Not Found"
+            head = f"Content-Type: {media}\r\nContent-Length: {len(body)}"
+            self.wfile.write(f"HTTP/1.1 {status}\r\n{head}\r\n\r\n".encode() + body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
