@@ -1,6 +1,5 @@
 """Config files for the bridge's tests, and looks at what was installed from them."""
 
-import asyncio
 import json
 import sys
 
@@ -25,9 +24,3 @@ async def result(agent, cmd, **caller):
 def written(agent):
     files = (agent.root / "agents" / "default" / "packages").rglob("*")
     return "".join(file.read_text("utf-8") for file in files if file.is_file())
-
-
-async def until(holds):
-    async with asyncio.timeout(20):
-        while not holds():
-            await asyncio.sleep(0.01)

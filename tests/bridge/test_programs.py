@@ -5,15 +5,11 @@ import json
 
 import psutil
 import pytest
+from tests.waiting import eventually, is_gone
 
-from string_runtime.shell.family import is_alive
 from string_runtime.trust.sandbox import bubblewrap
-from tests.bridge.hosting import install, plain, result, until, written
+from tests.bridge.hosting import install, plain, result, written
 from tests.bridge.plain_server import PNG
-
-
-def running(pid):
-    return psutil.pid_exists(pid) and is_alive(psutil.Process(pid))
 
 
 def starts(agent, file="starts"):
@@ -89,7 +85,7 @@ async def test_each_kind_of_result(agent):
 
 async def test_a_server_is_warm_for_its_session_and_ends_with_it(agent, tmp_path):
     await install(agent, p=plain(STARTS=str(agent.workspace / "starts")))
-    assert not running(*starts(agent))
+    assert is_gone(*starts(agent))
     calls = (result(agent, "/tool:p.about", topic=topic) for topic in "ab")
     first, again = await asyncio.gather(*calls)
     other = await result(agent, "/tool:p.about", session="other", workspace=tmp_path)
@@ -97,13 +93,13 @@ async def test_a_server_is_warm_for_its_session_and_ends_with_it(agent, tmp_path
     assert (first["cwd"], other["cwd"]) == (str(agent.workspace), str(tmp_path))
 
     await agent.runtime.end_session("default", "other")
-    assert not running(other["pid"]) and not running(other["child"])
-    assert running(first["pid"])
+    assert is_gone(other["pid"]) and is_gone(other["child"])
+    assert not is_gone(first["pid"])
     await agent.restart()
-    assert not running(first["pid"]) and not running(first["child"])
+    assert is_gone(first["pid"]) and is_gone(first["child"])
     last = await result(agent, "/tool:p.about")
     await agent.ok("/uninstall p")
-    assert not running(last["pid"])
+    assert is_gone(last["pid"])
 
 
 async def test_a_server_starts_again_after_a_crash(agent):
@@ -112,7 +108,7 @@ async def test_a_server_starts_again_after_a_crash(agent):
     assert crash.code == "LOAD_ERROR" and "out of cheese" in crash.content
     idle = await result(agent, "/tool:p.about")
     psutil.Process(idle["pid"]).kill()
-    await until(lambda: not running(idle["child"]))
+    await eventually(lambda: is_gone(idle["child"]))
     assert (await result(agent, "/tool:p.about"))["pid"] != idle["pid"]
 
 
@@ -123,7 +119,7 @@ async def test_progress_shows_and_kill_cancels_the_call_alone(agent):
     reply = await agent("/tool:p.linger")
     assert reply.code == "RUNNING" and "1/4 warming up" in reply.content
     await agent.ok("/kill")
-    await until((agent.workspace / "cancelled").exists)
+    await eventually((agent.workspace / "cancelled").exists)
     assert (await result(agent, "/tool:p.about", topic="b"))["pid"] == before["pid"]
 
 
@@ -139,8 +135,8 @@ async def test_a_call_ends_when_its_server_is_stopped(agent):
 async def test_nothing_else_waits_for_a_slow_server(agent):
     slow = plain(GATE="./gate", STARTS="./starts")
     installing = asyncio.create_task(install(agent, slow=slow, fast=plain(STARTS="./fast")))
-    await until((agent.root / "agents/default/packages/fast/string.md").exists)
-    await until(lambda: not running(*starts(agent, "fast")))
+    await eventually((agent.root / "agents/default/packages/fast/string.md").exists)
+    await eventually(lambda: is_gone(*starts(agent, "fast")))
     assert await result(agent, "/tool:fast.echo hi") == {"text": "hi"}
     assert not installing.done()
     gate = agent.write("gate", "")
@@ -148,13 +144,13 @@ async def test_nothing_else_waits_for_a_slow_server(agent):
 
     gate.unlink()
     waiting = asyncio.create_task(agent("/tool:slow.echo hi", "waits"))
-    await until(lambda: len(starts(agent)) == 2)
+    await eventually(lambda: len(starts(agent)) == 2)
     assert await result(agent, "/tool:fast.echo hi") == {"text": "hi"}
     assert "/act.echo" in await agent.ok("/open app:slow")
     assert not waiting.done()
     await agent.ok("/kill", "waits")
     await waiting
-    await until(lambda: not running(starts(agent)[1]))
+    await eventually(lambda: is_gone(starts(agent)[1]))
 
 
 async def test_one_failing_server_loses_no_other(agent):

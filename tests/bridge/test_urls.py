@@ -11,10 +11,11 @@ import httpx2
 import pytest
 import uvicorn
 from mcp.server import MCPServer
+from tests.waiting import eventually
 
 from string_runtime.commands.bridging import pool
 from tests.bridge import plain_server
-from tests.bridge.hosting import install, result, until, written
+from tests.bridge.hosting import install, result, written
 
 
 @asynccontextmanager
@@ -160,7 +161,7 @@ def issuer(server, other_server):
 async def sign_in(agent, reply):
     async with httpx2.AsyncClient(follow_redirects=True, trust_env=False) as browser:
         await browser.get(re.search(r"sign in at (\S+)", reply)[1])
-    await until(lambda: not agent.runtime.services.get(pool).busy())
+    await eventually(lambda: not agent.runtime.services.get(pool).busy())
 
 
 async def test_oauth(agent, server, issuer):

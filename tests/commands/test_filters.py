@@ -6,6 +6,7 @@ import subprocess
 
 import psutil
 import pytest
+from tests.waiting import eventually
 
 from string_runtime.body import MIB, Body
 from string_runtime.commands.filters import parse_filter
@@ -112,8 +113,7 @@ async def test_a_cancelled_jq_filter_leaves_no_process():
         return [child for child in children if "jq_child" in " ".join(child.cmdline())]
 
     task = asyncio.create_task(piped("jq 'until(false; .)'", "0"))
-    while not (children := running()):
-        await asyncio.sleep(0.01)
+    children = await eventually(running)
     task.cancel()
     await asyncio.wait([task])
     assert not (await asyncio.to_thread(psutil.wait_procs, children, 3))[1]

@@ -6,12 +6,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-import psutil
+from tests.waiting import is_gone, until
 
 PROGRAM = str(Path(sys.executable).with_name("string"))
 PIPE = subprocess.PIPE
@@ -21,22 +20,6 @@ BODY = "  indented\r\n\n'quotes' \"$HOME\" `id` \\n | head 1\n/close\n\u2028√©ù
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )
-
-
-def until(condition, seconds=20):
-    """For what another process does and announces to nobody."""
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.005)
-    return outcome
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 class Installation:

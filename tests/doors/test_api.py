@@ -3,9 +3,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from tests.waiting import is_gone, until
 
 from string_runtime import ClientError, String, tool_definition
-from tests.doors.installation import BODY, PIXEL, is_gone, until
+from tests.doors.installation import BODY, PIXEL
 
 
 def handle(installation, **options):

@@ -5,6 +5,7 @@ import sys
 
 import psutil
 import pytest
+from tests.waiting import eventually
 
 from string_runtime.shell.family import is_alive
 
@@ -34,15 +35,9 @@ asyncio.run(main())
 """
 
 
-async def until(condition):
-    async with asyncio.timeout(20):
-        while not condition():
-            await asyncio.sleep(0.01)
-
-
 async def started(agent):
     file = agent.workspace / "pids"
-    await until(lambda: file.exists() and len(file.read_bytes().split()) == 4)
+    await eventually(lambda: file.exists() and len(file.read_bytes().split()) == 4)
     pids = [int(pid) for pid in file.read_bytes().split()]
     processes = [psutil.Process(pid) for pid in pids[1:]]
     assert all(map(is_alive, processes))
@@ -85,4 +80,4 @@ async def test_when_the_runtime_is_killed(agent, topic, command):
     finally:
         host.kill()
         await host.wait()
-    await until(lambda: not any(map(is_alive, processes)))
+    await eventually(lambda: not any(map(is_alive, processes)))
