@@ -155,7 +155,9 @@ def plot(name: str, panels: Mapping[str, Bars], style: str = ",.0f", log: bool =
             spread += [[max(0, e.high - e.value) for e in series.values()]]
             colour = _COLOURS[number % len(_COLOURS)]
             drawn = axes.bar(places, values, width, yerr=spread, label=label, color=colour, log=log)
-            axes.bar_label(drawn, [format(value, style) for value in values], fontsize=6.5)
+            labels = [format(value, style) for value in values]
+            axes.bar_label(drawn, labels, padding=2, fontsize=7, rotation=90 * (len(bars) > 4))
+        axes.margins(y=0.15)
         axes.set_xticks(range(len(groups)), groups)
         axes.yaxis.set_major_formatter(lambda value, _: format(value, style))
         axes.set_title(title, fontsize=10, pad=10)
