@@ -8,6 +8,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+from string_runtime.body import off_loop
 from string_runtime.commands.audit import record
 from string_runtime.commands.batch import count, run_batch
 from string_runtime.commands.bounding import RUNNING, fit, hint_room
@@ -99,7 +100,8 @@ class Runtime:
     async def _execute(self, call: Call, cmd: str) -> Reply:
         steps: list[Step] = []
         try:
-            steps = parse_message(cmd, call.topic, self.services.verbs)
+            verbs = self.services.verbs
+            steps = await off_loop(len(cmd), lambda: parse_message(cmd, call.topic, verbs))
             view = await self._run(call, steps)
         except asyncio.CancelledError:
             self._commit(call)
@@ -143,8 +145,10 @@ class Runtime:
         notice = unread_notice(call)
         room -= len(notice)
         fitted = await fit(call, view, room)
-        if fitted.rest:
+        if fitted.rest or view.rest:
             call.topic.rest = fitted.rest
+        elif call.topic.rest and "/more" not in fitted.hints:
+            call.topic.rest = call.topic.rest._replace(interrupted=True)
         return f"{fitted.text}{notice}\n{next_line(fitted.hints, hint_room(room))}".lstrip("\n")
 
     def _commit(self, call: Call) -> None:

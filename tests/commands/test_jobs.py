@@ -33,6 +33,22 @@ async def test_a_slow_command_is_running_until_it_is_waited_for(agent, gate):
     assert (await agent("/wait", "app:slow")).code == "NOT_FOUND"
 
 
+async def test_a_result_that_was_overtaken_says_whose_it_is(agent, gate):
+    assert (await agent("/gate", "app:slow")).code == "RUNNING"
+    await gate()
+    await agent.ok("/set {_wait_seconds} = 30", "app:slow")
+    assert "next: /wait" in await agent.ok("/note x", "app:slow")
+    assert (await agent.ok("/wait", "app:slow")).startswith("`/gate` ended.\n---\nwaiting\ngot it")
+
+
+async def test_a_slow_message_names_the_command_that_it_is_at(agent, gate):
+    reply = await agent("/note a\n/gate\n/note b", "app:slow")
+    assert reply.content.startswith("RUNNING: `[2 of 3] /gate` is still going")
+    assert (await agent("/kill\n/note c", "app:slow")).code == "INVALID_PAYLOAD"
+    assert (await agent.ok("/kill", "app:slow")).startswith("Killed `[2 of 3] /gate`.")
+    assert (agent.workspace / "notes").read_bytes() == b"a\n"
+
+
 async def test_kill_ends_the_command_and_those_behind_it(agent, gate):
     replies = await asyncio.gather(agent("/gate", "app:slow"), agent("/note x", "app:slow"))
     assert replies[1].content.startswith("RUNNING: queued behind `/gate`")

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from urllib.parse import quote as percent_encode
 
 from string_runtime.actions.scope import Scope
-from string_runtime.errors import LoadError
+from string_runtime.body import PAGE_LIMIT
+from string_runtime.errors import LoadError, TooLarge
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.template import PLACEHOLDER, Loop, Step, Template
 from string_runtime.sfmd.values import Number, Value, as_text
@@ -25,6 +26,8 @@ Bind = Callable[[str, str | tuple[str, ...], bool, bool], str]
 
 _IN_ACT_LINK = re.compile(r"\]\(act:[^)\s]*$")
 _LONGEST_HINT_VALUE = 300
+_FREE_STEPS = 50_000
+_STEPS_PER_BYTE = 8
 
 
 class Piece(NamedTuple):
@@ -43,11 +46,14 @@ class Saved(NamedTuple):
 
 @dataclass(slots=True)
 class Shaped:
+    """`fields` holds, for each field of the reply that was asked for, whether it was there."""
+
     text: bytearray = field(default_factory=bytearray)
     inserted: list[Span] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     saved: list[Saved] = field(default_factory=list)
+    fields: set[bool] = field(default_factory=set)
 
 
 def reads_fields(template: Template) -> bool:
@@ -61,9 +67,10 @@ def reads_fields(template: Template) -> bool:
 
 
 def apply_template(
-    template: Template, status: int, body: Value, scope: Scope, bind: Bind
+    template: Template, status: int, body: Value, scope: Scope, bind: Bind, size: int
 ) -> Shaped:
-    run = _Run(scope, bind)
+    """`size`, that of the reply, limits the work: nested loops over one list would never end."""
+    run = _Run(scope, bind, _FREE_STEPS + _STEPS_PER_BYTE * size)
     run.steps(template.steps, {"Response": {"status": Number(status), "body": body}})
     return run.shaped
 
@@ -85,8 +92,9 @@ def _dig(value: Value, path: str) -> Value:
 
 
 class _Run:
-    def __init__(self, scope: Scope, bind: Bind) -> None:
+    def __init__(self, scope: Scope, bind: Bind, steps: int) -> None:
         self.shaped = Shaped()
+        self._steps_left = steps
         self._scope = scope
         self._bind = bind
         self._shortcuts: dict[str, str] = {}
@@ -94,11 +102,21 @@ class _Run:
 
     def steps(self, steps: Iterable[Step | Loop], roots: Mapping[str, Value]) -> None:
         for step in steps:
+            self._spend(1)
             if isinstance(step, Step):
                 self._step(step, roots)
             elif isinstance(items := _dig(roots[step.root], step.path), list):
+                self.shaped.fields.add(True)
+                self._spend(len(items))
                 for item in items:
                     self.steps(step.steps, {**roots, step.name: item})
+            else:
+                self.shaped.fields.add(False)
+
+    def _spend(self, steps: int) -> None:
+        self._steps_left -= steps
+        if self._steps_left < 0 or len(self.shaped.text) > 2 * PAGE_LIMIT:
+            raise TooLarge("Its response template repeats far more than the reply holds.")
 
     def _step(self, step: Step, roots: Mapping[str, Value]) -> None:
         match step.kind:
@@ -133,7 +151,10 @@ class _Run:
             bound = self._shortcuts.get(match["shortcut"])
             return Piece(f"@{bound}", "author") if bound else None
         if name in roots:
-            return Piece(as_text(_dig(roots[name], path)), "server")
+            value = _dig(roots[name], path)
+            if name == "Response" and path.startswith(".body"):
+                self.shaped.fields.add(value is not None)
+            return Piece(as_text(value), "server")
         if name in self._scope.arguments:
             value, source = self._scope.arguments[name], "caller"
         elif name in self.shaped.variables or name in self._scope.variables:

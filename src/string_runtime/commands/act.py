@@ -110,6 +110,7 @@ async def with_default_action(call: Call, page: Page, view: View) -> View:
         return offered
     # Opening a page is no reason to disturb a person.
     unasked = replace(call, guard=replace(call.guard, ask=_decline))
+    call.output = lambda: unasked.output() if unasked.output else Body.of(b"")
     try:
         result = await perform(unasked, page, action, "", "/act.", typed=False)
     except Denied:

@@ -24,8 +24,9 @@ def count(call: Call, verb: str, shown: str) -> None:
 async def run_batch(call: Call, steps: list[Step]) -> View:
     done: list[tuple[Call, View]] = []
     inner: Call
-    call.output = lambda: inner.output() if inner.output else Body.of(f"Command {len(done) + 1}")
+    call.output = lambda: inner.output() if inner.output else Body.of(b"")
     for step in steps:
+        call.stage = f"[{len(done) + 1} of {len(steps)}] {step.label[:500]}"
         inner = replace(call, verb=step.verb, args=step.args, body=step.body, output=None)
         done.append((inner, view := await run_step(inner, step)))
         if view.code:
@@ -42,7 +43,7 @@ async def run_batch(call: Call, steps: list[Step]) -> View:
         parts.append(f"[{number}] {fitted.text}")
         if rest := fitted.rest:
             call.topic.rest, cut = rest, True
-            where = rest.address or f"@out-{rest.number}"
+            where = f"@out-{rest.number}" if rest.number else rest.address
             parts.append(f"(the rest: /open {where}#B{rest.start}-B{rest.end})")
         count(inner, steps[number - 1].command.name, fitted.text)
     images = tuple(image for _, view in done for image in view.images)

@@ -7,7 +7,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.results import as_body, hold_raw
 from string_runtime.commands.writing import mark_whole
 from string_runtime.view.cut import Part, first_part, last_part
-from string_runtime.view.frame import clip, defuse, next_line
+from string_runtime.view.frame import clip, defuse, next_line, was_defused
 from string_runtime.view.outline import outline_rows
 from string_runtime.view.view import Form, Rest, View
 
@@ -41,28 +41,28 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
 
     part = _part(call, view, text, room_beside(view.hints))
     if part.rest == text.size:
-        if view.read and "\\next:" not in part.text and "<\\" not in part.text:
+        if view.read and not was_defused(part.text):
             mark_whole(call, view.read)
         return Fitted((head + part.text + tail).lstrip("\n"), view.hints)
 
     rest, view = await _keep(call, view, text)
-    address = view.address or f"@out-{rest.number}"
+    address = rest.address
     hints = ("/more", *(() if view.rest else (f"/grep PATTERN {address}",)), *view.hints)
     if view.form is Form.OUTPUT:
         shown, start, end = _both_ends(text, room_beside(hints))
         rest = rest._replace(start=start, end=end, form=Form.TEXT)
     else:
-        outline = await off_loop(text.size, lambda: _outline(call, view, room // 3))
-        hints = (
-            ("/more", f"/open {_block_address(view, address)}", *hints[1:]) if outline else hints
-        )
+        document = address if address.startswith("@") or not view.status else ""
+        outline = await off_loop(text.size, lambda: _outline(call, view, document, room // 3))
+        hints = ("/more", f"/open {document}#ID", *hints[1:]) if outline else hints
         part = _part(call, view, text, room_beside(hints) - len(outline) - _GAP_ROOM // 2)
         if text is view.raw and view.address and not view.rest:
             outline = f", from L{text.read(0, part.rest).count(10) + 1}"
         shown = (
             f"{part.text.rstrip(chr(10))}\n… {describe_size(text.size - part.rest)} more{outline}"
         )
-        rest = rest._replace(start=rest.start + part.rest, carry=part.carry)
+        read = None if was_defused(part.text) else rest.read
+        rest = rest._replace(start=rest.start + part.rest, carry=part.carry, read=read)
     return Fitted(head + shown + tail, hints, rest)
 
 
@@ -96,17 +96,14 @@ async def _keep(call: Call, view: View, text: Body) -> tuple[Rest, View]:
     """Where `/more` will find the text, and the view with an address for its raw content."""
     if view.rest:
         return view.rest, view
-    rest = Rest(0, 0, text.size, view.form, read=view.read)
+    number, held = 0, call.services.held
     if text is not view.raw:
         view = await hold_raw(call, view)
-    elif view.address and text.size > _COPIED_UP_TO:
-        return rest._replace(address=view.address), view
-    number = await call.services.held.hold(call.topic, text, view.media * (text is view.raw))
-    return rest._replace(number=number), view
-
-
-def _block_address(view: View, address: str) -> str:
-    return "#ID" if view.status and not address.startswith("@") else f"{address}#ID"
+        number = await held.hold(call.topic, text, aside=bool(view.address))
+    elif not view.address or text.size <= _COPIED_UP_TO:
+        number = await held.hold(call.topic, text, view.media, aside=bool(view.address))
+    address = view.address or f"@out-{number}"
+    return Rest(number, 0, text.size, view.form, read=view.read, address=address), view
 
 
 def _both_ends(text: Body, room: int) -> tuple[str, int, int]:
@@ -116,7 +113,8 @@ def _both_ends(text: Body, room: int) -> tuple[str, int, int]:
     return f"{head.text}\n… {describe_size(end)} more …\n{tail}", head.rest, head.rest + end
 
 
-def _outline(call: Call, view: View, room: int) -> str:
+def _outline(call: Call, view: View, document: str, room: int) -> str:
+    """`document` is empty for the topic's current one."""
     regions = view.outline() if view.outline else ()
     if len(regions) < 2:
         return ""
@@ -124,8 +122,8 @@ def _outline(call: Call, view: View, room: int) -> str:
     listing = Body.of(call.services.secrets.mask("\n".join(rows[:room])))
     part = first_part(listing, Form.TEXT, 0, listing.size, room - _GAP_ROOM)
     listed = part.text.count("\n") + 1
-    more = "" if complete and listed == len(rows) else f"\n… {len(regions) - listed} more: /outline"
-    return f". Sections:\n{part.text}{more}"
+    more = f"\n… {len(regions) - listed} more: /outline {document}".rstrip()
+    return f". Sections:\n{part.text}{more * (not complete or listed < len(rows))}"
 
 
 async def _after(call: Call, body: Body, room: int) -> str:
@@ -137,5 +135,7 @@ async def _after(call: Call, body: Body, room: int) -> str:
         if body.size > room - 12
         else (defuse(body.text().strip("\n")), 0)
     )
-    where = f" (all: @out-{await call.services.held.hold(call.topic, body)})" if start else ""
-    return f"\n[stderr]{where} {shown}"
+    if not start:
+        return f"\n[stderr] {shown}"
+    number = await call.services.held.hold(call.topic, body, aside=True)
+    return f"\n[stderr] (all: @out-{number}) {shown}"

@@ -22,6 +22,7 @@ class Call:
     args:    The rest of the line, less any pipes. For text sent to a shell, the whole message.
     body:    For a verb that takes one, exactly what follows the first newline; else None.
     output:  Set by a slow handler, to show what it has produced so far.
+    stage:   Which of a message's several commands is running.
     app:     Set by a handler that worked for an app, for the statistics.
     config:  The app config that this one call named, in place of the topic's.
     fetched: The size of what the command got, before anything was left out.
@@ -35,6 +36,7 @@ class Call:
     args: str = ""
     body: str | None = None
     output: Callable[[], Body] | None = None
+    stage: str = ""
     app: str = ""
     config: str | None = None
     fetched: int = 0

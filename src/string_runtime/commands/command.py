@@ -19,6 +19,7 @@ class Command:
     summary:   A few words for `/help`; `detail` is added by `/help NAME` and `--help`.
     body:      Everything after the first line is its body, and nothing in it is a pipe.
     immediate: Skips the topic's queue.
+    alone:     Follows up an earlier reply, so it cannot share a message with other commands.
     listed:    Shown by plain `/help`, which names the other verbs without describing them.
     """
 
@@ -31,6 +32,7 @@ class Command:
     aliases: tuple[str, ...] = ()
     body: bool = False
     immediate: bool = False
+    alone: bool = False
     listed: bool = False
 
 

@@ -1,6 +1,6 @@
 """Rendering a part of a document together with the blocks that it includes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from string_runtime.body import PAGE_LIMIT, off_loop
 from string_runtime.commands.call import Call
@@ -9,6 +9,7 @@ from string_runtime.commands.page import Page, fetch
 from string_runtime.errors import FormatError, StringError, TooLarge
 from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.regions import find_region
+from string_runtime.trust.origin import Origin
 from string_runtime.view.render import render
 
 DEEPEST = 16
@@ -16,7 +17,7 @@ MOST = 1000
 
 
 async def render_part(call: Call, page: Page, document: Document, span: Span) -> str:
-    return await _Expansion(call).render(page, document, span, ())
+    return await _Expansion(call, names_in(document)).render(page, document, span, ())
 
 
 @dataclass(slots=True)
@@ -24,13 +25,15 @@ class _Expansion:
     """Counts what one view has included, since includes can multiply at every level."""
 
     call: Call
+    reserved: set[str]
+    pages: dict[tuple[str, Origin], Page] = field(default_factory=dict)
     count: int = 0
     size: int = 0
 
     async def render(
         self, page: Page, document: Document, span: Span, chain: tuple[str, ...]
     ) -> str:
-        linker = Linker(self.call, page.source.uri, page.origin, names_in(document), bool(chain))
+        linker = Linker(self.call, page.source.uri, page.origin, self.reserved, bool(chain))
         included = {}
         for include in document.directives:
             if include.kind == "include" and span.start <= include.start < span.end:
@@ -57,7 +60,9 @@ class _Expansion:
             raise FormatError("An include without a path needs a .source folder beside the page.")
         if len(chain) >= DEEPEST:
             raise TooLarge(f"Includes nest at most {DEEPEST} deep.")
-        other = await fetch(self.call, linker.absolute(include.target), page.origin)
+        if (key := (linker.absolute(include.target), page.origin)) not in self.pages:
+            self.pages[key] = await fetch(self.call, *key)
+        other = self.pages[key]
         block = other.block or include.id
         if (address := f"{other.source.uri}#{block}") in chain:
             raise FormatError(f"Circular include of #{block}.")

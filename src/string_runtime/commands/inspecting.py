@@ -87,15 +87,20 @@ async def info(call: Call) -> View:
     if target.startswith("@"):
         text = f"{target} → {_value(call, target[1:])}"
         return View(text=text, form=Form.TEXT, hints=(f"/open {target}",))
-    page = await (load(call, target) if target else current_page(call))
+    try:
+        page, absent = await (load(call, target) if target else current_page(call)), "nothing"
+    except NotFound as error:
+        if target:
+            raise
+        page, absent = None, f"nothing. {error.message}"
     topic = call.topic
     rows: dict[str, object] = {"topic": topic.name, "workspace": call.caller.workspace}
-    rows |= _page_facts(page) if page else {"open": "nothing"}
+    rows |= _page_facts(page) if page else {"open": absent}
     rows |= {
         "history": len(topic.history),
         "shortcuts": (count := len(topic.shortcuts.live())) and f"{count} (/nav page)",
         "variables": any(topic.variables.values()) and "/set",
-        "last result": topic.results and f"@out-{topic.results}",
+        "last result": topic.latest and f"@out-{topic.latest}",
     }
     lines = [f"{key}: {value}" for key, value in rows.items() if value]
     if page and page.document:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from string_runtime.body import Body
 from string_runtime.commands.bounding import RUNNING
@@ -20,13 +20,19 @@ MOST_WAITING = 16
 
 @dataclass(eq=False, slots=True)
 class Job:
-    """`detached` once its caller has been told `RUNNING`; its view then waits for `/wait`."""
+    """`detached` once its caller has been told `RUNNING`; its view then waits for `/wait`.
+
+    It is `in_company` when its topic had other commands meanwhile. `reported` bytes of the output
+    of `stage` have been shown.
+    """
 
     call: Call
     label: str
     task: "asyncio.Task[View]" = field(init=False)
     began: float | None = None
     detached: bool = False
+    in_company: bool = False
+    stage: str = ""
     reported: int = 0
 
     def output(self) -> Body:
@@ -53,7 +59,12 @@ class Jobs:
         if sum(not job.task.done() for job in queue.jobs) > MOST_WAITING:
             message = f"Topic {call.topic.name} has {MOST_WAITING} commands waiting. Use another."
             raise StringError(message, "/wait", "/kill", code="QUEUE_FULL")
-        job = Job(call, label)
+        for earlier in queue.jobs:
+            earlier.in_company = True
+        unclaimed = [job for job in queue.jobs if job.detached and job.task.done()]
+        for stale in unclaimed[:-MOST_WAITING]:
+            self._forget(stale)
+        job = Job(call, label, in_company=bool(queue.jobs))
 
         async def in_turn() -> View:
             async with queue.turn:
@@ -126,13 +137,16 @@ class Jobs:
 
 
 def _name(job: Job) -> str:
-    return f"`{clip(one_line(job.call.services.secrets.mask(job.label[:1000])), 60)}`"
+    label = job.call.stage or job.label[:1000]
+    return f"`{clip(one_line(job.call.services.secrets.mask(label)), 60)}`"
 
 
 def _unreported(job: Job) -> Body:
     from string_runtime.shell.clean import clean
 
     output = job.output()
+    if job.stage != job.call.stage:
+        job.stage, job.reported = job.call.stage, 0
     # From the start of a line, so that a secret is never split between two reports.
     back = output.read(max(0, job.reported - 4096), min(job.reported, 4096))
     start = min(output.size, job.reported - len(back.rpartition(b"\n")[2]))
@@ -155,7 +169,10 @@ async def wait(call: Call) -> View:
     if not (pending := jobs.of(call.topic.id)):
         return await _without_a_job(call, "read")
     seconds = int(call.args[:6] or call.topic.setting("wait_seconds", WAIT_SECONDS))
-    return await jobs.follow(call, pending[0], seconds)
+    view = await jobs.follow(call, job := pending[0], seconds)
+    if job.in_company and view.code not in (RUNNING, "KILLED"):
+        return replace(view, status=f"{_name(job)} ended. {view.status}".rstrip())
+    return view
 
 
 async def kill(call: Call) -> View:
@@ -175,8 +192,14 @@ async def _without_a_job(call: Call, shell_verb: str) -> View:
 
 
 COMMANDS = (
-    Command("wait", wait, "[SECONDS]", "Go on waiting for a RUNNING command", immediate=True),
     Command(
-        "kill", kill, summary="End a RUNNING command and those queued behind it", immediate=True
+        "wait", wait, "[SECONDS]", "Go on waiting for a RUNNING command", immediate=True, alone=True
+    ),
+    Command(
+        "kill",
+        kill,
+        summary="End a RUNNING command and those queued behind it",
+        immediate=True,
+        alone=True,
     ),
 )

@@ -53,7 +53,7 @@ class Linker:
         if not (link.name or undefined or self._hides(link.target, target)):
             return None
         shortcuts, via = self.call.topic.shortcuts, self.via(target)
-        if link.name:
+        if link.name and not (self.included and link.name in self.reserved):
             return shortcuts.declare(link.name, target, via)
         label = label.strip("`*_ ") if link.label else site_label(target)
         return shortcuts.link(label, target, via, self.reserved)
@@ -68,7 +68,7 @@ class Linker:
         if target.startswith("~/") and self.origin.local:
             return self.call.path("~").as_uri() + target[1:]
         try:
-            return _join(self.base, target)
+            return str(_join(self.base, target))
         except ValueError:
             return target
 

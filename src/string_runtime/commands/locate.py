@@ -98,9 +98,9 @@ async def _load_app(call: Call, address: re.Match[str]) -> Page:
     name, config, inside = address.groups()
     package = registry(call).require(name)
     if config:
-        call.topic.configs[name] = config[1:]
+        call.topic.configs[package.name] = config[1:]
     elif not inside:
-        call.topic.configs.pop(name, None)
+        call.topic.configs.pop(package.name, None)
     return await fetch(call, urljoin(package.uri, quote(inside or "")), CALLER)
 
 

@@ -17,8 +17,11 @@ _IN_A_SHELL = re.compile(
     r"\s*/(?:(?:wait|kill|more|topics|sessions?|help|events(?:\.\w+)?)(?:[ \t].*)?"
     r"|(?:open|grep|outline|info)[ \t].*@out\b.*|(?:un)?set[ \t]+\{_.*)\s*"
 )
-_SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]+(.*))?\s*")
+_SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]++(.*+))?\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_VARIABLE = re.compile(r"\$\w+|\{\w+\}")
+_SECRET_ASSIGNMENT = re.compile(r"\$\w+(?=\s*=)")
+_CHAINED_SET = re.compile(r"""([^=]*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s;]++))\s*+(?:&&|;)\s++(?=/)""")
 _HABITS = ("2>&1", "2>/dev/null")
 
 
@@ -35,7 +38,9 @@ class Step:
     def label(self) -> str:
         """Names the command without repeating a value that may be secret."""
         if self.command.name == "set":
-            return "/set"
+            return f"/set {name[0]}" if (name := _VARIABLE.match(self.args)) else "/set"
+        if self.command.name == "act" and (secret := _SECRET_ASSIGNMENT.match(self.args)):
+            return f"/{self.verb} {secret[0]}"  # A misspelled `/set`.
         return self.text if self.command.name in ("", "exec") else self.text.partition("\n")[0]
 
     @property
@@ -68,6 +73,9 @@ def parse_message(message: str, topic: Topic, verbs: Verbs) -> list[Step]:
             raise TooLarge(f"A message may hold {_MOST_COMMANDS} commands at most.")
         step, position = _step(message, verb, topic, verbs)
         steps.append(step)
+    if steps[1:] and (alone := next((step for step in steps if step.command.alone), None)):
+        name = alone.command.name
+        raise InvalidPayload(f"/{name} follows up a reply, so send it alone. Nothing ran.")
     return steps
 
 
@@ -107,6 +115,8 @@ def _step(message: str, match: re.Match[str], topic: Topic, verbs: Verbs) -> tup
     if _asks_for_help(command, line):
         return Step(verbs["help"], "help", verb), len(message) if command.body else line_end
     if command.body:
+        if command.name == "set" and (chained := _CHAINED_SET.match(line)):
+            return Step(command, verb, chained[1]), start + chained.end()
         if (
             command.name == "set"
             and re.match(r"[^=]*=\s*\S", line)
@@ -176,7 +186,7 @@ def _destination(message: str, words: list[Word]) -> tuple[list[Word], str | Non
         if not path:
             raise InvalidPayload("`>` needs a file name. To pass the character itself, quote it.")
         # In an unquoted jq filter, `> 3)` compares.
-        if not re.fullmatch(r"-?[\d.]+|.*[)\]]", path):
+        if words[-1].quoted or not re.fullmatch(r"-?[\d.]+|.*[)\]]", path):
             return words[:index], path
     return words, None
 
@@ -187,7 +197,7 @@ def _segments(message: str, words: list[Word]) -> Iterator[str]:
     in_jq = False
     for index, word in enumerate(words):
         if message.startswith("|", word.start):
-            following = words[index + 1].text if words[index + 1 :] else ""
+            following = words[index + 1].text if index + 1 < len(words) else ""
             name = word.text[1:] or following
             if name in NAMES or not in_jq:
                 yield message[start:end]

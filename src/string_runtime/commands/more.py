@@ -14,10 +14,15 @@ async def more(call: Call) -> View:
         body = call.services.held.get(call.topic, rest.number).body
     elif (body := (await load(call, one_target(rest.address))).source.body).size < rest.end:
         raise Conflict(f"{rest.address} has shrunk since it was opened.", f"/open {rest.address}")
-    call.topic.rest = None
     return View(
-        text=body.slice(rest.start, rest.end), form=Form(rest.form), read=rest.read, rest=rest
+        call.services.secrets.mask(f"More of {rest.address}" * rest.interrupted),
+        body.slice(rest.start, rest.end),
+        Form(rest.form),
+        read=rest.read,
+        rest=rest._replace(interrupted=False),
     )
 
 
-COMMANDS = (Command("more", more, summary="The next part of a cut reply", immediate=True),)
+COMMANDS = (
+    Command("more", more, summary="The next part of a cut reply", immediate=True, alone=True),
+)

@@ -27,25 +27,23 @@ async def open_target(call: Call) -> View:
     if link and isinstance(link.value, str) and link.value.startswith("act:"):
         return await follow_action_link(call, link.value, decode_origin(link.via))
     page = await load(call, target)
-    view = await _arrive(call, page, "Opened")
+    view = await show(call, page)
     # A result is read beside the current document, whose actions stay at hand.
-    if not page.is_held:
-        topic.visit(page.place)
-    return view
+    if page.is_held:
+        return view
+    topic.visit(page.place)
+    return await _arrive(call, page, view)
 
 
-async def _arrive(call: Call, page: Page, verb: str) -> View:
-    view = await show(call, page, verb)
-    if not page.is_held:
-        keep_open(call, page)
+async def _arrive(call: Call, page: Page, view: View) -> View:
+    call.topic.place = page.place
+    keep_open(call, page)
     return view if page.block else await with_default_action(call, page, view)
 
 
 async def _return_to(call: Call, place: Place, verb: str) -> View:
-    page = await fetch(call, place.uri, decode_origin(place.via))
-    view = await _arrive(call, replace(page, block=place.block), verb)
-    call.topic.place = page.place._replace(block=place.block)
-    return view
+    page = replace(await fetch(call, place.uri, decode_origin(place.via)), block=place.block)
+    return await _arrive(call, page, await show(call, page, verb))
 
 
 async def go_back(call: Call) -> View:

@@ -23,7 +23,9 @@ def owner_of(page: Page) -> str:
 def current_owner(call: Call) -> str:
     """Who a `{variable}` that is set now belongs to."""
     if not (place := call.topic.place):
-        return f"app:{call.topic.app}" if call.topic.app else NOBODY
+        if not (app := call.topic.app):
+            return NOBODY
+        return f"app:{package.name if (package := registry(call).get(app)) else app}"
     package = registry(call).owner_of(place.uri)
     return f"app:{package.name}" if package else web_origin(place.uri) or "local"
 

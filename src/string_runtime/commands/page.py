@@ -20,7 +20,7 @@ from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.store.open_pages import keep_page, kept_page
 from string_runtime.store.topics import Place
 from string_runtime.trust.effects import Read
-from string_runtime.trust.origin import Kind, Origin, decode_origin, encode_origin
+from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin, encode_origin
 
 FOLDER = "inode/directory"
 WEB = ("http://", "https://")
@@ -81,9 +81,7 @@ async def current_page(call: Call) -> Page | None:
     """A file as it is now; a remote page as it was shown; in an app's topic, at least the app."""
     if not (place := call.topic.place):
         app = call.topic.app
-        return (
-            await fetch(call, registry(call).require(app).uri, Origin(Kind.CALLER)) if app else None
-        )
+        return await fetch(call, registry(call).require(app).uri, CALLER) if app else None
     via = decode_origin(place.via)
     kept = None if place.uri.startswith("file:") else kept_page(call.services.database, call.topic)
     if not kept or kept[0]["uri"] != place.uri:
@@ -117,7 +115,8 @@ def keep_open(call: Call, page: Page) -> None:
 
 async def held_page(call: Call, number: int | None) -> Page:
     held = call.services.held.get(call.topic, number)
-    source = Source(held.base, held.body, held.media, Origin(Kind.DATA))
+    origin = replace(decode_origin(held.via) if held.via else CALLER, kind=Kind.DATA)
+    source = Source(held.base, held.body, held.media, origin)
     return Page(source, f"@out-{held.number}", source.origin, document=await _document(source))
 
 
@@ -154,8 +153,10 @@ def _missing(call: Call, path: Path, label: str) -> NotFound:
     folder = next(parent for parent in path.parents if parent.is_dir())
     siblings = [entry.name for entry, _ in zip(folder.iterdir(), range(2000), strict=False)]
     guess = nearest(path.relative_to(folder).parts[0], siblings)
-    hint = f"/open {quote(call.label(folder / guess if guess else folder))}"
-    return NotFound(f"No file {label}.", hint)
+    nearby = folder / guess if guess else folder
+    # Only a tab lists folders.
+    opens = call.topic.kind == "tab" or not nearby.is_dir()
+    return NotFound(f"No file {label}.", f"/open {quote(call.label(nearby))}" if opens else "/info")
 
 
 async def _remote_page(call: Call, source: Source, via: Origin) -> Page:

@@ -1,8 +1,8 @@
 """Running one action: bind its arguments, cause its one effect, and shape what comes back."""
 
 import re
-from collections.abc import Awaitable, Callable
 import sys
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -28,7 +28,7 @@ from string_runtime.sources.files import open_file, path_of
 from string_runtime.trust.effects import Read, Spawn
 from string_runtime.trust.guard import DryRun
 from string_runtime.trust.masking import refuse_masks
-from string_runtime.trust.origin import CALLER, Kind, Origin
+from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin
 from string_runtime.view.shortcuts import HELD
 from string_runtime.view.view import Form, View
 
@@ -57,13 +57,9 @@ class Resolver:
                 raise InvalidPayload(f"@{name} is not text.", f"/open @{name} > FILE") from None
         if not (found := call.topic.shortcuts.get(name)):
             return None
-        if (
-            isinstance(found.value, str)
-            and found.series == "link"
-            and found.value.startswith("file:")
-        ):
-            return str(path_of(found.value))
-        refuse_masks(call.services.secrets.mask(as_text(found.value)))
+        if (text := as_text(found.value)).startswith("file://") and decode_origin(found.via).local:
+            return str(path_of(text))
+        refuse_masks(call.services.secrets.mask(text))
         return found.value
 
     async def read(self, path: str, typed: bool) -> bytes:
@@ -130,6 +126,7 @@ async def _perform(
     except DryRun as planned:
         return View("Dry run: nothing was sent or run.", str(planned), Form.TEXT)
     call.fetched = result.raw.size if result.raw else 0
+    call.topic.latest = 0  # `@out` never passes on an older result in place of this one.
     if result.code:
         return replace(
             result, hints=(*result.hints, *setup_hints(call, page), f"{prefix}{action.id} --help")
@@ -175,7 +172,10 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
     response = await call.services.get(_tokens).send(request, bound.action, bound.scope, send)
     if not response.ok:
         error = status_error(response, call.services.secrets.mask)
-        return response.status, View(error.message, code=error.code, hints=error.hints)
+        failure = View(error.message, code=error.code, hints=error.hints)
+        if response.body.size > len(error.message):
+            failure = replace(failure, raw=as_utf8(response), media=response.media, omits=True)
+        return response.status, failure
     # Links resolve against the reply's address, but its query may hold a key.
     base = response.url.partition("?")[0]
     via = via_of(Origin(Kind.DATA, base, private=response.private))

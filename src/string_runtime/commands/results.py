@@ -47,7 +47,9 @@ async def hold_raw(call: Call, view: View) -> View:
     """`view` with an address for its `raw`, which must be masked already."""
     if view.address or view.raw is None:
         return view
-    number = await call.services.held.hold(call.topic, view.raw, view.media, view.base)
+    number = await call.services.held.hold(
+        call.topic, view.raw, view.media, view.base, view.via, aside=bool(view.code)
+    )
     return replace(view, address=f"@out-{number}")
 
 

@@ -47,7 +47,7 @@ async def shape(
     raw = await masked(call, as_body(result.raw))
     if raw.size > PAGE_LIMIT:
         return replace(result, status="The result is over 50 MiB, so it is shown as it is.")
-    body = await off_loop(raw.size, lambda: _read(raw))
+    body = await off_loop(raw.size, lambda: _read(raw, result.form))
     if isinstance(body, str) and body and reads_fields(template):
         return replace(result, status="The app expected JSON, so the result is shown as it is.")
     mask = call.services.secrets.mask
@@ -63,7 +63,7 @@ async def shape(
     scope = replace(scope, arguments=_masked_arguments(call, scope))
     try:
         shaped = await off_loop(
-            raw.size, lambda: apply_template(template, status, body, scope, bind)
+            raw.size, lambda: apply_template(template, status, body, scope, bind, raw.size)
         )
         written = [await _save(call, page, path, data) for path, data in shaped.saved]
     except StringError as error:
@@ -75,14 +75,18 @@ async def shape(
     text = await off_loop(len(shaped.text), lambda: _render(call, page, shaped, result))
     form = result.form if isinstance(body, str) else Form.MARKDOWN
     said = "" if text else "\n".join(written)
-    return replace(result, status=said, text=text, raw=raw, form=form, hints=tuple(shaped.hints))
+    view = replace(result, status=said, text=text, raw=raw, form=form, hints=tuple(shaped.hints))
+    if body and shaped.fields == {False} and not shaped.saved:
+        return replace(view, status="The reply has no field that the app reads.", omits=True)
+    return view
 
 
-def _read(raw: Body) -> Value:
-    text = raw.text().rstrip()
+def _read(raw: Body, form: Form) -> Value:
+    from string_runtime.shell.clean import clean
+
     with suppress(ValueError):
-        return parse_json(text)
-    return text
+        return parse_json(raw.text().rstrip())
+    return (clean(raw) if form is Form.OUTPUT else raw).text().rstrip()
 
 
 def _masked_arguments(call: Call, scope: Scope) -> dict[str, Value]:

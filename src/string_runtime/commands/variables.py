@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from string_runtime.commands.call import Call
@@ -22,7 +23,7 @@ from string_runtime.view.view import Form, View
 _NAME = r"(\$[A-Za-z_]\w*|\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)"
 _ASSIGNMENT = re.compile(rf"{_NAME}\s*=\s*(.*)", re.ASCII)
 _FENCE = re.compile(rf"(`{{3,}})\s*{_NAME}", re.ASCII)
-_PLAIN = re.compile(r"^--plain\b\s*|\s+--plain$")
+_PLAIN = re.compile(r"^--plain\b\s*|\s--plain$")
 _LEAST = {
     "_view_chars": SMALLEST_BUDGET,
     "_wait_seconds": 1,
@@ -43,7 +44,7 @@ async def set_variables(call: Call) -> View:
     if not args and not (call.body or "").strip():
         return _list(call)
     # Everything is checked before anything is set, and no error repeats a value.
-    assignments = list(_read(args, call.body))
+    assignments = list(_read(args.rstrip(), call.body))
     for name, value in assignments:
         _check(call, name, value)
     await _check_storing(call, [name for name, _ in assignments])
@@ -83,6 +84,8 @@ def _unquoted(value: str, line: int) -> str:
             f"The quote on line {line} is not closed. For several lines, put only the name after "
             "/set, and the value beneath it."
         )
+    if re.search(rf"{value[0]},?\s+[${{]\w+}}?\s*=\s*{value[0]}", value):
+        raise InvalidPayload(f"Line {line} sets two names. Give each a line. Nothing was set.")
     return value[1:-1]
 
 
@@ -112,8 +115,9 @@ def _owner(call: Call) -> Owner:
             else "NAME"
         )
         raise InvalidTarget(f"A $VALUE belongs to one app. Send this to topic app:{app}.")
-    package = registry(call).get(app)
-    return Owner(call.caller.agent, app, package.source if package else "")
+    if package := registry(call).get(app):
+        return Owner(call.caller.agent, package.name, package.source)
+    return Owner(call.caller.agent, app, "")
 
 
 async def _assign(call: Call, name: str, value: str, *, plain: bool) -> str:
@@ -137,15 +141,16 @@ async def _pinned_hosts(call: Call, name: str) -> list[str] | None:
     package = registry(call).get(call.topic.app or "")
     if not package or package.folder:
         return None
+    packages, shown = registry(call), await current_page(call)
+    pages = {shown.source.uri: shown} if shown else {}
+    declaring = (packages.page_of(package.name, each) for each in packages.action_ids(package.name))
+    for uri in (package.uri, *declaring):
+        if uri and uri not in pages:
+            with suppress(NotFound):
+                pages[uri] = await fetch(call, uri, CALLER)
     hosts: set[str] = set()
-    shown = await current_page(call)
-    front = (
-        shown
-        if shown and shown.source.uri == package.uri
-        else await fetch(call, package.uri, CALLER)
-    )
-    for page in (front, shown):
-        if page and page.document and page.package == package:
+    for page in pages.values():
+        if page.document and page.package == package:
             for action in page.document.actions.values():
                 if name in action.dollar_names:
                     hosts |= literal_hosts(action, page.source.uri)

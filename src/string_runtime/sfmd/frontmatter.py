@@ -17,7 +17,7 @@ _OPENING = re.compile(
     rb"(?=(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[\"']?[\w.-]+[\"']?[ \t]*:(?!//))"
 )
 _CLOSING = re.compile(rb"^(?:---+|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
-_ENTRY = re.compile(r"^([\w.-]+)[ \t]*:[ \t]*(\S.*?)[ \t]*$", re.MULTILINE)
+_ENTRY = re.compile(r"^([\w.-]+)[ \t]*:[ \t]*(\S.*)", re.MULTILINE)
 _STRUCTURED = re.compile(r"""[|>][+-]?\d?|\[.*\]|\{.*\}|\[|\{|"[^"]*"|'[^']*'|#.*""")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TEXT_KEYS = ("name", "namespace", "type", "title", "description", "default", "version", "cwd")
@@ -85,7 +85,7 @@ def _load(text: str, line: int) -> dict[str, Any] | Problem:
 
 
 def _as_block_scalar(entry: re.Match[str]) -> str:
-    key, value = entry.groups()
+    key, value = entry[1], entry[2].rstrip()
     return f"{key}: {value}" if _STRUCTURED.fullmatch(value) else f"{key}: >-\n  {value}"
 
 

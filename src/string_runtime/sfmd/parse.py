@@ -1,10 +1,12 @@
 """Bytes to `Document`. Any CommonMark is valid; what SFMD adds is checked strictly."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Literal
 
-from string_runtime.sfmd.document import Directive, Document, Span
+from string_runtime.sfmd.document import Directive, Document, Link, Span
 from string_runtime.sfmd.fences import Declared, mend_nested_fence, read_fences
 from string_runtime.sfmd.frontmatter import Frontmatter, read_frontmatter
 from string_runtime.sfmd.lines import Lines, whole_lines
@@ -13,7 +15,7 @@ from string_runtime.sfmd.regions import address_regions, marked_blocks
 from string_runtime.sfmd.scan import Scan, Spans, bare_urls, scan
 
 _DIRECTIVE = re.compile(
-    rb"\[!(nav|menu|include|requirements)(?::([^\]\n]*))?\]\(([^)\n]*)\)[ \t]*\r?$",
+    rb"\[!(nav|menu|include|requirements)(?::([^\[\]\n]*+))?\]\(([^)\n]{0,2048}+)\)[ \t]*\r?$",
     re.MULTILINE | re.IGNORECASE,
 )
 _DEFINITION = re.compile(rb"\[@([\w-]+)\]:[ \t]*<?([^\s<>]+)>?[ \t]*\r?$", re.MULTILINE)
@@ -55,8 +57,8 @@ def _parse(source: bytes, inert: bool) -> Document:
     hidden += (Span(directive.start, directive.end) for directive in directives)
 
     unseen = Spans(hidden)
-    links = [link for link in found.links if link.start not in unseen]
-    shortcuts |= {link.name: link.target for link in reversed(links) if link.name}
+    links = list(_named_apart(link for link in found.links if link.start not in unseen))
+    shortcuts |= {link.name: link.target for link in links if link.name}
     links += bare_urls(source, Spans([*hidden, *found.code, *(link[:2] for link in links)]))
     problems += (*declared.problems, *unpaired, *malformed)
     problems += _check_default(source, frontmatter, declared)
@@ -78,6 +80,20 @@ def _parse(source: bytes, inert: bool) -> Document:
 
 _parse_small = lru_cache(maxsize=128)(_parse)
 _parse_large = lru_cache(maxsize=2)(_parse)
+
+
+def _named_apart(links: Iterable[Link]) -> Iterator[Link]:
+    """A name that is repeated for another target becomes `name2`, `name3` and so on."""
+    names: dict[tuple[str, str], str] = {}
+    counts: Counter[str] = Counter()
+    for link in links:
+        if link.name and (key := (link.name, link.target)) not in names:
+            name = link.name
+            while counts[name]:
+                counts[link.name] += 1
+                name = f"{link.name}{counts[link.name]}"
+            names[key], counts[name] = name, 1
+        yield link._replace(name=names[key]) if link.name else link
 
 
 def _inert(source: bytes, found: Scan) -> Document:

@@ -67,13 +67,18 @@ def address_regions(
 
     explicit = [_EXPLICIT_ID.search(heading.text) for heading in headings]
     reserved = {match[1] for match in explicit if match}
+    bases = [
+        match[1] if match else slug(heading.text)[:_LONGEST_SLUG] or "section"
+        for heading, match in zip(headings, explicit, strict=True)
+    ]
+    own = set(bases)
     regions = {block.id: block for block in blocks}
     repeats: dict[str, int] = {}
     lines = Lines(source)
-    for heading, match, span, end in zip(headings, explicit, spans, ends, strict=True):
+    for heading, match, base, span, end in zip(headings, explicit, bases, spans, ends, strict=True):
         title = " ".join((heading.text.replace(match[0], "") if match else heading.text).split())
-        name = base = match[1] if match else slug(title)[:_LONGEST_SLUG] or "section"
-        while name in regions or (name in reserved and not match):
+        name = base
+        while name in regions or (name in reserved and not match) or (name != base and name in own):
             repeats[base] = repeats.get(base, 1) + 1
             name = f"{base}-{repeats[base]}"
         regions[name] = Region(name, title, heading.level, *span, end, lines.at(span.start))
@@ -93,4 +98,6 @@ def find_region(regions: Mapping[str, Region], name: str) -> Region | None:
         spaced = re.sub(r"[^\w -]", "", region.title.lower()).replace(" ", "-")
         if wanted and wanted in (plain, ascii_only, spaced, f"{plain}-{region.id}"):
             return region
-    return regions.get(wanted[:-1] + "2") if wanted.endswith("-1") else None
+    # GitHub calls the second `Notes` `notes-1`; a heading `Step 2` is not a second `Step`.
+    second = regions.get(wanted[:-1] + "2") if wanted.endswith("-1") else None
+    return second if second and slug(second.title) == wanted[:-2] else None

@@ -2,8 +2,8 @@
 
 Nothing is expanded. A backslash escapes only a space, a quote, or `$` and `@` (whose escapes
 `Word.text` keeps for the reader to judge), so patterns and Windows paths need no doubling. Inside
-double quotes `\\\\` is one backslash, as in a shell. An apostrophe inside a word (`O'Brien`) that
-no later one closes is text.
+double quotes `\\\\` is one backslash, as in a shell. An apostrophe inside a word is text, as in
+`O'Brien D'Arcy` and `'it's late'`, unless it plainly opens a quote, as in `a'b c'` and `-m'hi'`.
 """
 
 import re
@@ -14,9 +14,13 @@ from typing import NamedTuple
 from string_runtime.errors import InvalidPayload
 
 _PIECE = re.compile(
-    r"""'(?P<single>[^']*+)'|"(?P<double>(?:[^"\\]++|\\.)*+)"|\\(?P<escaped>[ '"])"""
-    r"""|(?P<joined>\\\r?\n)|(?P<plain>[^\s'"\\]++|\\|(?<=\w)'(?=\w|\s|$))""",
-    re.DOTALL | re.ASCII,
+    r"""(?P<plain>(?a:[^\s'"\\])++)
+    | (?:(?<!\w)|(?<=(?<!\S)-\w)) '(?P<single>(?:[^']++|(?<=\w)'(?=\w))*+(?='(?!\w))|[^']*+)'
+    | '(?!(?:[stdm]|re|ve|ll)\s)(?P<attached>[^'\n]*+)(?<!\s)'(?!\w)
+    | (?<=\w)(?P<apostrophe>')
+    | "(?P<double>(?:[^"\\]++|\\.)*+)"
+    | \\(?P<escaped>[ '"]) | (?P<joined>\\\r?\n) | (?P<backslash>\\)""",
+    re.DOTALL | re.VERBOSE,
 )
 _SPACE = re.compile(r"(?:\s|\\\r?\n)*+", re.ASCII)
 _DOUBLE_ESCAPE = re.compile(r'\\(["\\`])')

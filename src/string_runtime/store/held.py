@@ -22,6 +22,7 @@ class Held(NamedTuple):
     body: Body
     media: str
     base: str
+    via: str
 
 
 class HeldResults:
@@ -31,37 +32,53 @@ class HeldResults:
         self._limit = limit
         self._total: int | None = None
 
-    async def hold(self, topic: Topic, body: Body, media: str = "", base: str = "") -> int:
-        """Keep `body`, which must be masked already, and return its number."""
+    async def hold(
+        self,
+        topic: Topic,
+        body: Body,
+        media: str = "",
+        base: str = "",
+        via: str = "",
+        *,
+        aside: bool = False,
+    ) -> int:
+        """Keep `body`, which must be masked already, and return its number.
+
+        `base` and `via` are as in `View`. `@out` never means what is held `aside`.
+        """
         file = await asyncio.to_thread(self._write, body) if body.size > _IN_DATABASE else None
         self._make_room(body.size + _ROW_COST)
         topic.results += 1
+        topic.latest = topic.latest if aside else topic.results
         data = None if file else body.read()
         self._database.later(
-            "INSERT OR REPLACE INTO held (topic, number, media, base, size, dropped, file, data) "
-            "SELECT id, ?, ?, ?, ?, ?, ?, ? FROM topics WHERE id = ?",
-            (topic.results, media, base, body.size, body.dropped, file, data, topic.id),
+            "INSERT OR REPLACE INTO held"
+            " (topic, number, media, base, via, size, dropped, file, data)"
+            " SELECT id, ?, ?, ?, ?, ?, ?, ?, ? FROM topics WHERE id = ?",
+            (topic.results, media, base, via, body.size, body.dropped, file, data, topic.id),
         )
         return topic.results
 
     def get(self, topic: Topic, number: int | None) -> Held:
-        """Result `number`, or the newest."""
+        """Result `number`, or the latest."""
         self._database.flush()
-        number = topic.results if number is None else number
+        number = topic.latest if number is None else number
         row = self._database.execute(
-            "SELECT media, base, dropped, file, data FROM held WHERE topic = ? AND number = ?",
+            "SELECT media, base, via, dropped, file, data FROM held WHERE topic = ? AND number = ?",
             topic.id,
             number,
         ).fetchone()
+        if not number and topic.results:
+            raise NotFound("The last action left no @out.", f"/open @out-{topic.results}")
         if not row and 0 < number <= topic.results:
             raise NotFound(f"@out-{number} made room for newer results. Run its command again.")
         if not row:
             newest = f"The newest is @out-{topic.results}." if topic.results else "It has none."
             raise NotFound(f"No such result in topic {topic.name}. {newest}")
-        media, base, dropped, file, data = row
+        media, base, via, dropped, file, data = row
         body = Body.at(self._folder / file) if file else Body.of(data)
         body.dropped = dropped
-        return Held(number, body, media, base)
+        return Held(number, body, media, base, via)
 
     def release(self, topic: Topic) -> None:
         self._delete("topic = ?", topic.id)

@@ -28,7 +28,10 @@ class Place(NamedTuple):
 
 @dataclass(eq=False)
 class Topic:
-    """`variables` maps an owner (an app, a web origin, or nobody) to its names and values."""
+    """`variables` maps an owner (an app, a web origin, or nobody) to its names and values.
+
+    `results` counts what was held, and `latest` is the number that `@out` stands for.
+    """
 
     id: int
     agent: str
@@ -39,6 +42,7 @@ class Topic:
     menus_seen: list[str] = field(default_factory=list)
     configs: dict[str, str] = field(default_factory=dict)
     results: int = 0
+    latest: int = 0
     rest: Rest | None = None
     variables: dict[str, dict[str, str]] = field(default_factory=dict)
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
@@ -60,7 +64,8 @@ class Topic:
         return ":".join(self.name.split(":")[2:]) if self.kind == "app" else ""
 
     def config_of(self, app: str) -> str:
-        return self.configs.get(app, self.config if app == self.app else "")
+        own = app.lower() == (self.app or "").lower()
+        return self.configs.get(app, self.config if own else "")
 
     def setting(self, name: str, default: int) -> int:
         """The number in `{_name}`."""
@@ -142,6 +147,7 @@ class Topics:
                 "menus_seen": topic.menus_seen,
                 "configs": topic.configs,
                 "results": topic.results,
+                "latest": topic.latest,
                 "rest": topic.rest,
             }
         )

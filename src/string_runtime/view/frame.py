@@ -14,6 +14,11 @@ def defuse(text: str) -> str:
     return _ENVELOPE.sub(r"<\\", text) if "𝒞" in text else text
 
 
+def was_defused(text: str) -> bool:
+    """Whether `text` may differ from what `defuse` was given."""
+    return "\\next:" in text or ("𝒞" in text and "<\\" in text)
+
+
 def one_line(text: str) -> str:
     return " ".join(text.splitlines())
 

@@ -37,7 +37,7 @@ class Shortcuts:
         """By its name; a menu's entry also by its last part, when that is unambiguous."""
         if name in self.entries:
             return entry if (entry := self.entries[name]).value is not None else None
-        matches = {entry for key, entry in self.entries.items() if key.endswith(f".{name}")}
+        matches = {self.entries[key] for key in self.live() if key.endswith(f".{name}")}
         return matches.pop() if len(matches) == 1 else None
 
     def live(self) -> list[str]:

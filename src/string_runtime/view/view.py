@@ -18,7 +18,10 @@ class Form(StrEnum):
 
 
 class Rest(NamedTuple):
-    """What `/more` shows next: bytes of a held result or, when `number` is 0, of `address`."""
+    """What `/more` shows next: bytes of a held result or, when `number` is 0, of `address`.
+
+    It is `interrupted` once another reply has come between.
+    """
 
     number: int
     start: int
@@ -27,6 +30,7 @@ class Rest(NamedTuple):
     carry: str = ""
     read: str | None = None
     address: str = ""
+    interrupted: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,6 +38,7 @@ CREATE TABLE held (
     number INTEGER NOT NULL,
     media TEXT NOT NULL,
     base TEXT NOT NULL,
+    via TEXT NOT NULL,
     size INTEGER NOT NULL,
     dropped INTEGER NOT NULL,
     file TEXT,

@@ -1,0 +1,161 @@
+"""What a later command refers to (`/more`, `@out`, a shortcut, a block) is what was meant."""
+
+import json
+
+import pytest
+
+LONG = "".join(f"Line {n} of a long text.\n" for n in range(500))
+ECHO = "```act.echo\nCLI printf '<%s>' {v}\n  v: string\n```\n"
+
+
+async def test_more_says_what_it_continues_after_another_reply(agent):
+    agent.write("long.txt", LONG * 3)
+    await agent.ok("/open long.txt")
+    assert (await agent.ok("/more")).startswith("Line ")
+    await agent.ok("/more | grep -c Line")
+    await agent.restart()
+    assert (await agent.ok("/more")).startswith("More of long.txt\n---\nLine ")
+    assert (await agent.ok("/more")).startswith("Line ")
+    assert (await agent("/open long.txt\n/more")).code == "INVALID_PAYLOAD"
+
+
+@pytest.mark.parametrize(("first", "read"), [("next: x\n", False), ("<\\/script>\n", True)])
+@pytest.mark.parametrize("rest", ["", LONG])
+async def test_a_file_is_read_unless_some_part_was_shown_changed(agent, first, read, rest):
+    agent.write("a.txt", first + rest)
+    await agent.ok("/open a.txt")
+    if rest:
+        await agent.ok("/more")
+    assert (await agent("/write a.txt\nnew")).ok == read
+
+
+async def test_out_is_the_last_action_s_raw_result(agent):
+    agent.write("rows.json", json.dumps([{"id": n, "name": f"row {n}"} for n in range(2000)]))
+    agent.write("long.txt", LONG)
+    page = "```act.rows\nCLI cat rows.json; seq 9000 >&2\n```\n```act.quiet\nCLI true\n```\n"
+    await agent.install("a", page + ECHO)
+    await agent.ok("/tool:a.rows")
+    await agent.ok("/open long.txt")
+    assert (await agent.ok("/open @out | jq length")).startswith("2000\n")
+    reply = await agent("/tool:a.quiet\n/tool:a.echo @out")
+    assert "The last action left no @out" in reply.content
+
+
+async def test_a_held_result_s_links_keep_their_origin(agent, server):
+    server.route("/news", "See [Today](/today).")
+    server.route("/today", "Calm.")
+    await agent.install("a", f"```act.news\nGET {server.url}/news\n```")
+    await agent.ok("/tool:a.news")
+    assert "[Today][@today]" in await agent.ok("/open @out-1")
+    assert "Calm." in await agent.ok("/open @today")
+
+
+async def test_each_line_of_a_message_keeps_its_apostrophe(agent):
+    await agent.install("a", ECHO)
+    reply = await agent.ok("/echo O'Brien\n/echo D'Arcy", "app:a")
+    assert reply.startswith("[1] <O'Brien>\n[2] <D'Arcy>\n")
+
+
+async def test_a_heading_is_never_taken_for_a_numbered_repeat(agent):
+    agent.write("a.md", "# Step\n\none\n\n# Step\n\ntwo\n\n# Step 2\n\nthree\n\n# Part 2\n")
+    assert "three" in await agent.ok("/open a.md#step-2")
+    assert "two" in await agent.ok("/open a.md#step-3")
+    assert (await agent("/open a.md#part-1")).code == "BLOCK_NOT_FOUND"
+
+
+async def test_one_name_for_two_targets_gives_two_shortcuts(agent):
+    agent.write("part.md", "# Part\n\n[@go Three](three.txt)")
+    agent.write("a.md", "[@go One](one.txt) [@go Two](two.txt)\n\n[!include:part](part.md)\n")
+    view = await agent.ok("/open a.md")
+    assert "[One][@go] [Two][@go2]" in view
+    assert "[Three][@three]" in view
+    assert "/one.txt" in await agent.ok("/info @go")
+
+
+async def test_only_a_local_page_s_link_is_passed_as_a_path(agent, server):
+    await agent.install("a", ECHO)
+    agent.write("a.md", "[@data Data](data.csv)")
+    await agent.ok("/open a.md")
+    assert f"<{agent.workspace}/data.csv>" in await agent.ok("/tool:a.echo @data")
+    page = server.route("/p.md", f"[Notes][n]\n\n[n]: {agent.workspace.as_uri()}/a.md")
+    await agent.ok(f"/open {page}")
+    assert "<file://" in await agent.ok("/tool:a.echo @notes")
+
+
+async def test_a_default_action_sees_its_own_page_as_current(agent):
+    await agent.install("a", '```act.go\nCLI echo "at $CURRENT_FILE"\n```', "default: go\n")
+    await agent.ok("/open a")
+    await agent.ok("/open app:a")
+    assert "packages/a/string.md" in await agent.ok("/open app:a")
+    await agent.ok("/open .")
+    assert "packages/a/string.md" in await agent.ok("/back")
+
+
+async def test_an_app_topic_in_another_letter_case_is_the_same_app(agent):
+    await agent.install("shop", "```act.go\nCLI echo $CITY {unit}\n```")
+    await agent.ok("/set $CITY = Oslo\n/set {unit} = km", "app:Shop:north")
+    assert (await agent.ok("/go", "app:Shop:north")).startswith("Oslo km\n")
+
+
+async def test_a_linked_secret_is_pinned_by_every_page_of_its_app(agent, server):
+    server.route("/me", {"ok": True})
+    server.route("/a/string.md", "---\nname: a\ntype: app\n---\n[Account](account.md)")
+    server.route("/a/account.md", f'```act.me\nGET {server.url}/me -H "Key: $KEY"\n```')
+    await agent.ok(f"/install --link {server.url}/a/string.md")
+    assert server.url in await agent.ok("/set $KEY = kept-secret", "app:a")
+    await agent.ok("/tool:a.me")
+    assert server.requests[-1].headers["Key"] == "kept-secret"
+
+
+async def test_the_audit_names_what_was_set_but_never_its_value(agent):
+    await agent("/set $KEY = never-stored")
+    await agent("/sett $PIN = never-stored")
+    audit = await agent.ok("/audit", "system")
+    assert "/set $KEY\n" in audit
+    assert "/sett $PIN\n" in audit
+    assert "never-stored" not in audit
+
+
+async def test_a_template_does_not_hide_a_reply_that_it_cannot_read(agent, server):
+    template = "```act.go.response\nfor: i in Response.body.items\n- {i}\nend:\n```"
+    await agent.install("a", f"```act.go\nGET {server.url}/x\n```\n{template}")
+    server.route("/x", {"error": "slow down"})
+    assert await agent.ok("/tool:a.go") == (
+        "The reply has no field that the app reads.\nnext: /open @out-1"
+    )
+    server.route("/x", {"items": []})
+    assert (await agent.ok("/tool:a.go")).startswith("Done")
+
+
+async def test_a_template_shows_output_without_its_colours(agent):
+    page = "```act.go\nCLI printf '\\033[32mok\\033[0m'\n```\n"
+    await agent.install("a", page + "```act.go.response\n{Response.body}!\n```")
+    assert (await agent.ok("/tool:a.go")).startswith("ok!\n")
+
+
+async def test_loops_that_multiply_are_refused(agent, server):
+    loops = "".join(f"for: i{n} in Response.body\n" for n in range(12)) + "x\n" + "end:\n" * 12
+    server.route("/list", list(range(50)))
+    page = f"---\ndefault: go\n---\n```act.go\nGET /list\n```\n```act.go.response\n{loops}```"
+    assert "repeats far more" in (await agent(f"/open {server.route('/p.md', page)}")).content
+
+
+async def test_the_rest_of_a_long_failure_has_an_address(agent, server):
+    server.route("/x", {"detail": "x" * 3000, "field": "title"}, status=422)
+    await agent.install("a", f"```act.go\nPOST {server.url}/x\n```")
+    assert "next: /open @out-1" in (await agent("/tool:a.go")).content
+    assert (await agent.ok("/open @out-1 | jq -r .field")).startswith("title\n")
+
+
+async def test_two_assignments_on_a_line_are_never_one_value(agent):
+    await agent.install("a", "```act.go\nCLI echo $CITY $REGION\n```")
+    assert not (await agent('/set $CITY = "Oslo" $REGION = "East"', "app:a")).ok
+    reply = await agent.ok('/set $CITY = "Oslo" && /set $REGION = East; /go', "app:a")
+    assert "[3] Oslo East\n" in reply
+
+
+async def test_info_answers_when_the_open_file_is_gone(agent):
+    path = agent.write("a.md", "# A")
+    await agent.ok("/open a.md")
+    path.unlink()
+    assert "open: nothing. No file a.md." in await agent.ok("/info")
