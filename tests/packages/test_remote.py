@@ -92,6 +92,12 @@ async def test_a_bad_manifest_member_stops_the_install(agent, server, page, inst
     assert not list(agent.root.rglob("x"))
 
 
+async def test_a_manifest_with_a_malformed_url_is_refused_and_still_opens(agent, server):
+    url = server.route("/m.json", {"files": [{"path": "string.md", "url": "//[x"}]})
+    assert "File 1 of the manifest" in (await agent(f"/install {url}")).content
+    assert "string.md" in await agent.ok(f"/open {url}")
+
+
 @pytest.mark.parametrize(
     ("source", "route"),
     [

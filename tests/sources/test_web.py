@@ -115,6 +115,11 @@ async def test_llms_txt_is_offered_and_names_twins(agent, server):
     assert "[Guide][@guide]" in await agent.ok(f"/open {llms}")
 
 
+async def test_a_malformed_link_in_llms_txt_spoils_nothing(agent, server):
+    llms = server.route("/llms.txt", "# Site\n- [Broken](//a]b/x.md)", type="text/plain")
+    assert f"/open {llms}" in await agent.ok(f"/open {server.route('/', '<p>Home', type=HTML)}")
+
+
 async def test_a_copy_is_reused_only_when_the_server_says_so(agent, server):
     version = ["one"]
 

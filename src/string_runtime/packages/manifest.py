@@ -4,12 +4,12 @@ import asyncio
 import json
 import re
 from dataclasses import dataclass
-from urllib.parse import urljoin
 
 from string_runtime.errors import FormatError, LoadError, StringError
 from string_runtime.packages.contents import Allowance, package_path
 from string_runtime.packages.importers.importer import Offer
 from string_runtime.packages.registry import ENTRY
+from string_runtime.sources.request import resolve_url
 
 _AT_ONCE = 8
 _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
@@ -45,8 +45,8 @@ def read_manifest(data: bytes, base: str) -> Manifest | None:
         match member:
             case {"path": str(path), "content": str(content)}:
                 inline[package_path(path)] = content.encode(errors="replace")
-            case {"path": str(path), "url": str(url)}:
-                urls[package_path(path)] = urljoin(base, url)
+            case {"path": str(path), "url": str(url)} if resolved := resolve_url(base, url):
+                urls[package_path(path)] = resolved
             case _:
                 raise FormatError(f"File {number} of the manifest needs path, and url or content.")
     if ENTRY not in inline and ENTRY not in urls:

@@ -3,7 +3,9 @@
 import re
 import time
 from dataclasses import dataclass, field
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
+
+from string_runtime.sources.request import resolve_url
 
 _FRESH_SECONDS = 3600
 _PAGES = 1000
@@ -64,6 +66,4 @@ class Site:
 
     def learn_index(self, url: str, text: str) -> None:
         self.llms = url
-        self.listed = frozenset(
-            urljoin(url, target) for target in _LISTED.findall(text) if "[" not in target
-        )
+        self.listed = frozenset(resolve_url(url, target) for target in _LISTED.findall(text))
