@@ -4,7 +4,8 @@ import json
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,9 +63,16 @@ def _json(data: bytes) -> list[Fault]:
     return []
 
 
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For parsing somebody's Python. The filters are the whole process's, so threads take turns."""
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        yield
+
+
 def _python(data: bytes) -> list[Fault]:
     try:
-        with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             compile(data, "<edit>", "exec", dont_inherit=True)
     except SyntaxError as error:
         return [Fault(error.lineno or 1, error.msg)]

@@ -3,9 +3,9 @@
 import ast
 import posixpath
 import re
-import warnings
 from collections.abc import Iterator
 
+from string_runtime.files.syntax import without_warnings
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.shell_context import Roles
 from string_runtime.sfmd.shell_placeholders import MARK, Names, mark
@@ -53,8 +53,7 @@ def _names(action: Action) -> Names:
 
 def parse_python(source: bytes | str) -> ast.Module | None:
     try:
-        # An odd escape in somebody's script is no reason to warn our user.
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
