@@ -12,9 +12,10 @@ from string_runtime.commands.identity import (
     configured_agent,
     project_of,
 )
+from string_runtime.commands.packages import registry
 from string_runtime.commands.topics import close_topic
 from string_runtime.errors import InvalidPayload, InvalidTarget
-from string_runtime.packages.registry import Registry
+from string_runtime.packages.moving import moving
 from string_runtime.sfmd.words import split_flags
 from string_runtime.trust.effects import Change, Confirm, Install, Write
 from string_runtime.trust.origin import CALLER
@@ -127,9 +128,7 @@ async def _allowed_home(call: Call, id: str, typed: str) -> Path:
 
 
 async def _move(call: Call, id: str, home: Path) -> None:
-    from string_runtime.packages.moving import moving
-
-    agents, packages = call.services.agents, _packages(call, id)
+    agents, packages = call.services.agents, registry(call, id)
     if home == agents.home(id):
         return
     await _close_topics(call, id)
@@ -144,7 +143,7 @@ async def _move(call: Call, id: str, home: Path) -> None:
 async def _purge(call: Call, id: str) -> None:
     from string_runtime.commands.installing import remove_package
 
-    packages = _packages(call, id).all()
+    packages = registry(call, id).all()
     for package in packages:
         await call.guard.check(Install(package.name, package.source), CALLER)
     for package in packages:
@@ -154,10 +153,6 @@ async def _purge(call: Call, id: str) -> None:
         for table in ("secrets", "grants", "approvals", "turns"):
             call.services.database.execute(f"DELETE FROM {table} WHERE agent = ?", id)
     call.services.secrets.reload()
-
-
-def _packages(call: Call, id: str) -> Registry:
-    return Registry(call.services.database, id, call.services.home(id))
 
 
 async def _close_topics(call: Call, id: str) -> None:

@@ -61,7 +61,7 @@ async def install_source(call: Call) -> View:
                 )
             await call.services.notify("package_changed", caller.agent, plan.name)
 
-    fetcher = Fetcher(lambda: network.http(call.services), call.guard, caller.workspace, caller.env)
+    fetcher = Fetcher(lambda: network.http(call.services), call.guard, caller.env)
     with packages.shelf.stage() as scratch:
         found = await recognise(await fetcher.offer(location, options, scratch.files), link)
         plans = make_plans(packages, location, found, options, name=name, kind=kind)

@@ -4,5 +4,7 @@ from string_runtime.commands.call import Call
 from string_runtime.packages.registry import Registry
 
 
-def registry(call: Call) -> Registry:
-    return Registry(call.services.database, call.caller.agent, call.home)
+def registry(call: Call, agent: str = "") -> Registry:
+    """The caller's own, unless another `agent` is named."""
+    agent = agent or call.caller.agent
+    return Registry(call.services.database, agent, call.services.home(agent))

@@ -33,7 +33,6 @@ class Fetcher:
 
     http: Callable[[], "Http"]
     guard: Guard
-    workspace: Path | None
     env: Mapping[str, str]
 
     async def offer(self, location: Location, options: Mapping[str, str], scratch: Path) -> Offer:
@@ -60,7 +59,7 @@ class Fetcher:
             try:
                 response = await self._get(location.address, CALLER)
             except EventStream:
-                response = Response(200, "OK", location.address, (), Body.of(b""), EVENTS, False)
+                response = Response(200, location.address, (), Body.of(b""), EVENTS, False)
             uri, data = response.url, response.body.read()
             origin = Origin(Kind.REMOTE, uri, private=response.private)
         return Offer(
@@ -73,7 +72,6 @@ class Fetcher:
             part=location.part,
             read=partial(self.read, origin=origin),
             guard=self.guard,
-            workspace=self.workspace,
             env=self.env,
         )
 

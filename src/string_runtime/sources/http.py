@@ -118,7 +118,6 @@ class Http:
             content = await _read(reply, request.limit)
             return Response(
                 reply.status,
-                reply.reason or "",
                 request.url,
                 tuple(reply.headers.items()),
                 content,

@@ -42,7 +42,6 @@ class Response:
     """
 
     status: int
-    reason: str
     url: str
     headers: Headers
     body: Body

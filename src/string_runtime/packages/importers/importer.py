@@ -44,7 +44,6 @@ class Offer:
     part: str
     read: Callable[[str], Awaitable[bytes]]
     guard: Guard
-    workspace: Path | None
     env: Mapping[str, str]
 
     @property

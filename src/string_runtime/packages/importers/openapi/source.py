@@ -5,8 +5,8 @@ import re
 from urllib.parse import urlsplit
 
 from string_runtime.packages.importers.importer import Draft, Importer, Offer
+from string_runtime.packages.manifest import opens_an_object
 
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 _JSON_VERSION = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _YAML_VERSION = re.compile(rb"""[\r\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
 _YAML_INFO = re.compile(rb"""[\r\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
@@ -18,7 +18,7 @@ def _recognises(offer: Offer) -> bool:
         _PAGES
     ):
         return False
-    if _JSON_START.match(offer.data):
+    if opens_an_object(offer.data):
         declares = b'"paths"' in offer.data or b'"info"' in offer.data
         return declares and _JSON_VERSION.search(offer.data) is not None
     lines = b"\n" + offer.data
