@@ -1,9 +1,13 @@
-"""Running shell text: `/exec`, and one turn in a `bash:NAME` topic."""
+"""Running shell text: `/exec`, and one turn in a `bash:NAME` topic.
+
+What starts a process is imported on first use, for the libraries behind it.
+"""
 
 import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from string_runtime.body import KIB, Body, Spool, off_loop
 from string_runtime.commands.call import Call
@@ -11,29 +15,33 @@ from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.services import Services
 from string_runtime.errors import Conflict, InvalidPayload, NotFound, Unsupported
 from string_runtime.shell.clean import clean
-from string_runtime.shell.pool import Record, Shells
-from string_runtime.shell.process import Process, run
-from string_runtime.shell.session import Outcome, Shell
-from string_runtime.shell.syntax import syntax_error
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.rules import Denied
 from string_runtime.view.view import Form, View
 
+if TYPE_CHECKING:
+    from string_runtime.shell.pool import Shells
+    from string_runtime.shell.session import Outcome, Shell
+
 _LONGEST_ARGUMENT = 100 * KIB
 _LOST = "its variables and jobs are gone"
 
 
-def shells(call: Call) -> Shells:
+def shells(call: Call) -> "Shells":
     return call.services.get(_make)
 
 
-def _make(services: Services) -> Shells:
+def _make(services: Services) -> "Shells":
+    from string_runtime.shell.pool import Shells
+
     return Shells(services.database)
 
 
 async def execute(call: Call) -> View:
+    from string_runtime.shell.process import Process, run
+
     command = call.args if call.body is None else f"{call.args}\n{call.body}"
     if not command.strip():
         raise Unsupported("/exec needs a command.", "/exec ls")
@@ -52,6 +60,8 @@ async def execute(call: Call) -> View:
 
 async def send(call: Call) -> View:
     """A command, or the answer for the one that waits."""
+    from string_runtime.shell.syntax import syntax_error
+
     text, shell = call.args, shells(call).of(call.topic)
     _check(text)
     await call.guard.check(Spawn(text), CALLER)
@@ -78,7 +88,7 @@ async def send(call: Call) -> View:
     return replace(view, status=view.status + note) if note else view
 
 
-async def finish_turn(call: Call, shell: Shell) -> View:
+async def finish_turn(call: Call, shell: "Shell") -> View:
     """Wait for the command to end or to want input. The caller holds the shell's turn."""
     call.output = shell.output.body
     try:
@@ -89,7 +99,7 @@ async def finish_turn(call: Call, shell: Shell) -> View:
     if outcome.status is None:
         status = "Waiting for input: your next message is the answer."
         return replace(await _view(status, outcome.output, 0), hints=("//eof", "//interrupt"))
-    shells(call).save(call.topic, Record(shell.cwd, running=not outcome.ended))
+    shells(call).save(call.topic, shell.cwd, running=not outcome.ended)
     return await _view(_status(shell, outcome), outcome.output, outcome.status)
 
 
@@ -102,14 +112,16 @@ def printable(folder: Path) -> str:
     return name if name.isprintable() else repr(name)
 
 
-async def _stop(call: Call, shell: Shell) -> None:
+async def _stop(call: Call, shell: "Shell") -> None:
     await shell.kill()
     await shell.settle()
-    shells(call).save(call.topic, Record(shell.cwd, running=True))
+    shells(call).save(call.topic, shell.cwd, running=True)
 
 
-async def _start(call: Call) -> tuple[Shell, str]:
+async def _start(call: Call) -> tuple["Shell", str]:
     """A new shell where the last one was, and what to say about that one."""
+    from string_runtime.shell.session import Shell
+
     pool = shells(call)
     record, died = pool.record(call.topic), pool.of(call.topic)
     if record and not os.path.isdir(record.cwd):
@@ -132,7 +144,7 @@ def _check(text: str) -> None:
         raise InvalidPayload("A shell cannot be sent a NUL character. Write it as printf '\\0'.")
 
 
-def _status(shell: Shell, outcome: Outcome) -> str:
+def _status(shell: "Shell", outcome: "Outcome") -> str:
     parts = [f"exit: {outcome.status}", describe_folder(shell.cwd)]
     if outcome.ended:
         parts.append(f"the shell ended, so {_LOST}")

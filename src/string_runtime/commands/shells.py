@@ -1,6 +1,7 @@
 """The shell verbs: `/exec`, the `//` verbs of a `bash:NAME` topic, and the `bash` hub."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from string_runtime.commands.bounding import RUNNING
 from string_runtime.commands.call import Call
@@ -8,9 +9,11 @@ from string_runtime.commands.command import SHELL, Command
 from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.shell_turns import describe_folder, execute, finish_turn, send, shells
 from string_runtime.errors import NotFound
-from string_runtime.shell.session import Shell
 from string_runtime.store.topics import Topic
 from string_runtime.view.view import Form, View
+
+if TYPE_CHECKING:
+    from string_runtime.shell.session import Shell
 
 _REPORT_SECONDS = 5
 _HELP = """\
@@ -48,7 +51,7 @@ async def _hub(call: Call) -> View:
     return View(text="\n".join([*rows, use]), form=Form.TEXT, hints=("/exec COMMAND",))
 
 
-def _waiting(call: Call) -> Shell:
+def _waiting(call: Call) -> "Shell":
     if (shell := shells(call).of(call.topic)) and shell.pending:
         return shell
     raise NotFound("Nothing is running.", "//info")

@@ -41,7 +41,7 @@ class Shells:
     def add(self, topic: Topic, shell: Shell) -> None:
         self._shells[topic.id] = shell
         self._sessions[topic.id] = (topic.agent, topic.session)
-        self.save(topic, Record(shell.cwd, running=True))
+        self.save(topic, shell.cwd, running=True)
         self._database.flush()
 
     def record(self, topic: Topic) -> Record | None:
@@ -49,7 +49,8 @@ class Shells:
         row = self._database.execute(select, topic.id).fetchone()
         return Record(Path(os.fsdecode(row[0])), bool(row[1])) if row else None
 
-    def save(self, topic: Topic, record: Record) -> None:
+    def save(self, topic: Topic, cwd: Path, *, running: bool) -> None:
+        record = Record(cwd, running)
         if topic.id in self._shells and not topic.dropped and self._saved.get(topic.id) != record:
             self._saved[topic.id] = record
             row = (os.fsencode(record.cwd), record.running, topic.id)
