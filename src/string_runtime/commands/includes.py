@@ -7,13 +7,11 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.links import Linker, names_in
 from string_runtime.commands.page import Page, fetch
 from string_runtime.errors import FormatError, StringError, TooLarge
+from string_runtime.sfmd.compile import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.regions import find_region
 from string_runtime.trust.origin import Origin
 from string_runtime.view.render import render
-
-DEEPEST = 16
-MOST = 1000
 
 
 async def render_part(call: Call, page: Page, document: Document, span: Span) -> str:
@@ -40,7 +38,7 @@ class _Expansion:
                 try:
                     included[include.start] = await self._include(page, linker, include, chain)
                 except StringError as error:
-                    if self.count > MOST or self.size > PAGE_LIMIT:
+                    if self.count > MOST_INCLUDES or self.size > PAGE_LIMIT:
                         raise
                     cause = error.message.partition("\n")[0]
                     included[include.start] = (
@@ -54,12 +52,12 @@ class _Expansion:
         self, page: Page, linker: Linker, include: Directive, chain: tuple[str, ...]
     ) -> str:
         self.count += 1
-        if self.count > MOST or self.size > PAGE_LIMIT:
-            raise TooLarge(f"A page may include {MOST} blocks and 50 MiB in all.")
+        if self.count > MOST_INCLUDES or self.size > PAGE_LIMIT:
+            raise TooLarge(f"A page may include {MOST_INCLUDES} blocks and 50 MiB in all.")
         if not include.target:
             raise FormatError("An include without a path needs a .source folder beside the page.")
-        if len(chain) >= DEEPEST:
-            raise TooLarge(f"Includes nest at most {DEEPEST} deep.")
+        if len(chain) >= DEEPEST_INCLUDE:
+            raise TooLarge(f"Includes nest at most {DEEPEST_INCLUDE} deep.")
         if (key := (linker.absolute(include.target), page.origin)) not in self.pages:
             self.pages[key] = await fetch(self.call, *key)
         other = self.pages[key]

@@ -7,6 +7,10 @@ from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 
+# For one view or page, since includes can multiply at every level.
+MOST_INCLUDES = 1000
+DEEPEST_INCLUDE = 16
+
 
 def part_name(page: str, include: Directive) -> str:
     """The path, from the folder of the page with that file name, that an include stands for."""

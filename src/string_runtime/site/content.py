@@ -12,8 +12,8 @@ from html import escape
 from urllib.parse import quote, unquote
 
 from string_runtime.body import PAGE_LIMIT
-from string_runtime.commands.includes import DEEPEST, MOST
 from string_runtime.errors import FormatError, StringError, TooLarge
+from string_runtime.sfmd.compile import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.regions import find_region
@@ -100,12 +100,12 @@ class _Expansion:
         if include.target.lower().startswith(("http://", "https://")):
             return f'<p><a href="{escape(include.target)}">{escape(include.target)}</a></p>'
         self.count += 1
-        if self.count > MOST or self.size > PAGE_LIMIT:
-            raise TooLarge(f"{name}: a page may include {MOST} blocks and 50 MiB in all.")
+        if self.count > MOST_INCLUDES or self.size > PAGE_LIMIT:
+            raise TooLarge(f"{name}: a page may include {MOST_INCLUDES} blocks and 50 MiB in all.")
         other = resolve(name, include.target)
         block = unquote(include.target.partition("#")[2]) or include.id
         try:
-            if f"{other}#{block}" in chain or len(chain) >= DEEPEST:
+            if f"{other}#{block}" in chain or len(chain) >= DEEPEST_INCLUDE:
                 raise FormatError(f"#{block} includes itself, or includes nest too deep.")
             if not include.target or is_elsewhere(include.target) or other not in self.site.routes:
                 raise FormatError("It is not a page of this site.")
