@@ -8,13 +8,13 @@ import sys
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.waiting import is_gone, until
 
 from string_runtime import wire
 from string_runtime.client import arguments
 from string_runtime.sfmd.words import split_words
-from string_runtime.store.topics import HUBS
+from string_runtime.wire import HUBS
 from tests.doors.installation import BODY
+from tests.waiting import is_gone, until
 
 
 def test_a_reply_is_printed_in_its_envelope(string):

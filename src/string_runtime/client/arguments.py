@@ -1,6 +1,7 @@
 """What a `string` command line means. Options count only before the first other word."""
 
 from string_runtime.client.failure import ClientError
+from string_runtime.wire import HUBS
 
 USAGE = """\
 Usage: string [OPTIONS] [TOPIC] '/COMMAND'   Run one command; the topic is main unless named
@@ -24,7 +25,6 @@ Options:
 
 Start with: string /help"""
 
-HUBS = ("app", "tool", "bash", "event", "agent", "system")
 # Subcommands of the program for people, `string_runtime.console`.
 CONSOLE_COMMANDS = ("secret", "approve", "setup", "doctor")
 

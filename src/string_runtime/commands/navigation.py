@@ -9,9 +9,10 @@ from string_runtime.commands.locate import load, one_target
 from string_runtime.commands.page import Page, fetch, keep_open, require_page
 from string_runtime.commands.showing import show
 from string_runtime.errors import InvalidTarget
-from string_runtime.store.topics import HUBS, Place
+from string_runtime.store.topics import Place
 from string_runtime.trust.origin import decode_origin
 from string_runtime.view.view import View
+from string_runtime.wire import HUBS
 
 
 async def open_target(call: Call) -> View:

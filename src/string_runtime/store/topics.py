@@ -10,8 +10,8 @@ from string_runtime.errors import InvalidTarget
 from string_runtime.store.database import Database
 from string_runtime.view.shortcuts import Shortcut, Shortcuts
 from string_runtime.view.view import Rest
+from string_runtime.wire import HUBS
 
-HUBS = ("app", "bash", "tool", "event", "system", "agent")
 _NAME = re.compile(r"[\w-]+|(app|bash)(?::[\w-]+)+", re.ASCII)
 _LONGEST_NAME = 128
 _HISTORY = 50
