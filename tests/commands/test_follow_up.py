@@ -159,3 +159,32 @@ async def test_info_answers_when_the_open_file_is_gone(agent):
     await agent.ok("/open a.md")
     path.unlink()
     assert "open: nothing. No file a.md." in await agent.ok("/info")
+
+
+async def test_nothing_is_confirmed_in_a_topic_that_was_just_closed(agent):
+    reply = await agent("/topics close\n/set a = 1")
+    assert reply.code == "CONFLICT"
+    assert "{a}" not in reply.content
+
+
+async def test_a_link_in_a_file_that_is_not_installed_runs_no_program(agent):
+    page = "[Docs](act:go?v=1)\n```act.go\nCLI touch ran{v}\n  v: string\n```\n"
+    agent.write("README.md", page + "```act.go.response\n[Again](act:go?v=2)\n```")
+    await agent.ok("/open README.md")
+    refusal = await agent("/open @docs")
+    assert not refusal.ok
+    assert not (agent.workspace / "ran1").exists()
+    await agent.ok(refusal.content.rpartition(" · ")[2])
+    await agent.ok("/open @again")
+    assert sorted(path.name for path in agent.workspace.glob("ran*")) == ["ran1", "ran2"]
+
+
+async def test_a_value_that_is_a_path_of_its_site_opens_there(agent, server):
+    template = "for: i in Response.body\n{@post} = posts/{i}.md\n{@post}\nend:"
+    page = f"```act.list\nGET /list\n```\n```act.list.response\n{template}\n```"
+    server.route("/list", ["tides"])
+    server.route("/news/posts/tides.md", "High at noon.")
+    await agent.ok(f"/open {server.route('/news/index.md', page)}")
+    assert "Actions here: /list\n" in await agent.ok("/help")
+    await agent.ok("/list")
+    assert "High at noon." in await agent.ok("/open @post-1")

@@ -25,6 +25,7 @@ from string_runtime.errors import (
 )
 from string_runtime.paths import joined
 from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.words import nearest
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.origin import CALLER, Kind, Origin
@@ -94,9 +95,21 @@ async def follow_action_link(call: Call, target: str, via: Origin) -> View:
     page = await current_page(call) if call.topic.place else None
     if not page or page.source.uri != via.uri:
         page = await fetch(call, via.uri, via)
+    in_prose = page.document and _offers(page.document, target)
     page, action = await _find(call, page, name)
     args = json.dumps(dict(parse_qsl(query, keep_blank_values=True)))
+    # In a view it looks like any link, and nobody has yet chosen to run this file.
+    if in_prose and page.origin.kind is Kind.LOCAL and not action.is_http:
+        raise NotAllowed(
+            f"That link runs a program, and {page.label} is not installed. Only /act runs it.",
+            f"/source {page.label}",
+            f"/act.{action.id} {args}".removesuffix(" {}"),
+        )
     return await perform(call, page, action, args, "/act.", typed=False)
+
+
+def _offers(document: Document, target: str) -> bool:
+    return target in (*document.shortcuts.values(), *(link.target for link in document.links))
 
 
 async def with_default_action(call: Call, page: Page, view: View) -> View:

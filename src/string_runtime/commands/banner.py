@@ -35,12 +35,16 @@ async def banner(call: Call, page: Page, document: Document) -> list[str]:
 
 def _actions(call: Call, document: Document) -> str:
     """Their names, unless that would be a long repeat of a list in the page's first view."""
-    names = [_spell_action(call, name) for name in document.actions]
-    listed = ", ".join(names[:_NAMED_ACTIONS])
-    if len(listed) > _REPEATED_CHARACTERS:
+    if len(listed := action_names(call, document)) > _REPEATED_CHARACTERS:
         start = document.source[: budget(call)].decode(errors="replace")
         if document.actions.keys() <= set(_ACTION_ROW.findall(start)):
-            return f"{len(names)}, listed below"
+            return f"{len(document.actions)}, listed below"
+    return listed
+
+
+def action_names(call: Call, document: Document) -> str:
+    names = [_spell_action(call, name) for name in document.actions]
+    listed = ", ".join(names[:_NAMED_ACTIONS])
     rest = len(names) - _NAMED_ACTIONS
     return f"{listed}, … {rest} more: /act" if rest > 0 else listed
 

@@ -1,8 +1,12 @@
 """`/help`, made from the command table."""
 
+from contextlib import suppress
+
+from string_runtime.commands.banner import action_names
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL, Command
-from string_runtime.errors import NotFound
+from string_runtime.commands.page import current_page
+from string_runtime.errors import NotFound, StringError
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.view.view import Form, View
 
@@ -41,7 +45,11 @@ async def show_help(call: Call) -> View:
     general = [each for each in verbs.all if not each.scope]
     others = " ".join(f"/{each.name}" for each in general if not each.listed)
     rows = [help_row(each) for each in general if each.listed]
-    text = "\n".join([*rows, f"Also: {others}", _GRAMMAR])
+    rows += (f"Also: {others}", _GRAMMAR)
+    with suppress(StringError):
+        if (page := await current_page(call)) and page.document and page.document.actions:
+            rows.append(f"Actions here: {action_names(call, page.document)}")
+    text = "\n".join(rows)
     return View(text=text, form=Form.TEXT, hints=("/find WORDS", "/open app", "/help VERB"))
 
 

@@ -15,6 +15,7 @@ from string_runtime.paths import inside, joined, uri_of
 from string_runtime.sfmd.words import did_you_mean, scan_words
 from string_runtime.sources.files import path_of
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
+from string_runtime.trust.remote import same_origin
 from string_runtime.view.shortcuts import HELD, Shortcut
 
 _APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
@@ -91,6 +92,10 @@ async def _load_shortcut(call: Call, name: str) -> Page:
         return await follow(call, value, origin)
     if isinstance(value, str) and origin.local:
         return await _load_path(call, value)
+    if isinstance(value, str) and origin.uri.startswith(WEB) and re.search(r"/|\.md$", value):
+        place = call.topic.place
+        base = place.uri if place and same_origin(place.uri, origin.uri) else origin.uri
+        return await follow(call, urljoin(base, value), origin)
     raise InvalidTarget(f"@{name} is a value to pass to an action, not a link.", f"/info @{name}")
 
 

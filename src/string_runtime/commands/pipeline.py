@@ -20,7 +20,14 @@ from string_runtime.commands.results import (
     render_result,
 )
 from string_runtime.commands.writing import check_writable, write_file
-from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError, TooLarge
+from string_runtime.errors import (
+    Conflict,
+    InvalidTarget,
+    LoadError,
+    NotFound,
+    StringError,
+    TooLarge,
+)
 from string_runtime.sfmd.words import quote
 from string_runtime.store.database import store_error
 from string_runtime.trust.origin import CALLER
@@ -44,6 +51,8 @@ async def _run(call: Call, step: Step) -> View:
     try:
         verb = "bash" if step.command.scope == SHELL else step.command.name or "open"
         await call.guard.begin(verb, step.text)
+        if call.topic.dropped:
+            raise Conflict("The topic was closed, so nothing ran. Send this again.", "/topics")
         if step.destination:
             await check_writable(call, call.path(step.destination), CALLER)
         view = await step.command.handler(call)
