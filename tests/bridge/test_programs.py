@@ -5,11 +5,11 @@ import json
 
 import psutil
 import pytest
-from tests.waiting import eventually, is_gone
 
 from string_runtime.trust.sandbox import bubblewrap
 from tests.bridge.hosting import install, plain, result, written
 from tests.bridge.plain_server import PNG
+from tests.waiting import eventually, is_gone
 
 
 def starts(agent, file="starts"):

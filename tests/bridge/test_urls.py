@@ -11,11 +11,11 @@ import httpx2
 import pytest
 import uvicorn
 from mcp.server import MCPServer
-from tests.waiting import eventually
 
 from string_runtime.commands.bridging import pool
 from tests.bridge import plain_server
 from tests.bridge.hosting import install, result, written
+from tests.waiting import eventually
 
 
 @asynccontextmanager

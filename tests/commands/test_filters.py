@@ -6,11 +6,11 @@ import subprocess
 
 import psutil
 import pytest
-from tests.waiting import eventually
 
 from string_runtime.body import MIB, Body
 from string_runtime.commands.filters import parse_filter
 from string_runtime.errors import StringError
+from tests.waiting import eventually
 
 TEXT = "alpha one\nBeta two\n\nf(x) + c++\n| a | b |\nÉté 12\nalpha\naa-b\nlast"
 

@@ -3,10 +3,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from tests.waiting import is_gone, until
 
 from string_runtime import ClientError, String, tool_definition
 from tests.doors.installation import BODY, PIXEL
+from tests.waiting import is_gone, until
 
 
 def handle(installation, **options):

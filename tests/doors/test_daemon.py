@@ -7,10 +7,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from tests.waiting import is_gone, until
 
 from string_runtime import wire
 from tests.doors.installation import Installation
+from tests.waiting import is_gone, until
 
 
 def test_fifty_racing_clients_yield_one_daemon(fresh):

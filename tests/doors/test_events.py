@@ -6,10 +6,10 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
-from tests.waiting import is_gone, until
 
 from string_runtime import String
 from tests.doors.installation import BODY, PROGRAM
+from tests.waiting import is_gone, until
 
 
 def answer(response):

@@ -3,9 +3,9 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from tests.waiting import is_gone, until
 
 from string_runtime import wire
+from tests.waiting import is_gone, until
 
 ERAS = ["2025-06-18", "2026-07-28"]
 

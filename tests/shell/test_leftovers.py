@@ -5,9 +5,9 @@ import sys
 
 import psutil
 import pytest
-from tests.waiting import eventually
 
 from string_runtime.shell.family import is_alive
+from tests.waiting import eventually
 
 STUBBORN = f"""cat > job.py <<'END'
 import os, signal, sys, time
