@@ -8,6 +8,7 @@ from string_runtime.commands.command import Command
 from string_runtime.commands.locate import load, one_target
 from string_runtime.commands.packages import registry
 from string_runtime.errors import FormatError, InvalidTarget
+from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
@@ -25,7 +26,7 @@ async def check_pages(call: Call) -> View:
         first = next(each for each in report.findings if not each.problem.warning)
         hint, code = f"/edit {quote(call.label(first.path))}", FormatError.default_code
         return View(report.summary(), text, Form.TEXT, hints=(hint,), code=code)
-    is_app = path.name == "string.md" or (path / "string.md").is_file()
+    is_app = path.name == ENTRY or (path / ENTRY).is_file()
     verb = "install" if is_app and not registry(call).owner_of(path.as_uri()) else "open"
     return View(report.summary(), text, Form.TEXT, hints=(f"/{verb} {quote(call.label(path))}",))
 

@@ -11,6 +11,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.command import SHELL, Command
 from string_runtime.commands.services import Services
 from string_runtime.errors import InvalidPayload, NotFound, StringError
+from string_runtime.shell.clean import clean
 from string_runtime.view.frame import clip, one_line
 from string_runtime.view.view import Form, View
 
@@ -142,8 +143,6 @@ def _name(job: Job) -> str:
 
 
 def _unreported(job: Job) -> Body:
-    from string_runtime.shell.clean import clean
-
     output = job.output()
     if job.stage != job.call.stage:
         job.stage, job.reported = job.call.stage, 0

@@ -7,6 +7,7 @@ from pathlib import Path
 from string_runtime.body import describe_size
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
+from string_runtime.commands.results import DEFAULT_BUDGET
 from string_runtime.errors import InvalidTarget
 from string_runtime.sfmd.words import quote, split_flags
 from string_runtime.trust.effects import Read
@@ -51,7 +52,7 @@ def _row(entry: os.DirEntry[str]) -> str:
     if entry.is_dir():
         return f"{name}/"
     # A size is worth its tokens only where it warns of more than one view.
-    large = entry.is_file() and (size := entry.stat().st_size) > 8000
+    large = entry.is_file() and (size := entry.stat().st_size) > DEFAULT_BUDGET
     return f"{name} ({describe_size(size)})" if large else name
 
 

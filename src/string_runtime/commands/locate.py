@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, urljoin
 
 from string_runtime.commands.call import Call
+from string_runtime.commands.menus import declare_links
 from string_runtime.commands.packages import registry
 from string_runtime.commands.page import WEB, Page, fetch, held_page, require_page
 from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
@@ -83,8 +84,6 @@ async def _load_shortcut(call: Call, name: str) -> Page:
     if held := HELD.fullmatch(name):
         return await held_page(call, int(held[1]) if held[1] else None)
     if not call.topic.place and call.topic.app and not call.topic.shortcuts.get(name):
-        from string_runtime.commands.menus import declare_links
-
         await declare_links(call, await require_page(call))
     value, via, _ = shortcut(call, name)
     origin = decode_origin(via)

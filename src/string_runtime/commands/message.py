@@ -9,8 +9,8 @@ from string_runtime.commands.filters import NAMES, Filter, parse_filter
 from string_runtime.errors import InvalidPayload, TooLarge, Unsupported
 from string_runtime.sfmd.words import Word, quote, scan_words
 from string_runtime.store.topics import Topic
+from string_runtime.wire import COMMAND_LIMIT
 
-LONGEST_MESSAGE = 10 * 1024 * 1024
 _MOST_COMMANDS = 500
 _VERB = re.compile(r"[\s\ufeff]*//?([^\s/|>]*)(/\S*)?[ \t]*")
 _IN_A_SHELL = re.compile(
@@ -53,10 +53,7 @@ class Step:
 
 
 def parse_message(message: str, topic: Topic, verbs: Verbs) -> list[Step]:
-    if (
-        len(message) > LONGEST_MESSAGE // 4
-        and len(message.encode(errors="replace")) > LONGEST_MESSAGE
-    ):
+    if len(message) > COMMAND_LIMIT // 4 and len(message.encode(errors="replace")) > COMMAND_LIMIT:
         raise TooLarge("A command may be 10 MiB at most.")
     if not message.isascii() and _SURROGATE.search(message):
         raise InvalidPayload("The command holds half of a surrogate pair, which is not text.")

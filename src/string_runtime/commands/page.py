@@ -15,6 +15,7 @@ from string_runtime.paths import inside, real_path, uri_of
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import nearest, quote
+from string_runtime.sources.convert import PDF, convert
 from string_runtime.sources.files import file_source, path_of
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.store.open_pages import keep_page, kept_page
@@ -136,9 +137,7 @@ async def _fetch_file(call: Call, path: Path, via: Origin) -> Page:
         source = file_source(path, origin)
     except (FileNotFoundError, NotADirectoryError):
         raise _missing(call, path, label) from None
-    if source.media == "application/pdf":
-        from string_runtime.sources.convert import convert
-
+    if source.media == PDF:
         source = await asyncio.to_thread(convert, source)
     return Page(source, label, via, "", await _document(source), path, package)
 
