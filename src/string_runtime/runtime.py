@@ -24,7 +24,7 @@ from string_runtime.commands.results import budget, error_view
 from string_runtime.commands.services import Control, Services
 from string_runtime.commands.table import COMMANDS
 from string_runtime.commands.topics import close_topic
-from string_runtime.commands.writing import editor
+from string_runtime.commands.writing import editor, mark_whole
 from string_runtime.errors import StringError
 from string_runtime.paths import joined
 from string_runtime.store.database import store_error
@@ -145,6 +145,8 @@ class Runtime:
         notice = unread_notice(call)
         room -= len(notice)
         fitted = await fit(call, view, room)
+        for token in (fitted.read or "").splitlines():
+            mark_whole(call, token)
         if fitted.rest or view.rest:
             call.topic.rest = fitted.rest
         elif call.topic.rest and "/more" not in fitted.hints:

@@ -95,7 +95,8 @@ async def test_failure_is_failure_with_or_without_a_template(agent):
         "default: go\n",
     )
     reply = await agent("/act.go > saved.txt", "app:broken")
-    assert reply.content.startswith("ERROR(EXIT_1): Exit status 1.\n---\nout\n[stderr] why\n")
+    status = "ERROR(EXIT_1): Exit status 1. Nothing was saved."
+    assert reply.content.startswith(f"{status}\n---\nout\n[stderr] why\n")
     assert not (agent.workspace / "saved.txt").exists()
     opened = await agent("/open app:broken")
     assert opened.code == "EXIT_1"

@@ -188,3 +188,58 @@ async def test_a_value_that_is_a_path_of_its_site_opens_there(agent, server):
     assert "Actions here: /list\n" in await agent.ok("/help")
     await agent.ok("/list")
     assert "High at noon." in await agent.ok("/open @post-1")
+
+
+async def test_in_a_batch_each_address_stands_beside_its_own_result(agent):
+    agent.write("r.json", json.dumps([{"id": n, "url": f"https://e.org/{n}"} for n in range(9)]))
+    await agent.install("a", "```act.rows\nCLI cat r.json\n```")
+    first, second = (await agent.ok("/tool:a.rows\n/tool:a.rows")).split("[2]")
+    assert "(/open @out-1 | jq" in first
+    assert "(/open @out-2 | jq" in second
+    assert "@out-3" in await agent.ok("/tool:a.rows | head 2")
+
+
+async def test_files_of_a_batch_are_read_only_once_they_were_shown(agent):
+    for n in range(40):
+        agent.write(f"{n}.txt", "line\n" * 80)
+    await agent.ok("\n".join(f"/open {n}.txt" for n in range(40)))
+    assert (await agent("/write 39.txt\nnew")).code == "CONFLICT"
+    await agent.ok("/open 38.txt\n/open 39.txt")
+    await agent.ok("/write 38.txt\nnew")
+
+
+async def test_filtered_output_is_saved_with_its_urls(agent):
+    await agent.install("a", "```act.go\nCLI echo one; echo see https://e.org/a\n```")
+    await agent.ok("/tool:a.go | grep see > a.txt")
+    assert (agent.workspace / "a.txt").read_bytes() == b"see https://e.org/a\n"
+
+
+async def test_a_template_gets_html_as_markdown_and_never_raw_bytes(agent, server):
+    page = f"```act.go\nGET {server.url}/x\n```\n```act.go.response\nGot {{Response.body}}\n```"
+    await agent.install("a", page)
+    server.route("/x", "<main><p>Calm <b>seas</b> today.</p></main>", type="text/html")
+    assert (await agent.ok("/tool:a.go")).startswith("Got Calm **seas** today.\n")
+    server.route("/x", b"PK\x03\x04" + bytes(200), type="application/zip")
+    assert "> FILE" in await agent.ok("/tool:a.go")
+
+
+async def test_an_id_made_from_a_secret_is_masked(agent):
+    await agent.ok("/set $KEY = Zx9SecretKeyQ7", "app:a")
+    agent.write("a.md", "# Zx9SecretKeyQ7\n\n[Zx9SecretKeyQ7](https://e.org)")
+    assert "zx9" not in (await agent.ok("/open a.md\n/outline\n/nav page")).lower()
+
+
+async def test_a_percent_encoded_link_opens(agent):
+    agent.write("a b.md", "Found.")
+    agent.write("a.md", "[Other](a%20b.md)")
+    assert "[Other][@other]" in await agent.ok("/open a.md")
+    assert "Found." in await agent.ok("/open @other")
+
+
+async def test_the_app_that_help_shows_works(agent):
+    assert (await agent.ok("/find write an app")).startswith("/help ")
+    guide = await agent.ok("/help app")
+    agent.write("notes/string.md", guide[guide.index("---") : guide.index("Other types")])
+    assert (await agent.ok("/check notes")).startswith("No problems")
+    await agent.ok("/install notes\n/tool:notes.add 'a b'")
+    assert (agent.workspace / "notes.txt").read_bytes() == b"a b\n"

@@ -35,20 +35,31 @@ async def run_batch(call: Call, steps: list[Step]) -> View:
 
     room = budget(call) * 4 // 5 - len(status)
     shares = _shares([len(view.status) + as_body(view.text).size for _, view in done], room)
-    parts, cut = [], False
+    parts, reads, cut = [], [], False
     for number, ((inner, view), share) in enumerate(zip(done, shares, strict=True), 1):
-        # When the whole may be cut again, no file in it can count as read.
-        read = view.read if sum(shares) <= room + _SMALLEST_SHARE else None
-        fitted = await fit(inner, replace(view, hints=(), read=read), share)
+        fitted = await fit(inner, replace(view, hints=()), share)
         parts.append(f"[{number}] {fitted.text}")
+        reads.append(fitted.read or "")
+        # An address stands beside its own result, since `next:` speaks for the whole reply.
+        ways = [hint for hint in view.hints if "@out-" in hint and "FILTER" not in hint][:1]
         if rest := fitted.rest:
             call.topic.rest, cut = rest, True
             where = f"@out-{rest.number}" if rest.number else rest.address
-            parts.append(f"(the rest: /open {where}#B{rest.start}-B{rest.end})")
+            if not ways and rest.address.startswith("@") and rest.address != where:
+                ways.append(f"raw: {rest.address}")
+            ways.insert(0, f"the rest: /open {where}#B{rest.start}-B{rest.end}")
+        if ways:
+            parts.append(f"({' · '.join(ways)})")
         count(inner, steps[number - 1].command.name, fitted.text)
-    images = tuple(image for _, view in done for image in view.images)
-    hints = ("/more",) * cut + view.hints
-    whole = View(status, "\n".join(parts), Form.TEXT, code=view.code, hints=hints, images=images)
+    whole = View(
+        status,
+        "\n".join(parts),
+        Form.TEXT,
+        code=view.code,
+        hints=("/more",) * cut + tuple(hint for hint in view.hints if "@out-" not in hint),
+        read="\n".join(reads),
+        images=tuple(image for _, view in done for image in view.images),
+    )
     return await prepare(call, whole)
 
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from string_runtime.body import MIB, Body, describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.results import as_body, hold_raw
-from string_runtime.commands.writing import mark_whole
 from string_runtime.view.cut import Part, first_part, last_part
 from string_runtime.view.frame import clip, defuse, next_line, was_defused
 from string_runtime.view.outline import outline_rows
@@ -18,11 +17,12 @@ _GAP_ROOM = 70
 
 @dataclass(frozen=True, slots=True)
 class Fitted:
-    """`rest` is set when the text was cut."""
+    """`rest` is set when the text was cut; `read` has the marks of files now shown in full."""
 
     text: str
     hints: tuple[str, ...]
     rest: Rest | None = None
+    read: str | None = None
 
 
 def hint_room(room: int) -> int:
@@ -41,9 +41,8 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
 
     part = _part(call, view, text, room_beside(view.hints))
     if part.rest == text.size:
-        if view.read and not was_defused(part.text):
-            mark_whole(call, view.read)
-        return Fitted((head + part.text + tail).lstrip("\n"), view.hints)
+        read = None if was_defused(part.text) else view.read
+        return Fitted((head + part.text + tail).lstrip("\n"), view.hints, read=read)
 
     rest, view = await _keep(call, view, text)
     address = rest.address

@@ -70,4 +70,5 @@ class Call:
         workspace = self.caller.workspace
         if workspace and (name := inside(path, workspace)):
             return name
-        return f"~/{name}" if (name := inside(path, self.path("~"))) else str(path)
+        name = inside(path, self.path("~"))
+        return f"~/{name}".removesuffix("/.") if name else str(path)

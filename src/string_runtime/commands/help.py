@@ -11,9 +11,39 @@ from string_runtime.sfmd.words import did_you_mean
 from string_runtime.view.view import Form, View
 
 _GRAMMAR = """\
-After a command: | jq F, | grep P, | head N, | tail N, > FILE. One command a line runs several.
+After a command: | jq F, | grep P, | head N, | tail N, > FILE. One command a line runs several, \
+but /exec and a verb with ⏎ take the rest of the message.
 Topics: any name keeps its own page and history; app:NAME holds an app's secrets; bash:NAME is a \
-lasting shell that takes plain shell text."""
+lasting shell that takes plain shell text. To write an app: /help app."""
+_APP = """\
+An app is a folder with a string.md:
+---
+name: notes
+type: app
+description: Keep and look up notes.
+requires: [API_KEY]
+---
+# Notes
+Text that the reader sees. Action fences are hidden.
+```act.add
+CLI echo {text} >> notes.txt
+  description: "Add a note"
+  text: string (required) "Arrives as one exact word"
+```
+```act.search
+GET https://api.example.com/notes -H "Authorization: Bearer $API_KEY"
+  q: string (required)
+  limit: integer (max:50) = 10
+```
+```act.search.response
+for: note in Response.body.items
+{@note} = {note.id}
+- {@note} {note.title}
+end:
+```
+Other types: number, boolean, path, json, TYPE[]. Parameters that the URL does not use go in the \
+query, or for POST, PUT and PATCH in a JSON body. `./script` is the app's own file. The response \
+fence is optional."""
 
 
 def signature(command: Command) -> str:
@@ -35,6 +65,8 @@ async def show_help(call: Call) -> View:
         if command:
             text = f"{help_row(command)}\n{command.detail}".rstrip()
             return View(text=text, form=Form.TEXT, hints=(signature(command),))
+        if name in ("app", "apps", "sfmd"):
+            return View(text=_APP, form=Form.TEXT, hints=("/check FOLDER", "/install FOLDER"))
         hub = name.rstrip(":")
     if own := [each for each in verbs.all if each.name and each.scope in (hub, f"{hub}:")]:
         where = f"In topic {hub}{':NAME' * (hub == 'bash')}"
@@ -53,4 +85,12 @@ async def show_help(call: Call) -> View:
     return View(text=text, form=Form.TEXT, hints=("/find WORDS", "/open app", "/help VERB"))
 
 
-COMMANDS = (Command("help", show_help, "[VERB|HUB]", "How a verb is used", immediate=True),)
+COMMANDS = (
+    Command(
+        "help",
+        show_help,
+        "[VERB|HUB|app]",
+        "How a verb is used; `/help app` shows how to write an app",
+        immediate=True,
+    ),
+)

@@ -37,7 +37,8 @@ class Linker:
     """Names the links of a text that came from `origin` and resolves against `base`.
 
     A short relative link of a local document stays as it is, unless typing it would open something
-    else: the text is `included` in another page, or the workspace has a file of that name.
+    else: it is percent-encoded, the text is `included` in another page, or the workspace has a file
+    of that name.
     """
 
     call: Call
@@ -81,7 +82,8 @@ class Linker:
             return self.origin.kind is not Kind.DATA
         if not self.origin.local:
             return False
-        return len(written) > _LONGEST_VISIBLE or self.included or self._shadowed(written, target)
+        awkward = len(written) > _LONGEST_VISIBLE or "%" in written
+        return awkward or self.included or self._shadowed(written, target)
 
     def _shadowed(self, written: str, target: str) -> bool:
         workspace = self.call.caller.workspace

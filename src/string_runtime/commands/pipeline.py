@@ -117,9 +117,11 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
     """`jq` and `>` see the raw result, and the other filters its text. A failure stays one."""
     wants_raw = not step.filters or step.filters[0].raw
     if view.code and (wants_raw or any(each.raw for each in step.filters)):
-        return view
+        return replace(view, status=view.status + " Nothing was saved." * bool(step.destination))
     if view.text is None and not wants_raw:
         view = await render_result(call, view)
+        # A shortcut means nothing in a file, so a program's text is saved with its URLs.
+        wants_raw = bool(step.destination) and view.form is Form.OUTPUT
     source = view.raw if view.raw is not None and (wants_raw or view.sample) else as_body(view.text)
     body, call.fetched = await masked(call, source), (view.raw or source).size
     if source is view.raw and not wants_raw and not step.destination and body.size > budget(call):

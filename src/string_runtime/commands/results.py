@@ -19,7 +19,7 @@ from string_runtime.view.view import Form, View
 DEFAULT_BUDGET = 8000
 SMALLEST_BUDGET = 500
 _LINKED_UP_TO = 2 * MIB
-_CONVERTED = ("text/html", "application/xhtml+xml", "application/pdf")
+CONVERTED = ("text/html", "application/xhtml+xml", "application/pdf")
 
 
 def budget(call: Call) -> int:
@@ -53,16 +53,21 @@ async def hold_raw(call: Call, view: View) -> View:
     return replace(view, address=f"@out-{number}")
 
 
+async def converted(view: View) -> Body:
+    """The Markdown of a result that is HTML or PDF."""
+    from string_runtime.sources.convert import convert
+
+    source = Source(view.base, as_body(view.raw), view.media, Origin(Kind.DATA))
+    return (await asyncio.to_thread(convert, source)).body
+
+
 async def render_result(call: Call, view: View) -> View:
     """`view` with its `raw` rendered as its `text`. All that a result says is inert."""
     raw = await masked(call, as_body(view.raw))
     origin = decode_origin(view.via) if view.via else Origin(Kind.DATA)
     view, text = replace(view, raw=raw), raw
-    if view.media in _CONVERTED:
-        from string_runtime.sources.convert import convert
-
-        source = await asyncio.to_thread(convert, Source(view.base, raw, view.media, origin))
-        view, text = replace(view, omits=True, form=Form.MARKDOWN), source.body
+    if view.media in CONVERTED:
+        view, text = replace(view, omits=True, form=Form.MARKDOWN), await converted(view)
     elif data := await off_loop(raw.size, lambda: present_data(raw, view.media, budget(call))):
         view = await hold_raw(call, view) if data.omits else view
         images = (data.image,) if data.image else view.images

@@ -10,7 +10,7 @@ from string_runtime.commands.call import Call
 from string_runtime.commands.links import Linker, names_in, via_of
 from string_runtime.commands.owners import owner_of
 from string_runtime.commands.page import Page
-from string_runtime.commands.results import as_body, masked
+from string_runtime.commands.results import CONVERTED, as_body, converted, masked
 from string_runtime.commands.writing import check_writable, write_file
 from string_runtime.errors import NotAllowed, StringError
 from string_runtime.sfmd.document import Document, Link, Span
@@ -19,6 +19,7 @@ from string_runtime.sfmd.scan import Spans
 from string_runtime.sfmd.template import PLACEHOLDER, Template
 from string_runtime.sfmd.values import Value, as_text, parse_json
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
+from string_runtime.view.data.binary import SAMPLE, is_binary
 from string_runtime.view.render import render
 from string_runtime.view.view import Form, View
 
@@ -48,6 +49,12 @@ async def shape(
     if raw.size > PAGE_LIMIT:
         return replace(result, status="The result is over 50 MiB, so it is shown as it is.")
     body = await off_loop(raw.size, lambda: _read(raw, result.form))
+    if isinstance(body, str) and result.media in CONVERTED:
+        body = (await converted(replace(result, raw=raw))).text().rstrip()
+    elif is_binary(raw.read(0, SAMPLE)) and any(
+        "{Response.body" in step.text for step in template.all("print")
+    ):
+        return result
     if isinstance(body, str) and body and reads_fields(template):
         return replace(result, status="The app expected JSON, so the result is shown as it is.")
     mask = call.services.secrets.mask

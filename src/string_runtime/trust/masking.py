@@ -9,9 +9,11 @@ from functools import cached_property
 
 from string_runtime.body import IN_MEMORY, Body
 from string_runtime.errors import InvalidPayload
+from string_runtime.sfmd.regions import slug
 
 SHORTEST = 6
 _SHORTEST_LINE = 16
+_SHORTEST_SLUG = 12
 _MASK = re.compile(rb"\[secret:\w+\]|%5[Bb]secret%3[Aa]\w+%5[Dd]")
 _LONGEST_SPELLING = 16
 
@@ -77,6 +79,9 @@ class Masker:
         for value, name in list(names.items()):
             lines = (line.strip() for line in value.splitlines() if not line.startswith("-----"))
             names |= {line: name for line in lines if len(line) >= _SHORTEST_LINE}
+            # The id of a heading or a link is its text in lower case.
+            if len(as_id := slug(value)) >= _SHORTEST_SLUG and "\n" not in value:
+                names.setdefault(as_id, name)
         longest_first = sorted(names, key=len, reverse=True)
         self._secrets = [
             _Secret(names[value], value) for value in longest_first if len(value) >= SHORTEST

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-_NEXT = re.compile(r"(?<![^\n\r\v\f\x85\u2028\u2029])next:")
-_ENVELOPE = re.compile(r"<(?=\s*/?\s*𝒞)")
+_NEXT = re.compile(r"next:(?<![^\n\r\v\f\x85\u2028\u2029]next:)")
+_ENVELOPE = re.compile(r"<(?=\s*+/?\s*+𝒞)")
 
 
 def defuse(text: str) -> str:

@@ -56,7 +56,7 @@ class View:
     hints:    Commands for the `next:` line. Never made of content.
     code:     Marks a failure; `status` is then its message.
     outline:  The sections of the document shown, for when it is cut.
-    read:     A file's read mark, completed once all of `text` has been shown.
+    read:     Files' read marks, one a line, completed once all of `text` has been shown.
     roomy:    The caller asked for exactly these lines, so three budgets are allowed.
     sample:   `text` is only the beginning of `raw`, so every filter reads `raw`.
     rest:     `text` is what remains of an earlier cut.
