@@ -243,3 +243,12 @@ async def test_the_app_that_help_shows_works(agent):
     assert (await agent.ok("/check notes")).startswith("No problems")
     await agent.ok("/install notes\n/tool:notes.add 'a b'")
     assert (agent.workspace / "notes.txt").read_bytes() == b"a b\n"
+
+
+async def test_more_follows_a_large_file_that_grows_but_not_one_that_is_rewritten(agent):
+    agent.write("log.txt", LONG * 400)
+    await agent.ok("/open log.txt")
+    agent.write("log.txt", LONG * 401)
+    await agent.ok("/more")
+    agent.write("log.txt", "Another run\n" + LONG * 401)
+    assert (await agent("/more")).code == "CONFLICT"

@@ -1,8 +1,9 @@
 """Fitting a prepared view into the room that it has, with an address for whatever is left out."""
 
+import zlib
 from dataclasses import dataclass, replace
 
-from string_runtime.body import MIB, Body, describe_size, off_loop
+from string_runtime.body import KIB, MIB, Body, describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.results import as_body, hold_raw
 from string_runtime.view.cut import Part, first_part, last_part
@@ -102,7 +103,11 @@ async def _keep(call: Call, view: View, text: Body) -> tuple[Rest, View]:
     elif not view.address or text.size <= _COPIED_UP_TO:
         number = await held.hold(call.topic, text, view.media, aside=bool(view.address))
     address = view.address or f"@out-{number}"
-    return Rest(number, 0, text.size, view.form, read=view.read, address=address), view
+    return Rest(number, 0, text.size, view.form, "", view.read, address, beginning(text)), view
+
+
+def beginning(body: Body) -> int:
+    return zlib.crc32(body.read(0, 8 * KIB))
 
 
 def _both_ends(text: Body, room: int) -> tuple[str, int, int]:

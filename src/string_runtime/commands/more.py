@@ -1,5 +1,6 @@
 """`/more`: the next part of the last reply that was cut."""
 
+from string_runtime.commands.bounding import beginning
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
 from string_runtime.commands.locate import load, one_target
@@ -12,8 +13,11 @@ async def more(call: Call) -> View:
         raise NotFound("There is no more: nothing is cut.")
     if rest.number:
         body = call.services.held.get(call.topic, rest.number).body
-    elif (body := (await load(call, one_target(rest.address))).source.body).size < rest.end:
-        raise Conflict(f"{rest.address} has shrunk since it was opened.", f"/open {rest.address}")
+    else:
+        body = (await load(call, one_target(rest.address))).source.body
+        if body.size < rest.end or beginning(body) != rest.beginning:
+            message = f"{rest.address} has changed since it was opened."
+            raise Conflict(message, f"/open {rest.address}")
     return View(
         call.services.secrets.mask(f"More of {rest.address}" * rest.interrupted),
         body.slice(rest.start, rest.end),

@@ -20,7 +20,8 @@ class Form(StrEnum):
 class Rest(NamedTuple):
     """What `/more` shows next: bytes of a held result or, when `number` is 0, of `address`.
 
-    It is `interrupted` once another reply has come between.
+    It is `interrupted` once another reply has come between. `beginning` tells a file that has only
+    grown from one that was rewritten.
     """
 
     number: int
@@ -30,6 +31,7 @@ class Rest(NamedTuple):
     carry: str = ""
     read: str | None = None
     address: str = ""
+    beginning: int = 0
     interrupted: bool = False
 
 
