@@ -25,9 +25,11 @@ Bind = Callable[[str, str | tuple[str, ...], bool, bool], str]
 """Names a value: its base name, the value, whether to number it, whether the server supplied it."""
 
 _IN_ACT_LINK = re.compile(r"\]\(act:[^)\s]*$")
+_INDEX = re.compile(r"\d{1,12}")
 _LONGEST_HINT_VALUE = 300
 _FREE_STEPS = 50_000
 _STEPS_PER_BYTE = 8
+_CHARACTERS_PER_STEP = 256
 
 
 class Piece(NamedTuple):
@@ -84,7 +86,7 @@ def _dig(value: Value, path: str) -> Value:
     for key in _keys(path):
         if isinstance(value, dict):
             value = value.get(key)
-        elif isinstance(value, list | tuple) and key.isdecimal() and int(key) < len(value):
+        elif isinstance(value, list | tuple) and _INDEX.fullmatch(key) and int(key) < len(value):
             value = value[int(key)]
         else:
             return None
@@ -140,6 +142,7 @@ class _Run:
         position = 0
         for match in PLACEHOLDER.finditer(text):
             if piece := self._piece(match, roots):
+                self._spend(len(piece.text) // _CHARACTERS_PER_STEP)
                 yield Piece(text[position : match.start()], "author")
                 yield piece
                 position = match.end()

@@ -1,6 +1,6 @@
 """`/edit` and `/verify`: looking at a file as it is on disk."""
 
-from string_runtime.body import describe_size, off_loop
+from string_runtime.body import Body, describe_size, off_loop
 from string_runtime.commands.call import Call
 from string_runtime.commands.editing_change import WRITE_FLAGS, write_to
 from string_runtime.commands.editing_report import describe_faults, look_at
@@ -11,7 +11,7 @@ from string_runtime.commands.editing_target import (
     parse_target,
     require,
 )
-from string_runtime.commands.results import budget
+from string_runtime.commands.results import budget, masked
 from string_runtime.commands.writing import editor, note_version, opened, text_of
 from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.files.diff import excerpt, numbered, render
@@ -24,6 +24,7 @@ from string_runtime.phrases import counted
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
+from string_runtime.view.lines import after_lines
 from string_runtime.view.view import Form, View
 
 
@@ -40,8 +41,12 @@ async def edit(call: Call) -> View:
         )
     file, text = await _read(call, target)
     data, lines, total = await off_loop(len(text.data), lambda: _select(file, text, target))
-    shown = await off_loop(len(data), lambda: numbered(data, lines.first, lines.last))
     token = note_version(call, file.path, file.version, file.data, None if target.whole else lines)
+    if call.services.secrets.masker.spans_lines:
+        whole = Body.of(text.data)
+        if (clean := await masked(call, whole)) is not whole:
+            data, token = clean.read(after_lines(clean, 0, lines.first - 1)), ""
+    shown = await off_loop(len(data), lambda: numbered(data, lines.first, lines.last))
     extent = counted(total, "line") if target.whole else f"{lines} of {total}"
     status = f"{file.label} ({', '.join(filter(None, (extent, text.style)))})"
     long = len(shown) > budget(call) and target.whole

@@ -43,16 +43,16 @@ async def list_folder(call: Call, folder: Path, *, hidden: bool = False) -> View
 
 def _rows(folder: Path) -> list[str]:
     with os.scandir(folder) as found:
-        entries = sorted(found, key=lambda entry: (not entry.is_dir(), entry.name.casefold()))
+        entries = sorted(found, key=lambda entry: (not os.path.isdir(entry), entry.name.casefold()))
     return [_row(entry) for entry in entries]
 
 
 def _row(entry: os.DirEntry[str]) -> str:
     name = entry.name if entry.name.isprintable() else repr(entry.name)
-    if entry.is_dir():
+    if os.path.isdir(entry):
         return f"{name}/"
     # A size is worth its tokens only where it warns of more than one view.
-    large = entry.is_file() and (size := entry.stat().st_size) > DEFAULT_BUDGET
+    large = os.path.isfile(entry) and (size := entry.stat().st_size) > DEFAULT_BUDGET
     return f"{name} ({describe_size(size)})" if large else name
 
 

@@ -15,6 +15,7 @@ from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
 from string_runtime.paths import inside, joined, uri_of
 from string_runtime.sfmd.words import did_you_mean, scan_words
 from string_runtime.sources.files import path_of
+from string_runtime.sources.request import resolve_url
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
 from string_runtime.trust.remote import same_origin
 from string_runtime.view.shortcuts import HELD, Shortcut
@@ -113,7 +114,7 @@ async def _load_from_web(call: Call, name: str, base: str) -> Page:
     if name.startswith("~") or (local and name.startswith("/") and local.parent != Path("/")):
         return await _load_path(call, name)
     try:
-        return await fetch(call, urljoin(base, name), CALLER)
+        return await fetch(call, resolve_url(base, name) or name, CALLER)
     except NotFound:
         if local or registry(call).get(name):
             return await _load_path(call, name)

@@ -12,10 +12,12 @@ from string_runtime.store.topics import Topic
 from string_runtime.wire import COMMAND_LIMIT
 
 _MOST_COMMANDS = 500
+_MOST_WORDS = 200_000
+_MOST_FILTERS = 50
 _VERB = re.compile(r"[\s\ufeff]*//?([^\s/|>]*)(/\S*)?[ \t]*")
 _IN_A_SHELL = re.compile(
-    r"\s*/(?:(?:wait|kill|more|topics|sessions?|help|events(?:\.\w+)?)(?:[ \t].*)?"
-    r"|(?:open|grep|outline|info)[ \t].*@out\b.*|(?:un)?set[ \t]+\{_.*)\s*"
+    r"\s*/(?:(?:wait|kill|more|topics|sessions?|help|events(?:\.\w+)?)(?:[ \t].*+)?"
+    r"|(?:open|grep|outline|info)[ \t](?=.*@out\b).*+|(?:un)?set[ \t]+\{_.*+)\s*"
 )
 _SHELL_VERB = re.compile(r"\s*//([a-z]\w*)(?:[ \t]++(.*+))?\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -154,6 +156,8 @@ def _words(message: str, start: int) -> tuple[list[Word], int]:
                 return words, word.start
             if words and _is(message, words[-1], "&&", ";"):
                 return words[:-1], word.start
+        if len(words) == _MOST_WORDS:
+            raise TooLarge(f"A command may hold {_MOST_WORDS:,} words. Quote a long value.")
         words.append(word)
         position = word.end
     return words, len(message)
@@ -167,6 +171,8 @@ def _piped(message: str, command: Command, verb: str, words: list[Word]) -> Step
     words = [word for word in words if not _is(message, word, *_HABITS)]
     words, destination = _destination(message, words)
     args, *segments = _segments(message, words)
+    if len(segments) > _MOST_FILTERS:
+        raise TooLarge(f"A command may have {_MOST_FILTERS} filters.")
     return Step(command, verb, args, None, tuple(map(parse_filter, segments)), destination)
 
 

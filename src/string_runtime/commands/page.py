@@ -4,7 +4,6 @@ import asyncio
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import urldefrag
 
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.call import Call
@@ -64,7 +63,7 @@ class Page:
 
 async def fetch(call: Call, address: str, via: Origin) -> Page:
     """`address` is absolute, and may end in `#block`."""
-    uri, block = urldefrag(address) if "#" in address else (address, "")
+    uri, _, block = address.partition("#")
     if uri.startswith("file:"):
         page = await _fetch_file(call, path_of(uri), via)
     elif uri.lower().startswith(WEB):

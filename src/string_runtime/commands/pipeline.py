@@ -22,6 +22,7 @@ from string_runtime.commands.results import (
 from string_runtime.commands.writing import check_writable, write_file
 from string_runtime.errors import (
     Conflict,
+    InvalidPayload,
     InvalidTarget,
     LoadError,
     NotFound,
@@ -77,6 +78,8 @@ def explain(call: Call, error: Exception) -> StringError:
             )
         case sqlite3.Error():
             return store_error(error, call.services.database.path)
+        case UnicodeEncodeError(reason="surrogates not allowed"):
+            return InvalidPayload("The input holds half of a surrogate pair, which is not text.")
         case RecursionError():
             return TooLarge("The input is nested too deeply.")
     log.error("/%s failed", call.verb, exc_info=error)

@@ -160,20 +160,23 @@ def _show_other(call: Call, page: Page, view: View) -> View:
 async def _show_range(call: Call, page: Page, view: View) -> View:
     """Lines of a file or a result are exact; those of a web page still hide their URLs."""
     body = (page.source.original if _is_file(page) else None) or page.source.body
-    status, token = view.status, None
-    if lines := LINE_RANGE.fullmatch(page.block):
+    status, token, whole = view.status, None, body
+    rendered = None if _is_file(page) or page.is_held else page.document
+    lines = LINE_RANGE.fullmatch(page.block)
+    if not rendered and (not lines or call.services.secrets.masker.spans_lines):
+        # Masked first, or a range could end inside a secret. `/grep` counts the same way.
+        body = await masked(call, body)
+    if lines:
         span, first, last = await off_loop(body.size, lambda: line_span(body, lines))
         at_end = " (to the end)" * (span.end == body.size)
         status = status.replace(f"#{page.block}", f"#L{first}-L{last}{at_end}")
         if page.path and _is_file(page):
-            token = note_read(call, page.path, body, (first, last))
+            token = note_read(call, page.path, whole, (first, last))
     elif offsets := BYTE_RANGE.fullmatch(page.block):
-        # Masked first, or a range could end inside a secret. `/grep` counts bytes the same way.
-        body = await masked(call, body) if page.path else body
         span = byte_span(body, offsets)
     raw = body.slice(*span)
     view = replace(view, status=status, raw=raw, media="", hints=(), roomy=bool(lines))
     view = view if raw.size == body.size else replace(view, address="")
-    if page.document and not _is_file(page) and not page.is_held:
-        return replace(view, text=await render_part(call, page, page.document, span))
-    return replace(view, text=raw, form=Form.TEXT, read=token)
+    if rendered:
+        return replace(view, text=await render_part(call, page, rendered, span))
+    return replace(view, text=raw, form=Form.TEXT, read=token if body is whole else None)

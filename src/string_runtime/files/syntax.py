@@ -12,6 +12,7 @@ from typing import NamedTuple
 from string_runtime.body import MIB
 from string_runtime.files.splice import count_lines, line_at, line_end, skip_lines
 from string_runtime.sfmd.parse import parse
+from string_runtime.sfmd.values import parse_toml
 
 # How many times slower a check is than a plain pass over the same bytes.
 PARSING_COST = 16
@@ -82,10 +83,8 @@ def _python(data: bytes) -> list[Fault]:
 
 
 def _toml(data: bytes) -> list[Fault]:
-    import tomllib
-
     try:
-        tomllib.loads(data.decode(errors="replace"))
+        parse_toml(data.decode(errors="replace"))
     except ValueError as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)

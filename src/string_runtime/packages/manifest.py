@@ -43,6 +43,8 @@ def read_manifest(data: bytes, base: str) -> Manifest | None:
     inline, urls = {}, {}
     for number, member in enumerate(fields["files"], 1):
         match member:
+            case {"path": str(path)} if package_path(path) in inline or package_path(path) in urls:
+                raise FormatError(f"The manifest lists {path[:80]} twice.")
             case {"path": str(path), "content": str(content)}:
                 inline[package_path(path)] = content.encode(errors="replace")
             case {"path": str(path), "url": str(url)} if resolved := resolve_url(base, url):

@@ -16,6 +16,7 @@ from string_runtime.packages.references import gather_page
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.signed import download_signed
 from string_runtime.phrases import some
+from string_runtime.sfmd.values import parse_json
 from string_runtime.sources.files import path_of
 from string_runtime.trust.signing import SIGNATURE
 
@@ -122,4 +123,13 @@ def _check_is_page(offer: Offer) -> None:
     markup = start.startswith((b"<!doctype", b"<html")) or b"\0" in start
     data = start.startswith(b"{") or named.endswith((".json", ".yaml", ".yml", ".toml"))
     if markup or (data and not named.endswith(".md")):
-        raise InvalidTarget(f"{offer.name} is not {_KINDS}.", "/install --help")
+        fault = _json_fault(offer.data) if named.endswith(".json") else ""
+        raise InvalidTarget(f"{offer.name} is not {fault or _KINDS}.", "/install --help")
+
+
+def _json_fault(data: bytes) -> str:
+    try:
+        parse_json(data)
+    except ValueError as error:
+        return f"valid JSON: {error}"
+    return ""

@@ -8,6 +8,7 @@ import re
 import textwrap
 from dataclasses import replace
 
+from string_runtime.errors import TooLarge
 from string_runtime.sfmd.action import HTTP_VERBS, Action, Credential, Parameter
 from string_runtime.sfmd.action_check import HEADER_NAME, check_call, check_parameters
 from string_runtime.sfmd.parameter_line import HEAD, Malformed, begins_with_type, parse_parameter
@@ -52,6 +53,8 @@ def parse_action(id: str, text: str, line: int) -> tuple[Action | None, list[Pro
         action, used = _call(Action(id, "", "", line=line), lines)
     except Malformed as error:
         return None, [Problem(line, error.cause, error.fix, action=id)]
+    except TooLarge as error:
+        return None, [Problem(line, error.message, action=id)]
     problems: list[Problem] = []
     declared: list[tuple[int, Parameter]] = []
     while used < len(lines):

@@ -1,9 +1,8 @@
 """An `Action` as a fence that parses back to it. Importers write with this."""
 
 import re
-import textwrap
 import unicodedata
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 
 from string_runtime.sfmd.action import HTTP_VERBS, Action, Credential, Parameter
 from string_runtime.sfmd.parameter_line import SWITCH_TRAITS, VALUED_TRAITS, would_expand
@@ -18,13 +17,13 @@ def format_action(action: Action) -> str:
     return f"{fence}act.{action.id}\n{text}\n{fence}\n"
 
 
-def parameter_name(raw: str, taken: Container[str] = ()) -> str:
+def parameter_name(raw: str, taken: Collection[str] = ()) -> str:
     """A flag's name for what another format calls `raw`. `help` would ask for help instead."""
     plain = raw if raw.isascii() else without_accents(raw)
     stem = re.sub(r"[^\w-]+", "_", re.sub(r"^\W+|\W+$", "", plain)) or "value"
     name, count = stem, 1
     while name in taken or name == "help":
-        count += 1
+        count = count + 1 if count < 100 else max(count + 1, len(taken))
         name = f"{stem}_{count}"
     return name
 
@@ -55,7 +54,7 @@ def _lines(action: Action) -> Iterator[str]:
         yield f"  auth: {' and '.join(map(_credential, way)) or 'none'}"
     yield from map(_parameter, action.parameters)
     if action.body is not None:
-        yield "  body:\n" + textwrap.indent(action.body, "    ")
+        yield "  body:\n" + re.sub(r"(?m)^(?=.)", "    ", action.body)
 
 
 def _credential(credential: Credential) -> str:

@@ -8,7 +8,7 @@ from string_runtime.sfmd.action_fence import parse_action
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.lines import Lines, whole_lines
 from string_runtime.sfmd.problem import Problem
-from string_runtime.sfmd.scan import Fence, Scan
+from string_runtime.sfmd.scan import Fence, Scan, aligned_text
 from string_runtime.sfmd.template import PLACEHOLDER, Template, parse_template
 
 _INFO = re.compile(r"(?i:act)\.([\w-]+)(\.(?i:response))?", re.ASCII)
@@ -43,6 +43,10 @@ def read_fences(source: bytes, start: int, found: Scan) -> Declared:
         name, seen = info[1], template_lines if info[2] else declared.fences
         if not _is_closed(source, fence):
             problems = [Problem(line, f"The {fence.info} fence is never closed.", "Close it.")]
+        elif (
+            "?" in fence.text and aligned_text(written := source[slice(*span)]).encode() != written
+        ):
+            problems = [Problem(line, f"The {fence.info} fence is not UTF-8.", "Save it as UTF-8.")]
         elif name in seen:
             problems = [Problem(line, f"A second fence is named {fence.info}.", "Rename one.")]
         elif info[2]:

@@ -1,7 +1,7 @@
 """The YAML block at the top of a document. Every scalar is text, so `1.10` stays `1.10`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,7 +17,7 @@ _OPENING = re.compile(
     rb"(?=(?:[ \t]*(?:#.*)?\r?\n)*+[ \t]*[\"']?[\w.-]+[\"']?[ \t]*:(?!//))"
 )
 _CLOSING = re.compile(rb"^(?:---+|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
-_ENTRY = re.compile(r"^([\w.-]+)[ \t]*:[ \t]*(\S.*)", re.MULTILINE)
+_ENTRY = re.compile(r"^([\w.-]+)[ \t\xa0]*:[ \t\xa0]*(\S.*)", re.MULTILINE)
 _STRUCTURED = re.compile(r"""[|>][+-]?\d?|\[.*\]|\{.*\}|\[|\{|"[^"]*"|'[^']*'|#.*""")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TEXT_KEYS = ("name", "namespace", "type", "title", "description", "default", "version", "cwd")
@@ -73,6 +73,8 @@ def _load(text: str, line: int) -> dict[str, Any] | Problem:
         except yaml.YAMLError as error:
             faults.append(error)
             continue
+        if "*" in text and _is_endless(loaded):
+            return Problem(line, "The frontmatter's aliases repeat too much.", "Write them out.")
         if isinstance(loaded, dict):
             return {str(key).lower(): value for key, value in loaded.items()}
     mark = getattr(faults[0], "problem_mark", None) if faults else None
@@ -82,6 +84,16 @@ def _load(text: str, line: int) -> dict[str, Any] | Problem:
         f"The frontmatter is not YAML: {reason}.",
         "Write one `key: value` a line.",
     )
+
+
+def _is_endless(value: object) -> bool:
+    """An alias can stand for a list of aliases, or for the list that holds it."""
+    pending, room = [value], 16 * _LIMIT
+    while pending and room > 0:
+        if isinstance(part := pending.pop(), list | dict):
+            pending += [*part, *part.values()] if isinstance(part, dict) else part
+        room -= 8 + (len(part) if isinstance(part, Sized) else 0)
+    return room <= 0
 
 
 def _as_block_scalar(entry: re.Match[str]) -> str:

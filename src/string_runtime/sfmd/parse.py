@@ -18,7 +18,8 @@ _DIRECTIVE = re.compile(
     rb"\[!(nav|menu|include|requirements)(?::([^\[\]\n]*+))?\]\(([^)\n]{0,2048}+)\)[ \t]*\r?$",
     re.MULTILINE | re.IGNORECASE,
 )
-_DEFINITION = re.compile(rb"\[@([\w-]+)\]:[ \t]*<?([^\s<>]+)>?[ \t]*\r?$", re.MULTILINE)
+# A near miss takes the rest of its line, which is then not searched again.
+_DEFINITION = re.compile(rb"\[@(?:([\w-]+)\]:[ \t]*<?([^\s<>]+)>?[ \t]*\r?$|.*)", re.MULTILINE)
 _KINDS: dict[str, Literal["nav", "include", "requirements"]] = {
     "nav": "nav",
     "menu": "nav",
@@ -144,7 +145,7 @@ def _definitions(
     shortcuts: dict[str, str] = {}
     spans = []
     for match in _DEFINITION.finditer(source, start):
-        if span := _own_line(source, start, match, not_prose):
+        if match[1] and (span := _own_line(source, start, match, not_prose)):
             shortcuts.setdefault(match[1].decode(), match[2].decode(errors="replace"))
             spans.append(span)
     for label, target, written in found.definitions:

@@ -1,12 +1,15 @@
 """Bash source as a tree: where a command ends, and what text a word stands for."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from string_runtime.errors import TooLarge
 
 WORDS = ("word", "string", "raw_string", "concatenation")
 
@@ -22,6 +25,8 @@ _REST_OF_LINE = re.compile(
     rb"""(?:[^\n'"\\#]|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|#[^\n]*+)*+\n|[^\n]*+\n?""", re.DOTALL
 )
 _MOST_HEREDOCS = 64
+_PIECE = 256
+_SECONDS = 0.5
 
 
 class Heredoc(NamedTuple):
@@ -46,9 +51,9 @@ def _language() -> Language:
 def parse(script: bytes) -> Script:
     """The grammar misreads heredocs, so it is shown each as `<%%%`, with blanks for its text."""
     heredocs: list[Heredoc] = []
-    position = 0
+    position, deadline = 0, time.thread_time() + _SECONDS
     while True:
-        root = Parser(_language()).parse(script).root_node
+        root = _tree(script, deadline)
         starts = (node for node in walk(root) if node.type == "heredoc_start")
         start = next(starts, None) if b"<<" in script and len(heredocs) < _MOST_HEREDOCS else None
         opener = start and _HEREDOC.match(script, script.rfind(b"<<", 0, start.start_byte))
@@ -64,6 +69,19 @@ def parse(script: bytes) -> Script:
             + b" " * (position - body)
             + script[position:]
         )
+
+
+def _tree(script: bytes, deadline: float) -> Node:
+    """Recovering from errors can take minutes, so a long text is first read against the clock."""
+
+    def read(offset: int, _: object) -> bytes:
+        return script[offset : offset + _PIECE] if time.thread_time() < deadline else b""
+
+    if len(script) > 4 * _PIECE:
+        Parser(_language()).parse(read)
+        if time.thread_time() >= deadline:
+            raise TooLarge("The command is too long or too tangled to read. Ship it as a script.")
+    return Parser(_language()).parse(script).root_node
 
 
 def _heredoc(opener: re.Match[bytes], body: int) -> Heredoc:

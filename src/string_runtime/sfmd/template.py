@@ -18,6 +18,7 @@ _LOOP = re.compile(r"for:\s*(\w+)\s+in\s+(\S+)")
 _LOOP_SOURCE = re.compile(rf"\{{?(?:\$\.)?([A-Za-z_]\w*)({PATH})\}}?")
 _DIRECTIVE = re.compile(r"(save|decode|to|next):\s*(.*)")
 _DEEPEST_LOOP = 16
+_MOST_PLACEHOLDERS = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +97,8 @@ def _loop(header: re.Match[str], outer: list[str]) -> Loop:
 
 
 def _step(line: str, *, in_loop: bool, saving: bool) -> Step:
+    if line.count("{") > _MOST_PLACEHOLDERS:
+        raise ValueError(f"A line may hold {_MOST_PLACEHOLDERS} placeholders.", "Split it.")
     if bind := _BIND.fullmatch(line.strip()):
         if re.fullmatch(r"out(-\d+)?", bind[1]):
             raise ValueError("`@out` is reserved for held results.", "Choose another name.")

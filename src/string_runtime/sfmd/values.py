@@ -1,7 +1,10 @@
 """The values that actions take and return: JSON with exact numbers, and tuples."""
 
 import json
-from typing import TypeAlias
+import re
+from typing import Any, TypeAlias
+
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
 
 
 class Number(str):
@@ -22,6 +25,15 @@ def parse_json(text: str | bytes) -> Value:
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
     return value
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError or RecursionError. A key costs `tomllib` the square of its parts."""
+    import tomllib
+
+    if _DEEP_KEY.search(text):
+        raise ValueError("a key has over 100 parts")
+    return tomllib.loads(text)
 
 
 def _not_json(constant: str) -> Value:

@@ -27,7 +27,10 @@ _MEDIA = dict.fromkeys(_PAGE_SUFFIXES, MARKDOWN) | {
 
 @lru_cache(maxsize=1024)
 def path_of(uri: str) -> Path:
-    path = unquote(urlsplit(uri).path, errors="surrogateescape")
+    try:
+        path = unquote(urlsplit(uri).path, errors="surrogateescape")
+    except ValueError as error:
+        raise InvalidTarget("That is not a well-formed address.") from error
     if "\0" in path:
         raise InvalidTarget("A path cannot hold a NUL character.")
     return Path(path or "/")

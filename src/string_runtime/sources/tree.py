@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import regex
 from pathspec import GitIgnoreSpec
 
 from string_runtime.body import MIB
@@ -13,6 +14,7 @@ from string_runtime.errors import StringError
 from string_runtime.sources.files import open_file
 
 _NEVER = (".git", ".hg", ".svn")
+_FEW_STARS = 3
 
 
 class _Rules(NamedTuple):
@@ -88,7 +90,12 @@ def _read(folder: Path, name: str) -> tuple[_Rules, ...]:
 
 
 def _spec(lines: Sequence[str]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(filter(_is_rule, lines))
+    spec = GitIgnoreSpec.from_lines(filter(_is_rule, lines), backend="simple")
+    # On `*a*a*a*a*b`, `re` would backtrack for ever and hold the interpreter's lock.
+    for rule in spec.patterns:
+        if rule.regex and str(rule.pattern).count("*") > _FEW_STARS:
+            rule.regex = regex.compile(rule.regex.pattern)  # type: ignore[assignment]
+    return spec
 
 
 def _is_rule(line: str) -> bool:

@@ -16,6 +16,7 @@ _SHORTEST_LINE = 16
 _SHORTEST_SLUG = 12
 _MASK = re.compile(rb"\[secret:\w+\]|%5[Bb]secret%3[Aa]\w+%5[Dd]")
 _LONGEST_SPELLING = 16
+_TOKEN = re.compile(r"\w[\w+/=.-]*")
 
 
 def refuse_masks(data: str | bytes) -> None:
@@ -41,6 +42,10 @@ class _Secret:
         self._encoded = list(_base64_cores(value.encode(errors="replace")))
         longest_run = max(re.findall(r"[A-Za-z0-9]*", value), key=len)
         self.clues = [longest_run.encode(), *self._encoded]
+
+    def cover(self, match: re.Match[bytes]) -> bytes:
+        """A mask for each line, so that the lines below keep their numbers."""
+        return self.mask + (b"\n" + self.mask) * match[0].count(b"\n")
 
     @cached_property
     def pattern(self) -> re.Pattern[bytes]:
@@ -75,10 +80,15 @@ def _spellings(character: str) -> bytes:
 class Masker:
     def __init__(self, secrets: Iterable[tuple[str, str]]) -> None:
         names = {value.strip(): name for name, value in secrets}
+        self.spans_lines = any("\n" in value for value in names)
         # Numbered views, diffs and matches show the lines of a key file apart.
         for value, name in list(names.items()):
             lines = (line.strip() for line in value.splitlines() if not line.startswith("-----"))
-            names |= {line: name for line in lines if len(line) >= _SHORTEST_LINE}
+            names |= {
+                line: name
+                for line in lines
+                if len(line) >= _SHORTEST_LINE or _TOKEN.fullmatch(line)
+            }
             # The id of a heading or a link is its text in lower case.
             if len(as_id := slug(value)) >= _SHORTEST_SLUG and "\n" not in value:
                 names.setdefault(as_id, name)
@@ -98,7 +108,7 @@ class Masker:
 
     def data(self, data: bytes) -> bytes:
         for secret in self._suspects(data):
-            data = secret.pattern.sub(secret.mask, data)
+            data = secret.pattern.sub(secret.cover, data)
         return data
 
     def body(self, body: Body) -> Body:

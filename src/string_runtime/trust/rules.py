@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -11,6 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from string_runtime.errors import StringError
+from string_runtime.sfmd.values import parse_toml
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.trust.effects import Effect, Install, Intent, Read, Send, Spawn, Write
 
@@ -98,9 +98,7 @@ class PolicyFile:
 def parse_policy(path: Path, data: bytes) -> PolicyFile:
     """A file that cannot be understood denies everything, since it may have meant to deny."""
     try:
-        table = _known(
-            tomllib.loads(data.decode("utf-8-sig")), ("mode", "sandbox", "record", "rule")
-        )
+        table = _known(parse_toml(data.decode("utf-8-sig")), ("mode", "sandbox", "record", "rule"))
         written = table.get("rule", [])
         if not isinstance(written, list) or not all(isinstance(each, dict) for each in written):
             raise ValueError("begin each rule with [[rule]]")

@@ -46,7 +46,7 @@ def compile_patterns(
         source = rf"(?<!\w)(?:{source})(?!\w)"
     try:
         return regex.compile(source, regex.MULTILINE | (regex.IGNORECASE if fold else 0))
-    except regex.error as error:
+    except (regex.error, ValueError) as error:
         raise _invalid(error) from None
 
 
@@ -64,7 +64,7 @@ def _readings(pattern: str, syntax: Syntax) -> list[str]:
         _refuse_costly(text)
         try:
             valid.append(regex.compile(text))
-        except (regex.error, RecursionError) as error:
+        except (regex.error, RecursionError, ValueError) as error:
             failure = failure or error
     if not valid:
         raise _invalid(failure)
@@ -100,5 +100,7 @@ def _refuse_costly(text: str) -> None:
 
 
 def _invalid(error: Exception | None) -> InvalidPayload:
-    cause = getattr(error, "msg", "nested too deeply")
+    cause = (
+        "nested too deeply" if isinstance(error, RecursionError) else getattr(error, "msg", error)
+    )
     return InvalidPayload(f"Bad pattern: {cause}. Add -F to search for the text as it is.")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import sys
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from string_runtime.errors import FormatError
 from string_runtime.packages.importers.schema.documents import mapping
+from string_runtime.sfmd.values import parse_toml
 
 # The last is VS Code's settings.json, from before it had an mcp.json.
 _TABLES = (("mcpServers",), ("mcp_servers",), ("servers",), ("mcp", "servers"))
@@ -96,7 +96,7 @@ def read_config(data: bytes, name: str) -> dict[str, Any]:
     text = data.decode("utf-8-sig", errors="replace")
     kind = "TOML" if name.lower().endswith(".toml") else "JSON"
     try:
-        config = tomllib.loads(text) if kind == "TOML" else _read_json(text.strip() and text)
+        config = parse_toml(text) if kind == "TOML" else _read_json(text.strip() and text)
     except (ValueError, RecursionError) as error:
         reason = str(error).replace("<string>:", "line ")
         raise FormatError(f"{name} is not valid {kind}: {reason}.") from None

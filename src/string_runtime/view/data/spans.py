@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+_DEEPEST = 1000
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + _STRING + rb")*+(?:([\[{])|[\]}])", re.DOTALL)
 _SCALAR = re.compile(_STRING + rb'|[^\s,:"\[\]{}]++(?=[\s,\]}])', re.DOTALL)
@@ -37,6 +38,8 @@ def value_end(data: bytes, start: int) -> int | None:
         depth += 1 if bracket.lastindex else -1
         if not depth:
             return position
+        if depth > _DEEPEST:
+            raise ValueError("nested too deeply")
     return None
 
 

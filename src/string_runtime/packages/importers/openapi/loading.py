@@ -13,6 +13,7 @@ import yaml
 from string_runtime.errors import FormatError
 
 _DEPTH = 500
+_MOST_MERGED = 2_000_000
 _NULL_OR_TRUTH = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,99})")
 _FRACTION = re.compile(r"[-+]?(?:[0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?")
@@ -50,11 +51,12 @@ def load(data: bytes, label: str) -> Any:
 def _from_yaml(text: str) -> Any:
     documents: list[Any] = []
     anchors: dict[str, Any] = {}
+    merged = 0
     # Each open collection, with the key that awaits its value.
     stack: list[list[Any]] = [[documents, _NO_KEY]]
     for event in yaml.parse(text, yaml.CBaseLoader):
         if isinstance(event, yaml.CollectionEndEvent):
-            _merge_keys(stack.pop()[0])
+            merged += _merge_keys(stack.pop()[0], _MOST_MERGED - merged)
         if not isinstance(event, yaml.NodeEvent):
             continue
         parent, key = stack[-1]
@@ -95,9 +97,14 @@ def _plain(text: str) -> Any:
     return text
 
 
-def _merge_keys(collection: Any) -> None:
+def _merge_keys(collection: Any, room: int) -> int:
+    """How many keys `<<` brought in."""
+    count = 0
     if isinstance(collection, dict) and "<<" in collection:
         merged = collection.pop("<<")
         for source in merged if isinstance(merged, list) else [merged]:
             for key, value in list(source.items()) if isinstance(source, dict) else ():
                 collection.setdefault(key, value)
+                if (count := count + 1) > room:
+                    raise ValueError(f"`<<` copies over {_MOST_MERGED:,} keys")
+    return count
