@@ -188,7 +188,7 @@ async def test_the_audit_filters_and_exports(agent, shop):
         json.loads(line) for line in (agent.workspace / "audit.jsonl").read_bytes().splitlines()
     ]
     assert [(row["command"], row["action"], row["outcome"]) for row in rows] == [
-        ("/set", "", "ok"),
+        ("/set $KEY", "", "ok"),
         ("/add [secret:KEY]", "add", "DENIED"),
         ("/list", "list", "ok"),
         ("/nope", "", "COMMAND_UNSUPPORTED"),
