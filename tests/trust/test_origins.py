@@ -102,7 +102,8 @@ async def test_a_value_from_a_server_is_not_a_typed_path(agent, server):
     server.route("/list", [str(private)])
     url = server.route(
         "/",
-        "```act.list\nGET /list\n```\n```act.list.response\nfor: i in body\n{@f} = {i}\n{@f}\nend:\n```\n"
+        "```act.list\nGET /list\n```\n```act.list.response\n"
+        "for: i in body\n{@f} = {i}\n{@f}\nend:\n```\n"
         "```act.send\nPOST /list -d '{f|file}'\n  f: path\n```\n",
     )
     await agent.ok(f"/open {url}\n/list")

@@ -31,7 +31,7 @@ class Question:
 
 
 Ask = Callable[[Question], Awaitable[str | None]]
-"""Puts a question to a person. Any answer but one of its choices is no; None, that nobody is there."""
+"""Asks a person. Any answer but one of the choices is no; None says that nobody is there."""
 
 
 class Approvals:
@@ -41,7 +41,8 @@ class Approvals:
     def is_granted(self, question: Question) -> bool:
         return bool(
             self._database.value(
-                "SELECT 1 FROM grants WHERE agent = ? AND app = ? AND source = ? AND action IN ('', ?)",
+                "SELECT 1 FROM grants "
+                "WHERE agent = ? AND app = ? AND source = ? AND action IN ('', ?)",
                 question.agent,
                 question.app,
                 question.source,

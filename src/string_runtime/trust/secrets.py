@@ -7,13 +7,10 @@ from typing import NamedTuple
 from string_runtime.store.database import Database
 from string_runtime.trust.masking import Masker
 
-_SETTING_NAMES = "BRANCH CITY COUNTRY CURRENCY LANGUAGE LOCALE MODEL ORG OWNER PROJECT REGION REPO TIMEZONE UNITS"
+_SETTING_NAMES = """
+    BRANCH CITY COUNTRY CURRENCY LANGUAGE LOCALE MODEL ORG OWNER PROJECT REGION REPO TIMEZONE UNITS
+"""
 SETTINGS = frozenset(_SETTING_NAMES.split())
-
-# Any agent may look up another's webhook, which masking it would prevent.
-_MASKED = """SELECT name, value FROM secrets WHERE NOT plain AND NOT EXISTS (
-    SELECT 1 FROM agents WHERE webhook != '' AND value GLOB 'http://127.0.0.1:*/webhook/' || webhook
-)"""
 
 
 class Owner(NamedTuple):
