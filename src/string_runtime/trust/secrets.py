@@ -12,6 +12,11 @@ _SETTING_NAMES = """
 """
 SETTINGS = frozenset(_SETTING_NAMES.split())
 
+# Any agent may look up another's webhook, which masking it would prevent.
+_MASKED = """SELECT name, value FROM secrets WHERE NOT plain AND NOT EXISTS (
+    SELECT 1 FROM agents WHERE webhook != '' AND value GLOB 'http://127.0.0.1:*/webhook/' || webhook
+)"""
+
 
 class Owner(NamedTuple):
     """`source` is empty for an app that is not installed yet; its first install then adopts it."""
