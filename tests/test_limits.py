@@ -6,12 +6,17 @@ Nothing here is timed: at these sizes, a cost that grew with the square would ne
 import gzip
 import json
 import os
+import tarfile
 
 import pytest
 
-from string_runtime.body import MIB
+from string_runtime.body import MIB, Body
+from string_runtime.errors import TooLarge
+from string_runtime.packages.archive import unpack
+from string_runtime.packages.importers.schema import schemas
 from string_runtime.sfmd.action_writer import format_action, parameter_name
 from string_runtime.sfmd.parse import parse
+from string_runtime.store.held import HeldResults
 
 MANY = 200_000
 ALIASES = "a0: &a0 [x, x]\n" + "".join(
@@ -42,6 +47,8 @@ CASES = {
     "commands": ({}, "/ls\n" * 501, "500 commands"),
     "words": ({}, "/open" + " a" * (MANY + 1), "200,000 words"),
     "filters": ({}, "/ls" + " | head" * 51, "50 filters"),
+    "words of a filter": ({}, "/ls | jq" + " --arg a b" * 700, "2,000 words"),
+    "flags": ({}, "/write" + " --force" * 21 + " a\nx", "20 flags"),
     "pattern": ({}, "/grep " + "a" * 4001, "4,000 characters"),
     "pattern flags": ({"a": "a"}, "/grep -E '(?aLu)a' a", "Bad pattern"),
     "address": ({}, "/open file://[x#y", "well-formed"),
@@ -126,6 +133,33 @@ async def test_a_reply_is_limited_once_decompressed(agent, server):
     bomb = gzip.compress(b"a" * 51 * MIB, 1)
     url = server.route("/a", bomb, headers={"Content-Encoding": "gzip"})
     assert "50 MiB" in (await agent(f"/open {url}")).content
+
+
+def test_a_tarball_is_refused_by_what_it_would_unpack_to(tmp_path):
+    member = tarfile.TarInfo("top/data")
+    member.size = 501 * MIB
+    with pytest.raises(TooLarge, match="500 MiB"):
+        unpack(Body.of(gzip.compress(member.tobuf() + bytes(MIB))), "", tmp_path)
+
+
+async def test_the_oldest_results_make_room(agent):
+    services = agent.runtime.services
+    services.held = HeldResults(services.database, agent.root / "held", limit=MIB)
+    for _ in range(3):
+        await agent.ok("/exec seq 70000")
+    assert "made room" in (await agent("/open @out-1")).content
+    assert "\n5\n" in await agent.ok("/open @out-2#L5")
+
+
+async def test_schemas_that_combine_without_end_are_refused(agent, monkeypatch):
+    monkeypatch.setattr(schemas, "_MOST_JOINED", 2000)
+    levels = "s0: &s0 {type: string}\n" + "".join(
+        f"s{n + 1}: &s{n + 1} {{properties: {{a: *s{n}, b: *s{n}}}, oneOf: [*s{n}, *s{n}]}}\n"
+        for n in range(30)
+    )
+    body = "{requestBody: {content: {application/json: {schema: *s30}}}}"
+    agent.write("a.yaml", f"{API}{levels}paths: {{/a: {{post: {body}}}}}")
+    assert "combine in over" in (await agent("/install a.yaml")).content
 
 
 async def test_ten_redirects_are_followed(agent, server):

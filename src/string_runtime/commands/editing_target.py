@@ -8,7 +8,7 @@ from pathlib import Path
 
 from string_runtime.body import Body
 from string_runtime.commands.call import Call
-from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.errors import InvalidTarget, NotFound, TooLarge
 from string_runtime.files.disk import DiskFile
 from string_runtime.files.mark import Lines
 from string_runtime.files.splice import line_at
@@ -23,6 +23,7 @@ _ADDRESS = re.compile(
     rf"(?P<path>.*?)(?:[:#](?P<lines>{LINE_RANGE.pattern})"
     r"|:(?P<numbers>\d{1,12}(?:-\d{1,12})?)|#(?P<block>[^#/]+))"
 )
+_MOST_FLAGS = 20
 _FLAG = re.compile(r"--|-[A-Za-z]")
 _NOT_A_FILE = re.compile(r"(?:https?://|(?:app|tool):|@[\w-]+-\d+$)", re.IGNORECASE)
 
@@ -77,6 +78,8 @@ def _split_line(line: str, flags: Mapping[str, bool]) -> tuple[str, dict[str, st
         else:
             last = next(words, word) if flags.get(word.text) else word
             written.append(line[word.start : last.end])
+        if len(written) > _MOST_FLAGS:
+            raise TooLarge(f"A command may have {_MOST_FLAGS} flags.")
         position = last.end
     return address or "", split_flags(" ".join(written), flags)[0], rest
 

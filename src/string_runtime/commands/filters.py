@@ -7,13 +7,14 @@ from functools import partial
 
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.options import parse_options, whole_number
-from string_runtime.errors import InvalidPayload
+from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.sfmd.values import as_json, parse_json
 from string_runtime.sfmd.words import Word, did_you_mean, quote, scan_words
 from string_runtime.shell.jq import Program, run_jq
 from string_runtime.view.lines import after_lines, before_lines
 
 NAMES = ("jq", "grep", "head", "tail")
+_MOST_WORDS = 2000
 _END_FLAGS = {"lines=": "n", "bytes=": "c"}
 _JQ_FLAGS = {
     "raw-output": "r",
@@ -39,7 +40,8 @@ class Filter:
 
 def parse_filter(text: str) -> Filter:
     """One segment of a pipe, such as `grep -i foo`."""
-    words = list(scan_words(text))
+    if len(words := list(scan_words(text))) > _MOST_WORDS:
+        raise TooLarge(f"A filter may have {_MOST_WORDS:,} words. Put it in quotes.")
     match name := words[0].text if words else "":
         case "jq":
             return Filter(partial(run_jq, _jq_program(text, words[1:])), raw=True)

@@ -6,6 +6,7 @@ After the call come indented lines. One whose value is a type declares a paramet
 
 import re
 import textwrap
+import time
 from dataclasses import replace
 
 from string_runtime.errors import TooLarge
@@ -17,6 +18,7 @@ from string_runtime.sfmd.quoting import QUOTED, unquote
 from string_runtime.sfmd.words import did_you_mean
 
 COMMAND_LINES = 1000
+_SECONDS_TO_READ = 2
 
 _VERB = re.compile(r"\s*+(?:(?i:HTTP) (?P<method>[A-Z][A-Z-]*+)(?= )|(?P<verb>\S++))[ \t]*+")
 _URL = re.compile(r"""\S++(?: ++[^\s"'#\\-]\S*+)*+""")
@@ -103,7 +105,7 @@ def _command(first: str, more: list[str]) -> tuple[str, int]:
     """A command goes on while it is open; a script below a lone `CLI`, up to a declaration."""
     from string_runtime.sfmd.shell_template import command_is_complete
 
-    script = not first.strip()
+    script, deadline = not first.strip(), time.thread_time() + _SECONDS_TO_READ
     for count in range(min(len(more), COMMAND_LINES) + 1):
         if script and count < len(more) and not _is_declaration(more[count]):
             continue
@@ -112,6 +114,8 @@ def _command(first: str, more: list[str]) -> tuple[str, int]:
             raise Malformed("`CLI` needs a command.")
         if command_is_complete(command):
             return command.rstrip(), count + 1
+        if time.thread_time() > deadline:
+            break
     if len(more) > COMMAND_LINES:
         fix = "Move it to a script of the app's, and call that as `./name`."
         raise Malformed(f"The command is over the limit of {COMMAND_LINES:,} lines.", fix)

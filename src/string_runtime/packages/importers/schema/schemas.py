@@ -17,7 +17,7 @@ SCALARS = ("string", "integer", "number", "boolean")
 
 _DEPTH = 40
 _MOST_VARIANTS = 200
-_MOST_JOINED = 200_000
+_MOST_JOINED = 500_000
 _CHOICE = ("oneOf", "anyOf")
 _OF_THE_UNION = (*_CHOICE, "$named", "discriminator")
 _STRUCTURE = frozenset(("properties", "required", "items", *_CHOICE))
@@ -72,6 +72,7 @@ class Schemas:
         self._reduced: dict[object, tuple[Any, Schema]] = {}
         self._merged: dict[int, tuple[Any, Node]] = {}
         self._joined: dict[frozenset[int], Node] = {}
+        self._joins = 0
 
     def of(self, value: Any) -> Schema:
         """The same object for the same node or reference."""
@@ -165,7 +166,8 @@ class Schemas:
         parts = {id(part): part for part in listed}
         if len(parts) == 1:
             return first
-        if len(self._joined) > _MOST_JOINED:
+        self._joins += 1
+        if self._joins > _MOST_JOINED:
             raise TooLarge(f"The description's schemas combine in over {_MOST_JOINED:,} ways.")
         listed = list(parts.values())
         return self._joined.setdefault(frozenset(parts), {"allOf": listed, "$parts": listed})
