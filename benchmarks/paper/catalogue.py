@@ -40,8 +40,12 @@ class Group:
         return await run(self.runtime, command, topic)
 
 
+def specs_of(folder: Path) -> list[str]:
+    return (folder / "specs.txt").read_text(encoding="utf-8").split()
+
+
 async def groups(folder: Path, size: int) -> AsyncIterator[Group]:
-    specs = (folder / "specs.txt").read_text(encoding="utf-8").split()
+    specs = specs_of(folder)
     for start in range(0, len(specs), size):
         async with scratch_runtime() as runtime:
             names = {}

@@ -13,7 +13,7 @@ _ACTION_ROW = re.compile(r"^- /act\.([\w-]+)", re.MULTILINE)
 _FOUND_ROW = re.compile(r"^/tool:(\S+)", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, order=True)
 class Choice:
     """`kind` is what is chosen: an app, a page or an action. `right` need not be an option."""
 

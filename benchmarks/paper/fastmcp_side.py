@@ -23,7 +23,11 @@ def lean(tool):
 async def tools_of(app, file):
     """Each name starts with the app's, so that the search knows the service."""
     client = httpx2.AsyncClient(base_url="http://127.0.0.1")
-    server = FastMCP.from_openapi(json.loads(Path(file).read_bytes()), client=client)
+    try:
+        server = FastMCP.from_openapi(json.loads(Path(file).read_bytes()), client=client)
+    except ValueError:
+        print(f"FastMCP refuses {app}: its tasks are left out.", file=sys.stderr)
+        return []
     tools = await server.list_tools()
     return [tool.model_copy(update={"name": f"{app}_{tool.name}"}) for tool in tools]
 

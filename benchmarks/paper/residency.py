@@ -136,11 +136,9 @@ def string_trace(made: Recording, task: Task, arguments: Iterable[str]) -> Trace
     searches = (step(f"/find {query}") for query in made.queries[task])
     steps, found = until_found((each, task.command in each[1].split()) for each in searches)
     run, _ = step(task.command + "".join(f" --{name} {_VALUE}" for name in arguments))
-    resident, envelope = (
-        listing([tool_definition()]),
-        tokens(Reply("main", "next: /help").text),
-    )
-    return Trace(resident, [*steps, step(f"{task.command} --help")], run, found, envelope)
+    steps.append(step(f"{task.command} --help"))
+    envelope = tokens(Reply("main", "next: /help").text)
+    return Trace(listing([tool_definition()]), steps, run, found, envelope)
 
 
 def measure(made: Recording, tools: Mapping[str, Row], search: Row, result: int) -> list[Row]:
@@ -156,7 +154,8 @@ def measure(made: Recording, tools: Mapping[str, Row], search: Row, result: int)
     by_service = listing([_LIST, _GET, _CALL]) + tokens(services)
     rows = []
     for task in made.tasks:
-        wanted = tools[task.app][task.route]
+        if not (wanted := tools[task.app].get(task.route)):
+            continue
         name = wanted["name"]
         arguments = dict.fromkeys(wanted["inputSchema"].get("required", ()), _VALUE)
         proxied = call("call_tool", name=name, arguments=arguments)
@@ -203,6 +202,7 @@ def report(rows: Mapping[int, Sequence[Row]], image: str | None) -> None:
     ratios = {
         c: {n: ratio(column(n, STRING, 1), column(n, c, 1)) for n in SIZES} for c in contracts[:-1]
     }
+    print(f"{len(rows[SIZES[0]])} tasks\n")
     for title, table, show in (
         ("Resident tokens", resident, "{0.value:,.0f}"),
         ("Tokens of a whole task", whole, "{:,.0f}"),

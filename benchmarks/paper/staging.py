@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.find import CATALOG, read_tasks
 from benchmarks.measure import print_table
-from benchmarks.paper.catalogue import SIZES
+from benchmarks.paper.catalogue import SIZES, specs_of
 from benchmarks.paper.choices import EARLY, STAGED, Choice, Trial, trials
 from benchmarks.paper.study import RESULTS, Model, Results, Row, TooLong, mean, plot, share
 
@@ -52,7 +52,9 @@ def ask(model: Model, choice: Choice) -> Row:
 
 def answer_all(model: Model, results: Results, made: Sequence[Trial]) -> Answers:
     """A prompt is asked once, however many trials have it, and beside those that start like it."""
-    choices = sorted({choice for trial in made for choice in trial.choices}, key=prompt)
+    places = drawn()
+    ranked = sorted((places[t.task.number], prompt(c), c) for t in made for c in t.choices)
+    choices = dict.fromkeys(choice for *_, choice in ranked)
     answers = {}
     for done, choice in enumerate(choices, 1):
         key = hashlib.sha256(prompt(choice).encode()).hexdigest()[:12]
@@ -114,10 +116,18 @@ def report_last_choice(made: Sequence[Trial], answers: Answers) -> None:
     print_table(header, [(len(pairs), *row)])
 
 
+def drawn() -> dict[int, int]:
+    """Each task's turn, in order. A smallest group's tasks go together: they share long prompts."""
+    specs = specs_of(CATALOG)
+    places = random.Random(0).sample(range(len(specs)), len(specs))
+    groups = (specs.index(task["spec"]) // SIZES[0] for task in read_tasks(CATALOG))
+    turns = {number: places[group] for number, group in enumerate(groups, 1)}
+    return dict(sorted(turns.items(), key=lambda item: item[1]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    numbers = list(range(1, len(read_tasks(CATALOG)) + 1))
-    random.Random(0).shuffle(numbers)
+    numbers = list(drawn())
     Model.add_flags(parser)
     parser.add_argument("--tasks", type=int, default=len(numbers))
     given = parser.parse_args()

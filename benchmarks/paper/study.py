@@ -157,10 +157,10 @@ def plot(name: str, panels: Mapping[str, Bars], style: str = ",.0f", log: bool =
             drawn = axes.bar(places, values, width, yerr=spread, label=label, color=colour, log=log)
             labels = [format(value, style) for value in values]
             axes.bar_label(drawn, labels, padding=2, fontsize=7, rotation=90 * (len(bars) > 4))
-        axes.margins(y=0.15)
+        axes.margins(y=0.3 if log else 0.1)
         axes.set_xticks(range(len(groups)), groups)
         axes.yaxis.set_major_formatter(lambda value, _: format(value, style))
-        axes.set_title(title, fontsize=10, pad=10)
+        axes.set_title(title + " (log scale)" * log, fontsize=10, pad=10)
         axes.spines[["top", "right"]].set_visible(False)
     legend = rows[0][0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
