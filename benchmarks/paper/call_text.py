@@ -30,8 +30,13 @@ def _as_text(message: Message) -> Message:
 
 
 def arguments_in(text: str) -> str | None:
-    """Those of the first call in `text`, well-formed or not. A call without its tags counts."""
+    """Those of the first call in `text`, well-formed or not.
+
+    So that a model does not fail on form alone, bare JSON and a bare `/command` count as calls.
+    """
     if tagged := re.search(rf"<tool_call>(.*?)(?:{END}|\Z)", text, re.DOTALL):
         return tagged[1].strip()
+    if command := re.match(r"\s*(/.+)", text):
+        return json.dumps({"topic": "main", "cmd": command[1]})
     bare = re.search(r'\{[^{}]*"cmd".*\}', text)
     return bare[0] if bare else None

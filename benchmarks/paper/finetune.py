@@ -9,6 +9,7 @@ failed. A stopped run goes on from its last checkpoint. FOLDER gets the merged m
 import argparse
 import hashlib
 import json
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,9 +19,20 @@ from datasets import Dataset
 from peft import LoraConfig
 from transformers import AutoTokenizer
 from transformers.trainer_utils import get_last_checkpoint
+from transformers.utils import cached_file
 from trl import SFTConfig, SFTTrainer
 
 IGNORED = -100
+DESCRIPTIONS = (
+    "config.json",
+    "chat_template.jinja",
+    "merges.txt",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer.model",
+    "tokenizer_config.json",
+    "vocab.json",
+)
 
 
 def read_lines(path: Path) -> list[Message]:
@@ -122,7 +134,10 @@ def main() -> None:
     )
     trainer.train(resume_from_checkpoint=get_last_checkpoint(settings.output_dir))
     trainer.model.merge_and_unload().save_pretrained(given.out)
-    tokenizer.save_pretrained(given.out)
+    # Only the weights have changed, and converters may not read what a newer Transformers writes.
+    for name in DESCRIPTIONS:
+        if found := cached_file(given.model, name, _raise_exceptions_for_missing_entries=False):
+            shutil.copyfile(found, given.out / name)
 
 
 if __name__ == "__main__":
