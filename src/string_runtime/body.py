@@ -5,7 +5,7 @@ import importlib
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -55,9 +55,12 @@ class Body:
         size = os.fstat(descriptor.number).st_size
         if size > IN_MEMORY:
             return cls(descriptor, size)
+        first = os.read(descriptor.number, size + KIB)
+        if 0 < len(first) == size:
+            return cls(first, size)
         # A file under /proc has more to give than its size says.
         pieces = iter(lambda: os.read(descriptor.number, size + KIB), b"")
-        return cls.joined(islice(pieces, RESULT_LIMIT // MIB * KIB))
+        return cls.joined(chain([first], islice(pieces, RESULT_LIMIT // MIB * KIB)))
 
     @classmethod
     def joined(cls, pieces: Iterable[bytes]) -> "Body":

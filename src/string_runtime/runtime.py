@@ -3,7 +3,6 @@
 import asyncio
 import sqlite3
 import time
-from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -91,7 +90,7 @@ class Runtime:
             services.root, services.home(caller.agent), home, caller.workspace, caller.mode
         )
         if homes := services.agents.outside_homes:
-            policy = replace(policy, outside_homes=homes)
+            policy = policy._replace(outside_homes=homes)
         guard = Guard(
             policy, Approvals(services.database), caller.agent, services.secrets.mask, caller.ask
         )
@@ -140,7 +139,7 @@ class Runtime:
 
     async def _bound(self, call: Call, view: View) -> str:
         if any(job.detached for job in self._jobs.of(call.topic.id)):
-            view = replace(view, hints=("/wait", *view.hints))
+            view = view._replace(hints=("/wait", *view.hints))
         room = budget(call) * (3 if view.roomy else 1) - len(Reply(call.topic.name, "").text)
         notice = unread_notice(call)
         room -= len(notice)

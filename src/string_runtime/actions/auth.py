@@ -3,7 +3,6 @@
 import base64
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 
 from string_runtime.actions.bind import Unset
 from string_runtime.actions.scope import Scope
@@ -74,7 +73,7 @@ class Tokens:
 
 def _bearing(request: Request, token: str) -> Request:
     others = (header for header in request.headers if header[0].lower() != "authorization")
-    return replace(request, headers=(*others, ("Authorization", f"Bearer {token}")))
+    return request._replace(headers=(*others, ("Authorization", f"Bearer {token}")))
 
 
 async def _fetch_token(
@@ -86,11 +85,11 @@ async def _fetch_token(
     headers = (("Accept", JSON), ("Content-Type", FORM))
     plain = Request("POST", grant.name, headers, form.encode(), credentials=True)
     signed = ("Authorization", basic(encode_form(client), encode_form(secret)))
-    response = await send(replace(plain, headers=(*headers, signed)))
+    response = await send(plain._replace(headers=(*headers, signed)))
     if response.status in (400, 401, 403):
         # The standard requires Basic, yet many servers read only the form.
         form += f"&client_id={encode_form(client)}&client_secret={encode_form(secret)}"
-        response = await send(replace(plain, body=form.encode()))
+        response = await send(plain._replace(body=form.encode()))
     answer = _members(response)
     token = answer.get("access_token")
     if not response.ok or not isinstance(token, str) or not token.isprintable() or not token:

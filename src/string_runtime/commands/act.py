@@ -79,7 +79,7 @@ async def tool(call: Call) -> View:
         listing = _list(actions, prefix, in_full=False)
         if args.strip() in ("--help", "-h"):
             return listing
-        return replace(listing, status=f"{app} has no default action.", code="INVALID_PAYLOAD")
+        return listing._replace(status=f"{app} has no default action.", code="INVALID_PAYLOAD")
     page, action = await _find(call, page, name or default, prefix)
     is_tool = page.document and page.document.frontmatter.type == "tool"
     if is_tool and not wants_help(action, args) and (missing := missing_variables(call, page)):
@@ -118,7 +118,7 @@ async def with_default_action(call: Call, page: Page, view: View) -> View:
     if not document or not (action := document.actions.get(document.frontmatter.default)):
         return view
     needs_more = any(each.needed for each in action.parameters) or missing_variables(call, page)
-    offered = replace(view, hints=(usage(action, f"/act.{action.id}"), *view.hints[1:]))
+    offered = view._replace(hints=(usage(action, f"/act.{action.id}"), *view.hints[1:]))
     if needs_more or not _runs_unasked(page, action):
         return offered
     # Opening a page is no reason to disturb a person.
@@ -134,8 +134,7 @@ async def with_default_action(call: Call, page: Page, view: View) -> View:
     result = await render_result(call, result) if result.text is None else result
     parts = (as_body(view.text), Body.of("\n\n---\n\n"), as_body(result.text))
     failure = f"{view.status}, but /act.{action.id} failed: {result.status}"
-    return replace(
-        view,
+    return view._replace(
         status=failure if result.code else view.status,
         text=Body.joined(chunk for part in parts for chunk in part.chunks())
         if parts[2].size

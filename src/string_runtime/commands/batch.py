@@ -37,7 +37,7 @@ async def run_batch(call: Call, steps: list[Step]) -> View:
     shares = _shares([len(view.status) + as_body(view.text).size for _, view in done], room)
     parts, reads, cut = [], [], False
     for number, ((inner, view), share) in enumerate(zip(done, shares, strict=True), 1):
-        fitted = await fit(inner, replace(view, hints=()), share)
+        fitted = await fit(inner, view._replace(hints=()), share)
         parts.append(f"[{number}] {fitted.text}")
         reads.append(fitted.read or "")
         # An address stands beside its own result, since `next:` speaks for the whole reply.

@@ -1,7 +1,7 @@
 """Fitting a prepared view into the room that it has, with an address for whatever is left out."""
 
 import zlib
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from string_runtime.body import KIB, MIB, Body, describe_size, off_loop
 from string_runtime.commands.call import Call
@@ -16,8 +16,7 @@ _COPIED_UP_TO = 4 * MIB
 _GAP_ROOM = 70
 
 
-@dataclass(frozen=True, slots=True)
-class Fitted:
+class Fitted(NamedTuple):
     """`rest` is set when the text was cut; `read` has the marks of files now shown in full."""
 
     text: str
@@ -40,7 +39,8 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
     def room_beside(hints: tuple[str, ...]) -> int:
         return room - len(head) - len(tail) - len(next_line(hints, hint_room(room))) - 1
 
-    part = _part(call, view, text, room_beside(view.hints))
+    # Whether all of it fits does not depend on its form, and plain text is the cheapest to cut.
+    part = _part(call, view._replace(form=Form.TEXT), text, room_beside(view.hints))
     if part.rest == text.size:
         read = None if was_defused(part.text) else view.read
         return Fitted((head + part.text + tail).lstrip("\n"), view.hints, read=read)
@@ -75,8 +75,8 @@ def _status(view: View, room: int) -> tuple[str, View]:
     if len(line) <= room:
         return line, view
     chunks = (view.status.encode(errors="replace"), b"\n", *as_body(view.text).chunks())
-    return clip(line, room), replace(
-        view, text=Body.joined(chunks), rest=None
+    return clip(line, room), view._replace(
+        text=Body.joined(chunks), rest=None
     ) if view.code else view
 
 

@@ -3,7 +3,6 @@
 import base64
 import binascii
 import json
-from dataclasses import replace
 from typing import Any
 
 from mcp import types
@@ -39,9 +38,9 @@ async def tool_view(call: Call, result: types.CallToolResult) -> View:
     raw = Body.of(_json(data))
     parsed = list(map(_parsed, texts))
     if not text or data in (parsed, texts) or [data] == parsed:
-        return replace(_DATA, raw=raw)
-    shown = await render_result(call, replace(_DATA, raw=Body.of(text)))
-    return replace(shown, raw=raw, media="application/json", address="", omits=True, outline=None)
+        return _DATA._replace(raw=raw)
+    shown = await render_result(call, _DATA._replace(raw=Body.of(text)))
+    return shown._replace(raw=raw, media="application/json", address="", omits=True, outline=None)
 
 
 def _part(content: Any) -> tuple[str | bytes, str]:
@@ -63,15 +62,15 @@ def _part(content: Any) -> tuple[str | bytes, str]:
 async def _combined(call: Call, parts: list[tuple[str | bytes, str]]) -> View:
     """The texts are the result. Each other part is held, and named in the status."""
     if len(parts) == 1:
-        return replace(_DATA, raw=Body.of(parts[0][0]), media=parts[0][1])
-    view = replace(_DATA, raw=Body.of("\n\n".join(p for p, _ in parts if isinstance(p, str))))
+        return _DATA._replace(raw=Body.of(parts[0][0]), media=parts[0][1])
+    view = _DATA._replace(raw=Body.of("\n\n".join(p for p, _ in parts if isinstance(p, str))))
     for part, media in parts:
         if isinstance(part, bytes):
             raw = await masked(call, Body.of(part))
-            held = await hold_raw(call, replace(_DATA, raw=raw, media=media))
+            held = await hold_raw(call, _DATA._replace(raw=raw, media=media))
             images = (await render_result(call, held)).images if media.startswith("image/") else ()
             status = f"{view.status} {held.address} holds its {media or 'data'}.".strip()
-            view = replace(view, status=status, images=(*view.images, *images))
+            view = view._replace(status=status, images=(*view.images, *images))
     return view
 
 

@@ -5,7 +5,8 @@ import os
 import re
 import threading
 from dataclasses import dataclass
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
 from string_runtime.body import PAGE_LIMIT, Body
@@ -172,9 +173,12 @@ class _Run:
     async def note_reads(self) -> None:
         """An edit by line number is then checked against what was seen here."""
         seen = ((each.path, hit.line.number) for each in self.found for hit in each.hits)
-        for path, number in islice(seen, _NOTED):
+        for path, lines in groupby(islice(seen, _NOTED), key=itemgetter(0)):
             if path:
-                note_read(self._call, path, Body.at(path), (number, number))
+                body = Body.at(path)
+                with self._call.services.database.transaction():
+                    for _, number in lines:
+                        note_read(self._call, path, body, (number, number))
                 await asyncio.sleep(0)
 
     def remarks(self) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from string_runtime.body import Body
 from string_runtime.commands.bounding import RUNNING
@@ -130,7 +130,10 @@ class Jobs:
         if (queue := self._queues.get(topic)) and job in queue.jobs:
             queue.jobs.remove(job)
         # A task that is being cancelled still holds the turn.
-        job.task.add_done_callback(lambda _: self._tidy(topic))
+        if job.task.done():
+            self._tidy(topic)
+        else:
+            job.task.add_done_callback(lambda _: self._tidy(topic))
 
     def _tidy(self, topic: int) -> None:
         if (queue := self._queues.get(topic)) and not queue.jobs and not queue.turn.locked():
@@ -170,7 +173,7 @@ async def wait(call: Call) -> View:
     seconds = int(call.args[:6] or call.topic.setting("wait_seconds", WAIT_SECONDS))
     view = await jobs.follow(call, job := pending[0], seconds)
     if job.in_company and view.code not in (RUNNING, "KILLED"):
-        return replace(view, status=f"{_name(job)} ended. {view.status}".rstrip())
+        return view._replace(status=f"{_name(job)} ended. {view.status}".rstrip())
     return view
 
 

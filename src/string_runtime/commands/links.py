@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote, urljoin
 
@@ -23,7 +23,7 @@ _SCHEME = re.compile(r"[A-Za-z][\w+.-]*:")
 @lru_cache(maxsize=256)
 def via_of(origin: Origin) -> str:
     """All of an origin that a link needs, so that one link on two pages is one shortcut."""
-    return encode_origin(replace(origin, uri=web_origin(origin.uri)))
+    return encode_origin(origin._replace(uri=web_origin(origin.uri)))
 
 
 def names_in(document: Document) -> set[str]:

@@ -3,7 +3,6 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote, urljoin
 
@@ -43,7 +42,7 @@ async def load(call: Call, target: str) -> Page:
     """No target, or only a `#block`, means the current document."""
     name, block = _split_block(call, target)
     page = await _load(call, name) if name else await require_page(call)
-    return replace(page, block=block) if block else page
+    return page._replace(block=block) if block else page
 
 
 async def follow(call: Call, address: str, via: Origin) -> Page:
@@ -51,10 +50,10 @@ async def follow(call: Call, address: str, via: Origin) -> Page:
     if app := _APP.fullmatch(address.partition("#")[0]):
         if not via.local:
             raise NotAllowed("Remote content may not open an installed app.")
-        return replace(await _load_app(call, app), block=address.partition("#")[2])
+        return (await _load_app(call, app))._replace(block=address.partition("#")[2])
     uri, _, block = address.partition("#")
     if block and call.topic.place and call.topic.place.uri == uri and uri.startswith(WEB):
-        return replace(await require_page(call), block=block)
+        return (await require_page(call))._replace(block=block)
     return await fetch(call, address, via)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from string_runtime.commands.command import SHELL, Command, Verbs
 from string_runtime.commands.filters import NAMES, Filter, parse_filter
@@ -27,8 +27,7 @@ _CHAINED_SET = re.compile(r"""([^=]*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s;]++))\s*+(?:
 _HABITS = ("2>&1", "2>/dev/null")
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     command: Command
     verb: str
     args: str = ""

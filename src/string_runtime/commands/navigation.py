@@ -43,7 +43,7 @@ async def _arrive(call: Call, page: Page, view: View) -> View:
 
 
 async def _return_to(call: Call, place: Place, verb: str) -> View:
-    page = replace(await fetch(call, place.uri, decode_origin(place.via)), block=place.block)
+    page = (await fetch(call, place.uri, decode_origin(place.via)))._replace(block=place.block)
     return await _arrive(call, page, await show(call, page, verb))
 
 

@@ -1,7 +1,6 @@
 """The runtime's HTTP client and its memory of the web, as the verbs use them."""
 
 import textwrap
-from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
@@ -36,7 +35,7 @@ def browser(call: Call) -> "Get":
     client, seconds = http(call.services), call.topic.setting("page_seconds", _PAGE_SECONDS)
 
     async def get(request: Request, origin: Origin) -> Response:
-        timed = request if request.timeout else replace(request, timeout=seconds)
+        timed = request if request.timeout else request._replace(timeout=seconds)
         return await client.send(timed, origin, call.guard, call.caller.env, browsing=True)
 
     return get
@@ -75,7 +74,7 @@ async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
         )
     if entry := await manifests.entry(call.topic.id, source, pages, get):
         return entry
-    return replace(source, hints=source.hints + hints) if hints else source
+    return source._replace(hints=source.hints + hints) if hints else source
 
 
 def _after_refusal(status: int, url: str, search: str) -> str:

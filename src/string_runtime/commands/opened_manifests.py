@@ -5,7 +5,6 @@ manifest, and only on the manifest's own origin.
 """
 
 import asyncio
-from dataclasses import replace
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
@@ -41,8 +40,7 @@ class OpenedManifests:
         self._opened[topic_id] = (source.uri, addresses)
         page = await _file(source, manifest, ENTRY, web, get)
         hint = f"\n\n---\n\n{inert.plain_line(manifest.hint)}\n" if manifest.hint else ""
-        return replace(
-            page,
+        return page._replace(
             body=Body.of(page.body.read().rstrip() + hint.encode(errors="replace")),
             original=source.body,
             note="package manifest",
@@ -60,7 +58,7 @@ class OpenedManifests:
         manifest, path = await _manifest_in(source), paths[url]
         if not manifest or (path not in manifest.inline and path not in manifest.urls):
             return None
-        return replace(await _file(source, manifest, path, web, get), uri=url)
+        return (await _file(source, manifest, path, web, get))._replace(uri=url)
 
 
 async def _manifest_in(source: Source) -> Manifest | None:
@@ -82,8 +80,8 @@ async def _file(source: Source, manifest: Manifest, path: str, web: "Web", get: 
     else:
         fetched = (await web.load(encode_url(manifest.urls[path]), source.origin, get)).source
         if fetched.original:
-            return replace(fetched, uri=source.uri, origin=source.origin)
+            return fetched._replace(uri=source.uri, origin=source.origin)
         body = fetched.body
     if not path.lower().endswith(".md"):
-        return Source(source.uri, body, "", replace(source.origin, kind=Kind.DATA))
-    return Source(source.uri, body, MARKDOWN, replace(source.origin, kind=Kind.REMOTE))
+        return Source(source.uri, body, "", source.origin._replace(kind=Kind.DATA))
+    return Source(source.uri, body, MARKDOWN, source.origin._replace(kind=Kind.REMOTE))

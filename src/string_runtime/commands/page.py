@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.call import Call
@@ -26,8 +26,7 @@ FOLDER = "inode/directory"
 WEB = ("http://", "https://")
 
 
-@dataclass(frozen=True, slots=True)
-class Page:
+class Page(NamedTuple):
     """A loaded address: a document, any other file, a folder or a held result.
 
     label:    Its name in replies, which `/open` reads back.
@@ -74,7 +73,7 @@ async def fetch(call: Call, address: str, via: Origin) -> Page:
         raise InvalidTarget(f"Cannot open {uri[:80]}: only files and http(s) addresses open.")
     if not call.guard.intent.action:
         call.guard.origin = page.origin.kind
-    return replace(page, block=block) if block else page
+    return page._replace(block=block) if block else page
 
 
 async def current_page(call: Call) -> Page | None:
@@ -115,7 +114,7 @@ def keep_open(call: Call, page: Page) -> None:
 
 async def held_page(call: Call, number: int | None) -> Page:
     held = call.services.held.get(call.topic, number)
-    origin = replace(decode_origin(held.via) if held.via else CALLER, kind=Kind.DATA)
+    origin = (decode_origin(held.via) if held.via else CALLER)._replace(kind=Kind.DATA)
     source = Source(held.base, held.body, held.media, origin)
     return Page(source, f"@out-{held.number}", source.origin, document=await _document(source))
 
@@ -162,7 +161,7 @@ async def _remote_page(call: Call, source: Source, via: Origin) -> Page:
     if source.origin.kind in (Kind.REMOTE, Kind.LINKED):
         package = registry(call).owner_of(source.uri)
         kind, app = (Kind.LINKED, package.name) if package else (Kind.REMOTE, None)
-        source = replace(source, origin=replace(source.origin, kind=kind, app=app))
+        source = source._replace(origin=source.origin._replace(kind=kind, app=app))
     front = package and package.uri == source.uri
     label = f"{package.kind}:{package.name}" if package and front else source.uri
     return Page(source, label, via, document=await _document(source), package=package)

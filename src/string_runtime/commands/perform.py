@@ -3,10 +3,11 @@
 import re
 import sys
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.actions.auth import Tokens
 from string_runtime.actions.bind import Unset, bind
@@ -15,7 +16,7 @@ from string_runtime.body import PAGE_LIMIT, Spool, load_module, off_loop
 from string_runtime.commands.banner import how_to_set, setup_hints
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
-from string_runtime.commands.owners import secrets_for, stored_for, variables_for
+from string_runtime.commands.owners import secrets_for, variables_for
 from string_runtime.commands.page import Page
 from string_runtime.commands.services import Services
 from string_runtime.commands.shaping import check_destinations, shape
@@ -73,8 +74,7 @@ class Resolver:
         return await off_loop(body.size, body.read)
 
 
-@dataclass(frozen=True, slots=True)
-class Bound:
+class Bound(NamedTuple):
     """An action that is ready to run."""
 
     call: Call
@@ -104,8 +104,7 @@ async def _perform(
     await call.guard.begin_action(page.origin, source, action.id, action.read_only)
     if not action.is_http and not page.origin.local:
         await call.guard.check(Spawn(action.target), page.origin)
-    if page.package:
-        await unlock(call, page.package, action, stored_for(call, page))
+    await unlock(call, page, action)
     resolver = Resolver(call, page.origin, typed)
     scope = Scope(
         variables=variables_for(call, page),
@@ -128,15 +127,15 @@ async def _perform(
     call.fetched = result.raw.size if result.raw else 0
     call.topic.latest = 0  # `@out` never passes on an older result in place of this one.
     if result.code:
-        return replace(
-            result, hints=(*result.hints, *setup_hints(call, page), f"{prefix}{action.id} --help")
+        return result._replace(
+            hints=(*result.hints, *setup_hints(call, page), f"{prefix}{action.id} --help")
         )
     if template:
         result = await shape(call, page, template, scope, status, result)
     if not result.status and not result.text and not (result.text is None and call.fetched):
-        result = replace(result, status="Done." if not action.is_http else f"Done: HTTP {status}.")
+        result = result._replace(status="Done." if not action.is_http else f"Done: HTTP {status}.")
     hints = tuple(re.sub(r"^(\W*)/act\.", rf"\1{prefix}", hint) for hint in result.hints)
-    return replace(result, keep=bool(call.fetched), hints=hints)
+    return result._replace(keep=bool(call.fetched), hints=hints)
 
 
 def _without_dry_run(action: Action, args: str) -> tuple[str, bool]:
@@ -174,7 +173,7 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
         error = status_error(response, call.services.secrets.mask)
         failure = View(error.message, code=error.code, hints=error.hints)
         if response.body.size > len(error.message):
-            failure = replace(failure, raw=as_utf8(response), media=response.media, omits=True)
+            failure = failure._replace(raw=as_utf8(response), media=response.media, omits=True)
         return response.status, failure
     # Links resolve against the reply's address, but its query may hold a key.
     base = response.url.partition("?")[0]
@@ -205,8 +204,8 @@ async def _run_program(bound: Bound) -> tuple[int, View]:
     status = await run(process, call.guard, page.origin, stdout, stderr)
     via = via_of(Origin(Kind.DATA))
     view = View(text=None, form=Form.OUTPUT, raw=stdout.body(), after=stderr.body(), via=via)
-    return status, replace(
-        view, status=f"Exit status {status}.", code=f"EXIT_{status}"
+    return status, view._replace(
+        status=f"Exit status {status}.", code=f"EXIT_{status}"
     ) if status else view
 
 

@@ -3,7 +3,6 @@
 import logging
 import sqlite3
 import time
-from dataclasses import replace
 from functools import partial
 
 from string_runtime.body import Body, off_loop
@@ -96,17 +95,17 @@ async def prepare(call: Call, view: View) -> View:
         return view
     clean = await masked(call, text)
     if clean is not text:
-        view = replace(view, read=None)
+        view = view._replace(read=None)
     if view.raw is not None and not view.address:
-        view = replace(view, raw=clean if view.raw is text else await masked(call, view.raw))
+        view = view._replace(raw=clean if view.raw is text else await masked(call, view.raw))
         view = await hold_raw(call, view) if view.keep or view.omits else view
     hints = view.hints
     if view.omits and view.address and not any(view.address in hint for hint in hints):
         hints = (f"/open {view.address}", *hints)
     mask = call.services.secrets.mask
     after = await _stderr(call, as_body(view.after)) if view.after else ""
-    return replace(
-        view, status=mask(view.status), text=clean, after=after, hints=tuple(map(mask, hints))
+    return view._replace(
+        status=mask(view.status), text=clean, after=after, hints=tuple(map(mask, hints))
     )
 
 
@@ -120,7 +119,7 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
     """`jq` and `>` see the raw result, and the other filters its text. A failure stays one."""
     wants_raw = not step.filters or step.filters[0].raw
     if view.code and (wants_raw or any(each.raw for each in step.filters)):
-        return replace(view, status=view.status + " Nothing was saved." * bool(step.destination))
+        return view._replace(status=view.status + " Nothing was saved." * bool(step.destination))
     if view.text is None and not wants_raw:
         view = await render_result(call, view)
         # A shortcut means nothing in a file, so a program's text is saved with its URLs.
@@ -132,7 +131,7 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
 
         body = await off_loop(body.size, partial(record_lines, body))
     if view.keep and view.raw is not None:
-        view = await hold_raw(call, replace(view, raw=await masked(call, view.raw)))
+        view = await hold_raw(call, view._replace(raw=await masked(call, view.raw)))
     try:
         for each in step.filters:
             body = await each.apply(body)

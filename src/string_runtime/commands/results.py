@@ -1,7 +1,6 @@
 """Rendering a result: data becomes compact Markdown, and the links in text become shortcuts."""
 
 import asyncio
-from dataclasses import replace
 
 from string_runtime.body import MIB, Body, off_loop
 from string_runtime.commands.call import Call
@@ -50,7 +49,7 @@ async def hold_raw(call: Call, view: View) -> View:
     number = await call.services.held.hold(
         call.topic, view.raw, view.media, view.base, view.via, aside=bool(view.code)
     )
-    return replace(view, address=f"@out-{number}")
+    return view._replace(address=f"@out-{number}")
 
 
 async def converted(view: View) -> Body:
@@ -65,9 +64,9 @@ async def render_result(call: Call, view: View) -> View:
     """`view` with its `raw` rendered as its `text`. All that a result says is inert."""
     raw = await masked(call, as_body(view.raw))
     origin = decode_origin(view.via) if view.via else Origin(Kind.DATA)
-    view, text = replace(view, raw=raw), raw
+    view, text = view._replace(raw=raw), raw
     if view.media in CONVERTED:
-        view, text = replace(view, omits=True, form=Form.MARKDOWN), await converted(view)
+        view, text = view._replace(omits=True, form=Form.MARKDOWN), await converted(view)
     elif data := await off_loop(raw.size, lambda: present_data(raw, view.media, budget(call))):
         view = await hold_raw(call, view) if data.omits else view
         images = (data.image,) if data.image else view.images
@@ -76,8 +75,7 @@ async def render_result(call: Call, view: View) -> View:
         else:
             hints = (f"/open {view.address} | jq {quote(data.jq or '.')}",) * data.omits
         hints += view.hints
-        return replace(
-            view,
+        return view._replace(
             text=data.text,
             form=Form.MARKDOWN,
             images=images,
@@ -89,10 +87,10 @@ async def render_result(call: Call, view: View) -> View:
 
         text = await off_loop(text.size, lambda: clean(raw))
     if text.size > _LINKED_UP_TO or view.form is Form.TEXT:
-        return replace(view, text=text)
+        return view._replace(text=text)
     linker = Linker(call, view.base, origin)
     document = await off_loop(text.size, lambda: parse(text.read(), inert=True))
     shown = await off_loop(text.size, lambda: render(document, Span(0, text.size), linker))
     media = view.media or (MARKDOWN if document.regions and view.form is Form.MARKDOWN else "")
     outline = (lambda: list(document.regions.values())) if media == MARKDOWN else None
-    return replace(view, text=shown, media=media, outline=outline)
+    return view._replace(text=shown, media=media, outline=outline)

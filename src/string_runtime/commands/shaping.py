@@ -47,16 +47,16 @@ async def shape(
 ) -> View:
     raw = await masked(call, as_body(result.raw))
     if raw.size > PAGE_LIMIT:
-        return replace(result, status="The result is over 50 MiB, so it is shown as it is.")
+        return result._replace(status="The result is over 50 MiB, so it is shown as it is.")
     body = await off_loop(raw.size, lambda: _read(raw, result.form))
     if isinstance(body, str) and result.media in CONVERTED:
-        body = (await converted(replace(result, raw=raw))).text().rstrip()
+        body = (await converted(result._replace(raw=raw))).text().rstrip()
     elif is_binary(raw.read(0, SAMPLE)) and any(
         "{Response.body" in step.text for step in template.all("print")
     ):
         return result
     if isinstance(body, str) and body and reads_fields(template):
-        return replace(result, status="The app expected JSON, so the result is shown as it is.")
+        return result._replace(status="The app expected JSON, so the result is shown as it is.")
     mask = call.services.secrets.mask
 
     def bind(name: str, value: str | tuple[str, ...], numbered: bool, fetched: bool) -> str:
@@ -76,15 +76,15 @@ async def shape(
     except StringError as error:
         # The action did run, so its result is kept within reach.
         message = f"The action ran, but: {error.message}"
-        return replace(result, status=message, code=error.code, hints=error.hints)
+        return result._replace(status=message, code=error.code, hints=error.hints)
     for name, value in shaped.variables.items():
         call.services.topics.set_variable(call.topic, owner_of(page), name, Body.of(value).text())
     text = await off_loop(len(shaped.text), lambda: _render(call, page, shaped, result))
     form = result.form if isinstance(body, str) else Form.MARKDOWN
     said = "" if text else "\n".join(written)
-    view = replace(result, status=said, text=text, raw=raw, form=form, hints=tuple(shaped.hints))
+    view = result._replace(status=said, text=text, raw=raw, form=form, hints=tuple(shaped.hints))
     if body and shaped.fields == {False} and not shaped.saved:
-        return replace(view, status="The reply has no field that the app reads.", omits=True)
+        return view._replace(status="The reply has no field that the app reads.", omits=True)
     return view
 
 

@@ -74,7 +74,7 @@ async def send(call: Call) -> View:
             if not shell.running:
                 ending = await finish_turn(call, shell)
                 cause = f"Not sent, since the program had stopped waiting. {ending.status}"
-                return replace(ending, status=cause, code=Conflict.default_code)
+                return ending._replace(status=cause, code=Conflict.default_code)
             shell.answer(text.removesuffix("\n") + "\n")
             return await finish_turn(call, shell)
     if error := await syntax_error(text):
@@ -85,7 +85,7 @@ async def send(call: Call) -> View:
     async with shell.turn:
         shell.start(text)
         view = await finish_turn(call, shell)
-    return replace(view, status=view.status + note) if note else view
+    return view._replace(status=view.status + note) if note else view
 
 
 async def finish_turn(call: Call, shell: "Shell") -> View:
@@ -98,7 +98,7 @@ async def finish_turn(call: Call, shell: "Shell") -> View:
         raise
     if outcome.status is None:
         status = "Waiting for input: your next message is the answer."
-        return replace(await _view(status, outcome.output, 0), hints=("//eof", "//interrupt"))
+        return (await _view(status, outcome.output, 0))._replace(hints=("//eof", "//interrupt"))
     shells(call).save(call.topic, shell.cwd, running=not outcome.ended)
     return await _view(_status(shell, outcome), outcome.output, outcome.status)
 

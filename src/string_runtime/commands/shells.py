@@ -1,6 +1,5 @@
 """The shell verbs: `/exec`, the `//` verbs of a `bash:NAME` topic, and the `bash` hub."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from string_runtime.commands.bounding import RUNNING
@@ -73,7 +72,7 @@ async def _interrupt(call: Call) -> View:
             view = await finish_turn(call, shell)
     if view.code == RUNNING:
         return view
-    return replace(view, status=f"Interrupted. {view.status}", code=None)
+    return view._replace(status=f"Interrupted. {view.status}", code=None)
 
 
 async def _end_input(call: Call) -> View:

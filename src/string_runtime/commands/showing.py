@@ -1,7 +1,6 @@
 """The view of a page: whole, one block, or a range of its lines."""
 
 from bisect import bisect_right
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -42,7 +41,7 @@ async def show(call: Call, page: Page, verb: str = "Opened") -> View:
         raw=source.original or source.body,
         media=source.media,
         base=source.uri,
-        via=via_of(replace(page.origin, kind=Kind.DATA)),
+        via=via_of(page.origin._replace(kind=Kind.DATA)),
         address=quote(page.label) if page.path or page.is_held or page.document else "",
         hints=source.hints,
     )
@@ -104,21 +103,20 @@ async def _show_document(call: Call, page: Page, document: Document, view: View)
         aside = parse(page.source.aside.encode(), inert=True)
         linker = Linker(call, page.source.uri, page.origin)
         text = render(aside, Span(0, len(aside.source)), linker)
-        return replace(view, text=text, raw=Body.of(aside.source), hints=())
+        return view._replace(text=text, raw=Body.of(aside.source), hints=())
     if not (span := block_span(page, document)):
         if page.path or page.is_held or page.origin.kind is not Kind.DATA:
             raise missing_block(page, document)
-        view = replace(view, status=f"Opened {page.label}, which has no #{page.block}")
-        page, span = replace(page, block=""), Span(0, len(document.source))
+        view = view._replace(status=f"Opened {page.label}, which has no #{page.block}")
+        page, span = page._replace(block=""), Span(0, len(document.source))
     if page.block:
         await declare_links(call, page)
-        view = replace(view, raw=Body.of(document.source[slice(*span)]), hints=())
+        view = view._replace(raw=Body.of(document.source[slice(*span)]), hints=())
     above = "" if page.block else "\n".join(await banner(call, page, document))
     text = await render_part(call, page, document, span)
     if page.path and _is_file(page):
-        view = replace(view, read=_note_shown(call, page, page.path, span, text))
-    return replace(
-        view,
+        view = view._replace(read=_note_shown(call, page, page.path, span, text))
+    return view._replace(
         text=f"{above}\n\n{text}".rstrip() if above else text,
         hints=_page_hints(page, document, text) + view.hints,
         outline=lambda: regions_in(document, span),
@@ -153,8 +151,8 @@ def _show_other(call: Call, page: Page, view: View) -> View:
     much_data = page.source.media and body.size > _DATA_FILE_BUDGETS * budget(call)
     as_it_is = page.is_held or (page.path and not much_data)
     if as_it_is and not is_binary(body.read(0, SAMPLE)):
-        return replace(view, text=body, form=Form.TEXT, read=token)
-    return replace(view, text=None, form=Form.TEXT, sample=page.path is not None)
+        return view._replace(text=body, form=Form.TEXT, read=token)
+    return view._replace(text=None, form=Form.TEXT, sample=page.path is not None)
 
 
 async def _show_range(call: Call, page: Page, view: View) -> View:
@@ -175,8 +173,8 @@ async def _show_range(call: Call, page: Page, view: View) -> View:
     elif offsets := BYTE_RANGE.fullmatch(page.block):
         span = byte_span(body, offsets)
     raw = body.slice(*span)
-    view = replace(view, status=status, raw=raw, media="", hints=(), roomy=bool(lines))
-    view = view if raw.size == body.size else replace(view, address="")
+    view = view._replace(status=status, raw=raw, media="", hints=(), roomy=bool(lines))
+    view = view if raw.size == body.size else view._replace(address="")
     if rendered:
-        return replace(view, text=await render_part(call, page, rendered, span))
-    return replace(view, text=raw, form=Form.TEXT, read=token if body is whole else None)
+        return view._replace(text=await render_part(call, page, rendered, span))
+    return view._replace(text=raw, form=Form.TEXT, read=token if body is whole else None)

@@ -3,7 +3,6 @@
 import asyncio
 import textwrap
 import time
-from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 from string_runtime.body import Body
@@ -39,7 +38,7 @@ class _Indexes:
 
 async def find_on_site(call: Call, words: str, url: str) -> View:
     page = await _start(call, web_address(url))
-    origin = replace(page.origin, kind=Kind.DATA)
+    origin = page.origin._replace(kind=Kind.DATA)
     index = await _index(call, page, origin)
     if not (found := index.search(words, _ROWS)):
         if not len(index):

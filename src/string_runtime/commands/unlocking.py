@@ -1,24 +1,23 @@
 """Secrets that an update locked are opened only by a person's yes."""
 
-from collections.abc import Mapping
-
 from string_runtime.commands.call import Call
+from string_runtime.commands.owners import stored_for
 from string_runtime.commands.packages import registry
+from string_runtime.commands.page import Page
 from string_runtime.errors import Conflict
-from string_runtime.packages.registry import Package
 from string_runtime.sfmd.action import Action
 from string_runtime.trust.effects import Confirm
 from string_runtime.trust.guard import ApprovalRequired
 from string_runtime.trust.origin import CALLER
-from string_runtime.trust.secrets import Owner, Stored
+from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Updates
 
 
-async def unlock(
-    call: Call, package: Package, action: Action, stored: Mapping[str, Stored]
-) -> None:
+async def unlock(call: Call, page: Page, action: Action) -> None:
     """Returns once `action` may have its secrets. A program gets them all, named or not."""
-    secrets = {name for name, entry in stored.items() if not entry.plain}
+    if not (package := page.package) or (action.is_http and not action.dollar_names):
+        return
+    secrets = {name for name, entry in stored_for(call, page).items() if not entry.plain}
     if not (secrets & action.dollar_names if action.is_http else secrets):
         return
     updates = Updates(call.services.database)

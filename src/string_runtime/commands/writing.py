@@ -16,6 +16,7 @@ from string_runtime.files.mark import ALL, Lines, Mark, Version, overlap
 from string_runtime.files.marks import SNAPSHOT_LIMIT
 from string_runtime.files.splice import Shift, Splice, count_lines
 from string_runtime.files.text import Text
+from string_runtime.paths import joined, real_path
 from string_runtime.sfmd.words import quote
 from string_runtime.trust.effects import Read, Write
 from string_runtime.trust.masking import refuse_masks
@@ -45,7 +46,7 @@ def note_read(call: Call, path: Path, body: Body, lines: tuple[int, int] | None 
     marks, content = editor(call.services).marks, body.read()
     if marks.is_settled(call.topic.id, path, content):
         return ""
-    real = Path(os.path.realpath(path))
+    real = joined(real_path(path))
     token = note_version(call, real, Version(digest(content)), content, lines)
     if not token and real == path:
         marks.settle(call.topic.id, path, content)
@@ -116,7 +117,7 @@ async def opened(
     if effect is Write and os.path.exists(path):
         # A diff, a conflict or a failed match shows what the file holds.
         await call.guard.check(Read(path), origin)
-    real = Path(os.path.realpath(path))
+    real = joined(real_path(path))
     async with editor(call.services).lock(real):
         size = real.stat().st_size if real.exists() else 0
         yield await off_loop(size, lambda: DiskFile.read(real, call.label(path)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from string_runtime.body import off_loop
+from string_runtime.body import Body, off_loop
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.packages.contents import list_folder
 from string_runtime.packages.fetcher import successful
@@ -129,7 +129,7 @@ def _check_is_page(offer: Offer) -> None:
 
 def _json_fault(data: bytes) -> str:
     try:
-        parse_json(data)
+        parse_json(Body.of(data).text())
     except ValueError as error:
         return f"valid JSON: {error}"
     return ""

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from string_runtime.errors import NotFound
@@ -25,8 +24,7 @@ _DECLARED_AT = f"""{_SELECT} AND link != '' AND EXISTS (
 )"""
 
 
-@dataclass(frozen=True, slots=True)
-class Package:
+class Package(NamedTuple):
     """An installed app or tool.
 
     source:      Where it came from, in one spelling. Its secrets are bound to this.

@@ -1,6 +1,7 @@
 """The daemon's process. `client.launch` runs it, with the lock taken and the socket open."""
 
 import contextlib
+import gc
 import logging
 import os
 import resource
@@ -10,6 +11,8 @@ import sys
 from pathlib import Path
 
 _WANTED_DESCRIPTORS = 4096
+# Reading one page makes thousands of objects that die with the command, and none needs collecting.
+_YOUNG_OBJECTS = 20_000
 
 
 def main(root: str, mode: str, lock: str, listener: str) -> None:
@@ -18,6 +21,7 @@ def main(root: str, mode: str, lock: str, listener: str) -> None:
     for descriptor in (lock, listener):
         os.set_inheritable(int(descriptor), False)
     _forget_launcher()
+    gc.set_threshold(_YOUNG_OBJECTS)
 
     import uvloop
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY")
 TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "object", "file")
@@ -91,7 +92,7 @@ class Credential:
     scopes: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Action:
     """
     verb:       An HTTP method, `CLI` or `MCP`.
@@ -127,7 +128,7 @@ class Action:
             return ()
         return (self.target, *(value for _, value in self.headers), self.body or "")
 
-    @property
+    @cached_property
     def dollar_names(self) -> frozenset[str]:
         defaults = (each.default or "" for each in self.parameters if each.expands)
         texts = (*self.templates, *defaults)
@@ -135,7 +136,7 @@ class Action:
         signing = {name for way in self.auth for each in way for name in each.variables}
         return frozenset(filter(None, named | signing))
 
-    @property
+    @cached_property
     def placeholders(self) -> frozenset[str]:
         parts = (part for text in self.templates for part in TEMPLATE_PART.finditer(text))
         return frozenset(part["name"] for part in parts if part["name"])

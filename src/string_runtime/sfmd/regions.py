@@ -12,12 +12,13 @@ from string_runtime.sfmd.scan import Heading, Spans
 
 _MARKER = re.compile(rb"<!-- ?([#/])([\w-]+) ?-->[ \t]*\r?$", re.MULTILINE)
 _EXPLICIT_ID = re.compile(r"(?:\[\])?\{#([\w-]+)\}")
+_NOT_IN_SLUG = re.compile(r"[^\w\s-]")
 _LONGEST_SLUG = 80
 
 
 def slug(text: str) -> str:
     text = text.lower() if text.isascii() else unicodedata.normalize("NFC", text).lower()
-    return "-".join(re.sub(r"[^\w\s-]", "", text).split())
+    return "-".join(_NOT_IN_SLUG.sub("", text).split())
 
 
 def marked_blocks(

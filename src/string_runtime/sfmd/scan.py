@@ -17,6 +17,7 @@ _BARE_URL = re.compile(
 _URL_END = re.compile("[\u2010-\u206f\u3000-\u303f\uff00-\uff20\xa0\ufffd]")
 _ESCAPE = re.compile(r"\\(\W|_)")
 _NAMED = re.compile(rb"@([\w-]+)(?:[ \t]|\xc2\xa0)+(?=\S)")
+_SHORTCUT = re.compile(r"@[\w-]+")
 _URL_LABEL = re.compile(rb"https?://\S+")
 _VERBATIM_HTML = re.compile(rb"\s*<(?:pre|script|style|textarea)\b", re.IGNORECASE)
 
@@ -147,7 +148,7 @@ class _Scanner:
             end += 2
         first = start + 1 + image
         label: Span | None = Span(first, last := inner_end or first)
-        name = detail["id"][1:] if re.fullmatch(r"@[\w-]+", detail["id"]) else None
+        name = detail["id"][1:] if _SHORTCUT.fullmatch(detail["id"]) else None
         if kind == "Autolink" or _URL_LABEL.fullmatch(self.source, first, last):
             label = None
         elif kind == "Inline" and (named := _NAMED.match(self.source, first, last)):

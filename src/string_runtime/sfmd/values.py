@@ -16,12 +16,20 @@ class Number(str):
 Value: TypeAlias = "str | Number | bool | tuple[str, ...] | list[Value] | dict[str, Value] | None"
 
 
-def parse_json(text: str | bytes) -> Value:
+def _not_json(constant: str) -> Value:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=_not_json, strict=False
+)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
+def parse_json(text: str) -> Value:
     """Raises ValueError for anything that is not JSON."""
     try:
-        value: Value = json.loads(
-            text, parse_int=Number, parse_float=Number, parse_constant=_not_json, strict=False
-        )
+        value: Value = _DECODER.decode(text)
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
     return value
@@ -36,21 +44,19 @@ def parse_toml(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-def _not_json(constant: str) -> Value:
-    raise ValueError(f"{constant} is not JSON")
-
-
 def as_json(value: Value) -> str:
     match value:
         case Number():
             return value
+        case bool():
+            return "true" if value else "false"
         case dict():
             members = (f"{as_json(key)}:{as_json(item)}" for key, item in value.items())
             return "{" + ",".join(members) + "}"
         case list() | tuple():
             return "[" + ",".join(map(as_json, value)) + "]"
         case _:
-            return json.dumps(value, ensure_ascii=False)
+            return _ENCODER.encode(value)
 
 
 def as_text(value: Value) -> str:

@@ -1,6 +1,5 @@
 """HTML and PDF as inert Markdown. The libraries for each are imported on first use."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
@@ -36,7 +35,7 @@ def from_page(source: Source, page: "Page") -> Source:
     note = "from HTML that needs JavaScript" if page.scripted else "from HTML"
     converted = _converted(source, page.markdown, note)
     hints = (*source.hints, "/open #aside") if page.aside else source.hints
-    return replace(converted, hints=hints, aside=page.aside, anchors=page.anchors)
+    return converted._replace(hints=hints, aside=page.aside, anchors=page.anchors)
 
 
 def _from_pdf(source: Source) -> Source:
@@ -51,11 +50,11 @@ def _from_pdf(source: Source) -> Source:
     note = f"PDF, {counted(len(pages), 'page')}"
     if not any(pages):
         note += " without text; a scan needs OCR"
-    return replace(_converted(source, bytes(markdown[:-1]), note), anchors=tuple(anchors))
+    return _converted(source, bytes(markdown[:-1]), note)._replace(anchors=tuple(anchors))
 
 
 def _converted(source: Source, markdown: bytes, note: str) -> Source:
-    origin = replace(source.origin, kind=Kind.DATA, uri=source.uri)
+    origin = source.origin._replace(kind=Kind.DATA, uri=source.uri)
     body = Body.of(markdown)
     return Source(source.uri, body, MARKDOWN, origin, source.body, note, source.hints)
 

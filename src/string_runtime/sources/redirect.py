@@ -1,6 +1,5 @@
 """The request that a redirect asks for (RFC 9110, section 15.4)."""
 
-from dataclasses import replace
 from urllib.parse import urljoin
 
 from string_runtime.errors import NotAllowed
@@ -34,4 +33,4 @@ def follow(request: Request, response: Response) -> Request:
             )
         kept = () if request.credentials else _HARMLESS
         headers = tuple(pair for pair in headers if pair[0].lower() in kept)
-    return replace(request, method=method, url=url, headers=headers, body=body)
+    return request._replace(method=method, url=url, headers=headers, body=body)

@@ -1,7 +1,7 @@
 """An HTTP request and its reply, as plain values."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, urljoin, urlsplit
 
 from string_runtime.body import PAGE_LIMIT, Body
@@ -12,8 +12,7 @@ Headers = tuple[tuple[str, str], ...]
 _CHARSET = re.compile(r""";\s*charset\s*=\s*["']?([\w.:-]+)""", re.IGNORECASE | re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(NamedTuple):
     """One request, before any redirect.
 
     url:         Already encoded, and sent as it is.
@@ -31,8 +30,7 @@ class Request:
     credentials: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(NamedTuple):
     """The reply at the end of any redirects.
 
     url:     The address that gave it.

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from string_runtime.body import Body
@@ -62,7 +62,7 @@ def read_reply(response: Response) -> Served:
         return Served(response.url, convert(source))
     if media not in HTML:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
-        source = replace(source, body=as_utf8(response))
+        source = source._replace(body=as_utf8(response))
         return Served(response.url, source, negotiated=varies and media == MARKDOWN)
     from string_runtime.sources.html.page import read_page
 

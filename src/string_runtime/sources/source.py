@@ -1,6 +1,6 @@
 """Content, with where it came from."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from string_runtime.body import Body
 from string_runtime.trust.origin import Origin
@@ -9,8 +9,7 @@ MARKDOWN = "text/markdown"
 Anchor = tuple[str, int, int]
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """What an address holds, ready to be shown.
 
     uri:       The final address, against which links resolve: `file://…` or `http(s)://…`.

@@ -7,7 +7,6 @@ request, which is never skipped: a copy is reused only when the server says that
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from urllib.parse import urljoin
 
 from string_runtime.body import MIB, off_loop
@@ -122,7 +121,7 @@ class Web:
         if kept := self._copies.get(url):
             tag, copy = kept
             response = await get(
-                replace(request, headers=(*_ACCEPT, ("If-None-Match", tag))), origin
+                request._replace(headers=(*_ACCEPT, ("If-None-Match", tag))), origin
             )
             if response.status == 304 and response.url == copy.url:
                 return response, copy

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +60,7 @@ class Confirm:
 Effect = Use | Read | Write | Spawn | Send | Install | Change | Confirm
 
 
-@dataclass(frozen=True, slots=True)
-class Intent:
+class Intent(NamedTuple):
     """The command behind an effect.
 
     text:        As it was typed, with its body.

@@ -54,8 +54,8 @@ class Guard:
     async def begin_action(self, origin: Origin, source: str, action: str, read_only: bool) -> None:
         # Only an installed copy stays as it was when somebody chose to trust it.
         reads_only = read_only and origin.kind is Kind.INSTALLED
-        self.intent = replace(
-            self.intent, app=origin.app or "", source=source, action=action, reads_only=reads_only
+        self.intent = self.intent._replace(
+            app=origin.app or "", source=source, action=action, reads_only=reads_only
         )
         self.origin = origin.kind
         await self._apply_policy(Use())

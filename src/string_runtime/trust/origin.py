@@ -1,9 +1,9 @@
 """Where a document came from, which decides what it may do."""
 
 import json
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 
 class Kind(StrEnum):
@@ -15,8 +15,7 @@ class Kind(StrEnum):
     DATA = "data"  # converted HTML or PDF, or response data
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     """`private` records that `uri` was itself served from a private address.
 
     Only then may the document reach its own origin there: a public name that later resolves to a

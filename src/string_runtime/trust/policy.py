@@ -6,7 +6,7 @@ strictest verdict wins. So a project's file can only tighten.
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -38,8 +38,7 @@ class Verdict(NamedTuple):
 ALLOWED = Verdict("allow")
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
+class Policy(NamedTuple):
     """`files` begins with the user's own. `home` is the OS user's, and `agent_home` the agent's."""
 
     root: Path
@@ -67,13 +66,11 @@ class Policy:
             self.root, self.agent_home, self.outside_homes, effect
         ):
             return Verdict("deny", "the guard on String's own state")
-        verdicts = [
-            self._judge(file, effect, intent)
-            for file in self.files
-            if file.rules or file.mode != "open"
-        ]
-        verdicts.append(Verdict("ask", "String itself") if isinstance(effect, Confirm) else ALLOWED)
-        return max(verdicts, key=lambda verdict: DECISIONS.index(verdict.decision))
+        strictest = Verdict("ask", "String itself") if isinstance(effect, Confirm) else ALLOWED
+        for file in reversed(self.files):
+            if file.rules or file.mode != "open":
+                strictest = max(self._judge(file, effect, intent), strictest, key=_strictness)
+        return strictest
 
     def gives_network(self, intent: Intent) -> bool:
         """A sandbox has the network only where the user's file allows it and no file denies it."""
@@ -122,6 +119,10 @@ class Policy:
         return isinstance(effect, Change)
 
 
+def _strictness(verdict: Verdict) -> int:
+    return DECISIONS.index(verdict.decision)
+
+
 def _only_reads(effect: Effect, intent: Intent) -> bool:
     match effect:
         case Spawn():
@@ -146,8 +147,8 @@ def load_policy(
     """The files as they are now."""
     if mode not in MODES:
         raise Denied(f"The mode must be one of {', '.join(MODES)}.")
-    own_path, project_paths = _paths(root, workspace)
-    own = _read(own_path) or PolicyFile(Path(own_path))
+    absent, project_paths = _paths(root, workspace)
+    own = _read(str(absent.path)) or absent
     if MODES.index(mode) > MODES.index(own.mode):
         own = replace(own, mode=mode)
     return Policy(
@@ -156,12 +157,13 @@ def load_policy(
 
 
 @lru_cache(maxsize=64)
-def _paths(root: Path, workspace: Path | None) -> tuple[str, list[str]]:
+def _paths(root: Path, workspace: Path | None) -> tuple[PolicyFile, list[str]]:
+    """The user's file as it counts while there is none, and where a project's may be."""
     folders = (workspace, *workspace.parents) if workspace else ()
     projects = [
         f"{folder / '.string' / POLICY}" for folder in folders if folder / ".string" != root
     ]
-    return f"{root / POLICY}", projects
+    return PolicyFile(root / POLICY), projects
 
 
 def _read(path: str) -> PolicyFile | None:

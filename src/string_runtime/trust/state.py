@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 from string_runtime.paths import real_path
@@ -45,8 +46,9 @@ def _is_another_name(root: Path, path: Path) -> bool:
     """A hard link to state, or the file behind a policy that is a symbolic link."""
     if not os.path.exists(path):
         return False
-    guarded = [root / "policy.toml", root / "config.json"]
-    guarded += (Path(f"{folder}{name}") for folder in path.parents for name in _PROJECT_FILES)
+    guarded = [f"{root}/policy.toml", f"{root}/config.json"]
+    folders = accumulate(path.parts[:-1], os.path.join)
+    guarded += (folder + name for folder in folders for name in _PROJECT_FILES)
     if path.stat().st_nlink > 1:
-        guarded += root.rglob("*")
-    return any(os.path.exists(each) and os.path.samefile(each, path) for each in guarded)
+        guarded += map(str, root.rglob("*"))
+    return any(os.access(each, os.F_OK) and os.path.samefile(each, path) for each in guarded)

@@ -41,8 +41,7 @@ class Image:
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """The uncut answer to one command.
 
     status:   The runtime's own first line.

@@ -125,10 +125,12 @@ class Reader:
         self.blocks.append(Block(kind, text, size, linked, self._box, self._nests, anchors))
 
     def _open(self, tag: str, attributes: Attributes) -> Box:
-        get = attributes.get
-        hidden = ("style" in attributes or "hidden" in attributes) and is_hidden(attributes)
-        names = get("role") or "", get("class") or "", get("id") or ""
-        self._box = box = Box(tag, self._box, len(self.blocks), 0, *names, hidden)
+        self._box = box = Box(tag, self._box, len(self.blocks))
+        if attributes:
+            box.role = attributes.get("role") or ""
+            box.classes = attributes.get("class") or ""
+            box.id = attributes.get("id") or ""
+            box.hidden = ("style" in attributes or "hidden" in attributes) and is_hidden(attributes)
         self.boxes.append(box)
         return box
 

@@ -1,6 +1,6 @@
 """A result that is data, as a model should see it."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from string_runtime.body import MIB, Body, describe_size
 from string_runtime.sfmd.values import Value, as_json
@@ -28,8 +28,7 @@ _GAP = "\n\n"
 _SMALL_RECORD = 10
 
 
-@dataclass(frozen=True, slots=True)
-class DataView:
+class DataView(NamedTuple):
     """text:    Uncut Markdown, or minified JSON where that is shorter.
     omits:   The body holds something that `text` does not.
     partial: `text` has only the first rows, so a search must go to the body.
