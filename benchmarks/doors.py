@@ -1,16 +1,23 @@
 """What the doors cost beside their peers: start-up, a call, memory and the tool's tokens.
 
-String runs from a wheel of this checkout, as a user would have it.
+    [STRING_CORPUS=…] python -m benchmarks.doors
+
+String runs from a wheel of this checkout, as a user would have it. The row of web pages needs the
+corpus.
 """
 
+import itertools
 import json
+import os
 import statistics
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks import peers
+from markdown_it import MarkdownIt
+
+from benchmarks import openapi, peers, web_mcp
 from benchmarks.loopback import serving
 from benchmarks.measure import (
     Scratch,
@@ -22,6 +29,7 @@ from benchmarks.measure import (
     seconds,
     tokens,
 )
+from string_runtime.sfmd.parse import parse
 
 Row = tuple[str, float, str, float]
 
@@ -102,6 +110,27 @@ def _cli_rows(scratch: Scratch, spec: Path, env: Mapping[str, str]) -> Iterator[
     yield "Cold CLI call, a 5 KB file (ms)", string_ms, peer, peer_ms
 
 
+def _mcporter_rows(scratch: Scratch, env: Mapping[str, str]) -> Iterator[Row]:
+    """It too has a daemon, which keeps the file server alive between calls."""
+    folder = scratch.workspace
+    command, *args = peers.server_filesystem(folder)
+    server = {"command": command, "args": args, "lifecycle": "keep-alive"}
+    config = folder / "mcporter.json"
+    config.write_text(json.dumps({"mcpServers": {"files": server}, "imports": []}), "utf-8")
+    mcporter = [peers.node(), peers.node_peer("mcporter") / "mcporter/dist/cli.js"]
+    mcporter += ["--config", config]
+    read = [*mcporter, "call", "files.read_text_file", f"path={folder / 'page.md'}"]
+    works = {
+        "string": _runner([scratch.program, "/open page.md"], scratch.env, folder),
+        "mcporter": _runner(read, env, folder),
+    }
+    try:
+        took = medians_ms(works, 15, 2)
+    finally:
+        _runner([*mcporter, "daemon", "stop"], env, folder)()
+    yield "Warm CLI call, a 5 KB file (ms)", took["string"], "mcporter", took["mcporter"]
+
+
 def _start_rows(scratch: Scratch, env: Mapping[str, str]) -> Iterator[Row]:
     bare = peers.bare_sdk_server(Path(scratch.program).with_name("python"))
     files = peers.server_filesystem(scratch.workspace)
@@ -151,18 +180,54 @@ def _definition_tokens(server: StdioServer) -> int:
     return sum(tokens(json.dumps(tool, separators=(",", ":"))) for tool in tools)
 
 
+def _web_rows() -> Iterator[Row]:
+    if os.environ.get("STRING_CORPUS"):
+        times = web_mcp.page_times(every=40, runs=1)
+        ours, peer = (statistics.median(t[name] for t in times) for name in ("ours", "theirs"))
+        yield "HTML page over MCP (ms)", ours, "mcp-server-fetch", peer
+
+
+def _parser_rows() -> Iterator[Row]:
+    """Of this manual. Each run ends it differently, since String remembers what it has parsed."""
+    manual = b"\n".join(path.read_bytes() for path in sorted(peers.REPOSITORY.glob("docs/*.md")))
+    page, runs, peer = (manual * 9)[:200_000], itertools.count(), MarkdownIt().enable("table")
+    works = {
+        "string": lambda: parse(b"%s%d" % (page, next(runs))),
+        "peer": lambda: peer.parse(page.decode(errors="replace")),
+    }
+    took = medians_ms(works, 11, 1)
+    yield "Parse 200 KB of Markdown (ms)", took["string"], "markdown-it-py", took["peer"]
+
+
+def _memory_with_apps(scratch: Scratch) -> Iterator[tuple[str, float]]:
+    """The daemon's, with a host attached that searches them, calls one and opens them all."""
+    with scratch.mcp() as host:
+        for number, description in enumerate(openapi.listed()):
+            host.call("string", topic="main", cmd=f"/install '{description}' --as app{number}")
+    for moment in ("after installing them", "after a restart"):
+        with scratch.mcp() as host:
+            commands = ["/find send a message", "/tool:tides.tide Brest"]
+            for command in (*commands, *(f"/open app:app{n}" for n in range(number + 1))):
+                host.call("string", topic="main", cmd=command)
+            yield f"With {number + 1} imported apps, {moment}", resident_mib(scratch.pid)
+        scratch.run("--daemon", "stop")
+
+
 def main() -> None:
     with scratch_daemon(peers.installed_string()) as scratch, _tide_service(scratch) as spec:
         env = peers.peer_environment(scratch.root.parent / "home")
         (scratch.workspace / "page.md").write_text(_PAGE, encoding="utf-8")
-        rows = [
-            *_cli_rows(scratch, spec, env),
-            *_start_rows(scratch, env),
-            *_call_rows(scratch, spec, env),
-        ]
-        header = ("Work", "String", "Peer", "Its figure", "String / peer")
-        print_table(header, ((*row, row[1] / row[3]) for row in rows))
-        print(f"The daemon then held {resident_mib(scratch.pid):.0f} MiB.")
+        rows = itertools.chain(
+            _cli_rows(scratch, spec, env),
+            _mcporter_rows(scratch, env),
+            _start_rows(scratch, env),
+            _call_rows(scratch, spec, env),
+            _web_rows(),
+            _parser_rows(),
+        )
+        header = ("Work", "String", "Peer", "Its figure", "String / peer", "Peer / String")
+        print_table(header, ((*row, row[1] / row[3], row[3] / row[1]) for row in rows))
+        print_table(("The daemon", "Resident MiB"), _memory_with_apps(scratch))
 
 
 if __name__ == "__main__":

@@ -3,11 +3,11 @@
     STRING_CORPUS=… python -m benchmarks.web
 
 The converters take turns on each page, and each sees a page once. `/open` is the whole command on
-a loopback server: the request, conversion, shortcuts and the first view. It is scored on every part
-that `/more` then gives.
+a loopback server: the request, conversion, shortcuts and the first view. It is sent to a daemon, as
+the CLI and MCP send it, and to a runtime in this process. It is scored on every part that `/more`
+then gives.
 """
 
-import asyncio
 import json
 import re
 import statistics
@@ -16,12 +16,10 @@ import time
 from collections import defaultdict
 
 from benchmarks import peers
-from benchmarks.embedded import scratch_runtime
 from benchmarks.loopback import serving
-from benchmarks.measure import print_table
+from benchmarks.measure import print_table, scratch_daemon
 from benchmarks.web_corpus import Sample, mean, samples, score
-from string_runtime.commands.caller import Caller
-from string_runtime.runtime import Runtime
+from string_runtime import String
 from string_runtime.sources.html import names
 from string_runtime.sources.html.page import read_page
 
@@ -45,18 +43,17 @@ def converted(sample: Sample) -> Result:
     return text, time.perf_counter() - start
 
 
-async def opened(runtime: Runtime, url: str, topic: str) -> Result:
-    caller = Caller(env={})
+def opened(string: String, url: str, topic: str) -> Result:
     start = time.perf_counter()
-    reply = await runtime.execute(topic, f"/open {url}", caller)
+    reply = string.execute(topic, f"/open {url}")
     took = time.perf_counter() - start
     parts = [reply.content] if reply.ok else []
     while parts and parts[-1].rpartition("\n")[2].startswith("next: /more"):
-        parts.append((await runtime.execute(topic, "/more", caller)).content)
+        parts.append(string.execute(topic, "/more").content)
     return "\n".join(_FRAME.sub("", part) for part in parts), took
 
 
-async def measure(pages: list[Sample]) -> dict[str, list[Result]]:
+def measure(pages: list[Sample]) -> dict[str, list[Result]]:
     python = peers.python_peer("trafilatura", "trafilatura==2.4.*") / "python"
     pipe = subprocess.PIPE
     command = [python, "-W", "ignore", "-c", _TRAFILATURA]
@@ -64,16 +61,18 @@ async def measure(pages: list[Sample]) -> dict[str, list[Result]]:
     with (
         subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8") as peer,
         serving({f"/{page.name}": page.html for page in pages}) as url,
+        scratch_daemon() as scratch,
+        String(root=scratch.root, env={}) as attached,
+        String(embedded=True, root=scratch.root.with_name("embedded"), env={}) as embedded,
     ):
-        async with scratch_runtime() as runtime:
-            for number, page in enumerate([pages[-1], *pages]):
-                print(json.dumps(page.html.decode(errors="replace")), file=peer.stdin, flush=True)
-                results["trafilatura"].append(json.loads(peer.stdout.readline()))
-                results["String, /open"].append(
-                    await opened(runtime, f"{url}/{page.name}", f"t{number}")
-                )
-                forget_names()
-                results["String, conversion"].append(converted(page))
+        for number, page in enumerate([pages[-1], *pages]):
+            print(json.dumps(page.html.decode(errors="replace")), file=peer.stdin, flush=True)
+            results["trafilatura"].append(json.loads(peer.stdout.readline()))
+            for name, string in (("daemon", attached), ("embedded", embedded)):
+                result = opened(string, f"{url}/{page.name}", f"t{number}")
+                results[f"String, /open, {name}"].append(result)
+            forget_names()
+            results["String, conversion"].append(converted(page))
     return {name: found[1:] for name, found in results.items()}
 
 
@@ -85,7 +84,7 @@ def forget_names() -> None:
 
 def main() -> None:
     pages = samples()
-    results = asyncio.run(measure(pages))
+    results = measure(pages)
     groups = {"all": (False, True), "held out": (True,), "fitted": (False,)}
     rows = []
     for group, sides in groups.items():

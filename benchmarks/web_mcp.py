@@ -15,17 +15,16 @@ from benchmarks.loopback import serving
 from benchmarks.measure import StdioServer, medians_ms, print_table, scratch_daemon
 from benchmarks.web_corpus import samples
 
-EVERY = 20
 
-
-def main() -> None:
-    pages = {f"/{page.name}": page.html for page in samples()[::EVERY] if page.expected}
+def page_times(every: int = 20, runs: int = 3) -> list[dict[str, float]]:
+    """For each page, `theirs` and `ours` in milliseconds."""
+    pages = {f"/{page.name}": page.html for page in samples()[::every] if page.expected}
     program = peers.python_peer("mcp-server-fetch") / "mcp-server-fetch"
     command = [str(program), "--allow-private-ips", "--ignore-robots-txt"]
     with tempfile.TemporaryDirectory() as home, serving(pages) as url, scratch_daemon() as string:
         env = peers.peer_environment(Path(home)) | {"PATH": home}
         with StdioServer(command, env) as fetch, string.mcp() as ours:
-            times = [
+            return [
                 medians_ms(
                     {
                         "theirs": partial(fetch.call, "fetch", url=url + path, max_length=8000),
@@ -33,11 +32,15 @@ def main() -> None:
                             ours.call, "string", topic="main", cmd=f"/open {url}{path}"
                         ),
                     },
-                    runs=3,
+                    runs=runs,
                     warmup=1,
                 )
                 for path in pages
             ]
+
+
+def main() -> None:
+    times = page_times()
     theirs, mine = (statistics.median(each[name] for each in times) for name in ("theirs", "ours"))
     ratios = sorted(each["theirs"] / each["ours"] for each in times)
     print_table(
