@@ -115,7 +115,7 @@ async def test_the_oldest_are_dropped_and_the_longest_cut(recording, monkeypatch
 
 async def test_clearing_and_refusals(recording):
     await recording.ok("/ls")
-    assert "1 commands in 1" in await recording.ok("export", "system")
+    assert "1 command in 1" in await recording.ok("export", "system")
     assert not (await recording("export notes.md", "system")).ok
     assert (await recording("export a.jsonl", "system", mode="read-only")).code == "DENIED"
     assert (await recording("export a.jsonl --clear", "system")).code == "INVALID_PAYLOAD"

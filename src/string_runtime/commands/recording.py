@@ -14,6 +14,7 @@ from string_runtime.commands.command import Command
 from string_runtime.commands.message import Step
 from string_runtime.commands.writing import write_file
 from string_runtime.errors import InvalidPayload
+from string_runtime.phrases import counted
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.turns import Turn, add_turn, delete_turns, read_turns
 from string_runtime.trust.effects import Change
@@ -61,7 +62,7 @@ async def export(call: Call) -> View:
     whose = call.services.database, call.caller.agent, flags.get("--session", "*")
     if "--clear" in flags:
         await call.guard.check(Change("deleting the recording"), CALLER)
-        return View(f"Deleted {delete_turns(*whose)} recorded commands.")
+        return View(f"Deleted {counted(delete_turns(*whose), 'recorded command')}.")
     if not (turns := read_turns(*whose)):
         switch = f"A person switches it on with `record = true` in {call.services.root / POLICY}."
         return View("Nothing is recorded yet." if _is_on(call) else f"Recording is off. {switch}")
@@ -69,9 +70,9 @@ async def export(call: Call) -> View:
     # A secret may have been stored since it was recorded.
     mask = call.services.secrets.masker.text
     lines = await asyncio.to_thread(Body.joined, (_json_line(chat, mask) for chat in chats))
-    count = f"{len(turns)} commands in {len(chats)} conversations"
+    count = f"{counted(len(turns), 'command')} in {counted(len(chats), 'conversation')}"
     if not files:
-        return View(text=f"{count} are recorded.", raw=lines, hints=("/export chats.jsonl",))
+        return View(text=f"Recorded: {count}.", raw=lines, hints=("/export chats.jsonl",))
     return View(f"{await write_file(call, call.path(files[0]), lines, CALLER)}: {count}")
 
 
