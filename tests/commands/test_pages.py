@@ -211,3 +211,29 @@ async def test_an_imported_app_is_listed_in_plain_words(agent, about):
     await agent.ok("/install sea.json")
     assert "\nsea — Tides by port\n" in await agent.ok("/open app")
     assert (await agent("/open app:sea")).content.endswith("next: /open PAGE.md")
+
+
+async def test_a_verb_after_edit_or_exec_is_the_next_command(agent):
+    path = agent.write("a.md", "# A\n\nold\n")
+    shown = await agent.ok("/edit a.md#a\n/exec echo ran\n/open a.md")
+    assert "[2] exit: 0\n---\nran\n[3] Opened a.md" in shown
+    assert path.read_bytes() == b"# A\n\nold\n"
+    assert "\n/open a.md\n" in await agent.ok("/exec cat <<EOF\n/open a.md\nEOF")
+
+
+async def test_grep_of_an_app_searches_all_its_files(agent):
+    agent.write("guide/more.md", "Name things well.")
+    await agent.install("guide", "[More](more.md)")
+    assert "Name things well." in await agent.ok("/grep things app:guide")
+    assert "No file guide/absent." in (await agent("/open guide/absent")).content
+
+
+async def test_much_data_opens_as_a_glance(agent):
+    agent.write("sales.csv", "day,amount\n" + "".join(f"{n},{n * 7}\n" for n in range(20000)))
+    assert len(first := await agent.ok("/open sales.csv")) < 2500
+    assert "| jq" in first
+    assert len(await agent.ok("/more")) > 7000
+
+
+async def test_find_offers_a_bundled_app_by_its_name(agent):
+    assert "/install by name: pdf\n" in await agent.ok("/find save pdf page")

@@ -74,6 +74,7 @@ SAMPLES = {
     ("app", ""): in_hub("app", "/open"),
     ("tool", ""): in_hub("tool", "/open"),
     ("", "events"): Sample("/events"),
+    ("", "events.send"): Sample("/events.send default hello", WRITES),
     ("event", ""): in_hub("event", "/open"),
     ("event", "list"): in_hub("event", "/list"),
     ("event", "read"): in_hub("event", "/read evt_0"),

@@ -13,6 +13,7 @@ from string_runtime.view.view import Form, Rest, View
 
 RUNNING = "RUNNING"
 _COPIED_UP_TO = 4 * MIB
+_GLANCE = 2000
 _GAP_ROOM = 70
 
 
@@ -55,7 +56,8 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
         document = address if address.startswith("@") or not view.status else ""
         outline = await off_loop(text.size, lambda: _outline(call, view, document, room // 3))
         hints = ("/more", f"/open {document}#ID", *hints[1:]) if outline else hints
-        part = _part(call, view, text, room_beside(hints) - len(outline) - _GAP_ROOM // 2)
+        space = room_beside(hints) - len(outline) - _GAP_ROOM // 2
+        part = _part(call, view, text, min(space, _GLANCE) if view.glance else space)
         if text is view.raw and view.address and not view.rest:
             outline = f", from L{text.read(0, part.rest).count(10) + 1}"
         shown = (

@@ -10,12 +10,15 @@ from string_runtime.body import Body
 from string_runtime.commands import jobs
 from string_runtime.commands.call import Call
 from string_runtime.commands.command import Command
+from string_runtime.commands.locate import one_target
 from string_runtime.commands.services import Services
-from string_runtime.errors import InvalidPayload, InvalidTarget, StringError
-from string_runtime.events.event import Event
-from string_runtime.phrases import counted, iso_time
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound, StringError, TooLarge
+from string_runtime.events.event import LARGEST_BODY, Event
+from string_runtime.phrases import counted, iso_time, some
 from string_runtime.sfmd.words import split_flags
+from string_runtime.store.agents import Agent
 from string_runtime.trust.effects import Change
+from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.frame import clip
 from string_runtime.view.view import Form, View
@@ -147,6 +150,31 @@ async def _wait_in_hub(call: Call) -> View:
     return await (jobs.wait if running else events)(call)
 
 
+async def send(call: Call) -> View:
+    name, _, line = call.args.strip().partition(" ")
+    text = "\n".join(filter(None, (one_target(line) if line[:1] in "'\"" else line, call.body)))
+    if not text.strip():
+        raise InvalidPayload("Name an agent, then give the text.", "/events.send AGENT TEXT")
+    refuse_masks(text)
+    if len(body := f"From agent {call.caller.agent}: {text}".encode()) > LARGEST_BODY:
+        raise TooLarge("An event may be 64 KiB at most.")
+    agents = call.services.agents
+    if not (agent := agents.find(name)):
+        known = some([each.id for each in agents.all()])
+        raise NotFound(f"No agent {name[:64]}. There are: {known}. In topic agent, /add makes one.")
+    await call.guard.check(Change(f"sending an event to {agent.id}"), CALLER)
+    # Only an agent with a webhook is told of unread events.
+    if not agent.webhook:
+        _issue_webhook(call, agent.id)
+    await inbox(call.services).add(agent.id, body)
+    return View(f"Sent to {agent.id}.", hints=("/events.wait",))
+
+
+def _issue_webhook(call: Call, id: str) -> Agent:
+    agents = call.services.agents
+    return agents.save(agents.enrol(id)._replace(webhook=f"wh_{token_urlsafe(24)}"))
+
+
 async def webhook(call: Call) -> View:
     if (verb := call.args.strip() or "show") not in ("show", "create", "rotate"):
         raise InvalidPayload("/webhook takes show or rotate.", "/webhook show")
@@ -159,7 +187,7 @@ async def webhook(call: Call) -> View:
     base = await control.http_url()
     agent = agents.enrol(call.caller.agent)
     if verb == "rotate" or not agent.webhook:
-        agent = agents.save(agent._replace(webhook=f"wh_{token_urlsafe(24)}"))
+        agent = _issue_webhook(call, agent.id)
     status = f"POST text here for agent {agent.id}." + " The old URL is dead." * (verb == "rotate")
     return View(status, f"{base}/webhook/{agent.webhook}", Form.TEXT, hints=("/events.wait",))
 
@@ -189,6 +217,7 @@ COMMANDS = (
         "In topic event, /webhook gives the URL that others post to.",
         aliases=tuple(f"events.{verb}" for verb in _VERBS),
     ),
+    Command("events.send", send, "AGENT TEXT", "Send a message to another agent", body=True),
     Command("", _list, scope="event"),
     Command("list", events, "[--all] [--before ID]", "Unread events, newest first", scope="event"),
     Command("read", events, "ID", "Show an event", scope="event"),

@@ -37,7 +37,9 @@ async def find(call: Call) -> View:
         spare = [name for name in bundled_names() if not packages.get(name)]
         return View("Nothing matches.", offer_bundled(spare), hints=("/open app", "/help"))
     hints = ("/tool:APP.ID --help",) * any(each.fields and each.app.name != "" for each in found)
-    return View("", "\n".join(map(_row, found)), Form.TEXT, hints=hints)
+    named = [name for name in bundled_names() if name in words.lower().split()]
+    rows = [*map(_row, found), offer_bundled([name for name in named if not packages.get(name)])]
+    return View("", "\n".join(filter(None, rows)), Form.TEXT, hints=hints)
 
 
 def _row(found: "Candidate") -> str:

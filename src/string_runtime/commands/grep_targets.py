@@ -92,6 +92,8 @@ class _Run:
         if folder := self._folder(target):
             return await self._in_folder(*folder)
         page = await load(self._call, target)
+        if page.package and page.package.folder and re.fullmatch(r"(app|tool):[\w-]+", target):
+            return await self._in_folder(page.package.folder, self._globs)
         if page.is_folder and page.path:
             return await self._in_folder(page.path, self._globs)
         return await self._in_page(page, current=not target.partition("#")[0])

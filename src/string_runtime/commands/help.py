@@ -12,7 +12,7 @@ from string_runtime.view.view import Form, View
 
 _GRAMMAR = """\
 After a command: | jq F, | grep P, | head N, | tail N, > FILE. One command a line runs several, \
-but /exec and a verb with ⏎ take the rest of the message.
+but a verb with ⏎ takes the rest of the message.
 Topics: any name keeps its own page and history; app:NAME holds an app's secrets; bash:NAME is a \
 lasting shell that takes plain shell text. To write an app: /help app."""
 _APP = """\
@@ -71,6 +71,9 @@ async def show_help(call: Call) -> View:
     if own := [each for each in verbs.all if each.name and each.scope in (hub, f"{hub}:")]:
         where = f"In topic {hub}{':NAME' * (hub == 'bash')}"
         return View(where, "\n".join(map(help_row, own)), Form.TEXT, hints=("/help VERB",))
+    if name and (hubs := verbs.hubs_with(name)):
+        hints = (f"in topic {each}: /help {name}" for each in hubs)
+        raise NotFound(f"/{name} is a verb of topic {' and of '.join(hubs)}.", *hints)
     if name:
         guess = did_you_mean(f"/{name}", [f"/{each}" for each in verbs.names()])
         raise NotFound(f"No verb /{name}.{guess}", f"/find {name}", f"/act.{name} --help")

@@ -131,7 +131,8 @@ async def _load_path(call: Call, name: str) -> Page:
         beside = os.path.normpath((here if here.is_dir() else here.parent) / name)
         if os.path.exists(beside):
             return await fetch(call, Path(beside).as_uri(), CALLER)
-    if not in_workspace and (app := _APP.fullmatch(f"app:{name}")) and registry(call).get(app[1]):
+    app = None if in_workspace else _APP.fullmatch(f"app:{name}")
+    if app and not _existing(call, app[1]) and registry(call).get(app[1]):
         return await _load_app(call, app)
     return await fetch(call, uri_of(call.path(name)), CALLER)
 

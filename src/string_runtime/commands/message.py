@@ -112,6 +112,8 @@ def _step(message: str, match: re.Match[str], topic: Topic, verbs: Verbs) -> tup
     line = message[start:line_end].removesuffix("\r")
     if _asks_for_help(command, line):
         return Step(verbs["help"], "help", verb), len(message) if command.body else line_end
+    if command.name in ("edit", "exec") and _stands_alone(command, line, message, line_end, verbs):
+        return Step(command, verb, line), line_end
     if command.body:
         if command.name == "set" and (chained := _CHAINED_SET.match(line)):
             return Step(command, verb, chained[1]), start + chained.end()
@@ -128,6 +130,19 @@ def _step(message: str, match: re.Match[str], topic: Topic, verbs: Verbs) -> tup
         return Step(command, verb, line, body), len(message)
     words, end = _words(message, start)
     return _piped(message, command, verb, words), end
+
+
+def _stands_alone(command: Command, line: str, message: str, end: int, verbs: Verbs) -> bool:
+    """A verb on the next line is the next command, not a file's new text or more shell text."""
+    following = _VERB.match(message, end)
+    word = following[1].lower() if following and not following[2] else ""
+    if not word or not (verbs.find(word) or word.startswith(("act.", "tool:"))):
+        return False
+    if command.name == "edit":
+        return True
+    from string_runtime.sfmd.shell_template import command_is_complete
+
+    return bool(line.strip()) and command_is_complete(line)
 
 
 def _command(verb: str, topic: Topic, verbs: Verbs) -> Command:

@@ -9,6 +9,7 @@ from string_runtime.errors import StringError
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
+from string_runtime.shell.clean import clean
 from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Kind, Origin, decode_origin
 from string_runtime.view.data.present import present_data
@@ -17,6 +18,7 @@ from string_runtime.view.view import Form, View
 
 DEFAULT_BUDGET = 8000
 SMALLEST_BUDGET = 500
+_PAGED_BUDGETS = 3
 _LINKED_UP_TO = 2 * MIB
 CONVERTED = ("text/html", "application/xhtml+xml", "application/pdf")
 
@@ -80,11 +82,10 @@ async def render_result(call: Call, view: View) -> View:
             form=Form.MARKDOWN,
             images=images,
             sample=data.partial or (view.sample and not data.binary),
+            glance=len(data.text) > _PAGED_BUDGETS * budget(call),
             hints=hints,
         )
     if view.form is Form.OUTPUT:
-        from string_runtime.shell.clean import clean
-
         text = await off_loop(text.size, lambda: clean(raw))
     if text.size > _LINKED_UP_TO or view.form is Form.TEXT:
         return view._replace(text=text)

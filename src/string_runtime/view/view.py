@@ -60,6 +60,7 @@ class View(NamedTuple):
     read:     Files' read marks, one a line, completed once all of `text` has been shown.
     roomy:    The caller asked for exactly these lines, so three budgets are allowed.
     sample:   `text` is only the beginning of `raw`, so every filter reads `raw`.
+    glance:   There is too much data to page through, so its first part is a short one.
     rest:     `text` is what remains of an earlier cut.
     """
 
@@ -81,4 +82,5 @@ class View(NamedTuple):
     roomy: bool = False
     images: tuple[Image, ...] = ()
     sample: bool = False
+    glance: bool = False
     rest: Rest | None = None
