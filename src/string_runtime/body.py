@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import os
 import tempfile
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -84,7 +85,7 @@ class Body:
         return part
 
     def text(self) -> str:
-        return self.read().decode("utf-8-sig", errors="replace")
+        return self.read().removeprefix(BOM_UTF8).decode(errors="replace")
 
     def chunks(self, start: int = 0, end: int | None = None) -> Iterator[bytes]:
         end = self.size if end is None else end

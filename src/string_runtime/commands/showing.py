@@ -23,7 +23,7 @@ from string_runtime.sfmd.words import nearest, quote
 from string_runtime.trust.origin import Kind
 from string_runtime.view.data.binary import SAMPLE, is_binary
 from string_runtime.view.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
-from string_runtime.view.render import render, trim
+from string_runtime.view.render import as_shown, render
 from string_runtime.view.view import Form, View
 
 _DATA_FILE_BUDGETS = 5
@@ -133,7 +133,7 @@ def _note_shown(call: Call, page: Page, path: Path, span: Span, text: str) -> st
         numbers = Lines(body.read())
         lines = (numbers.at(span.start), numbers.at(max(span.start, span.end - 1)))
     token = note_read(call, path, body, lines)
-    return token if text == trim(body.slice(*span).text().replace("\r\n", "\n")) else None
+    return token if text == as_shown(body.slice(*span).text()) else None
 
 
 def _page_hints(page: Page, document: Document, text: str) -> tuple[str, ...]:

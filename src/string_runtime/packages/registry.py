@@ -131,7 +131,8 @@ class Registry:
                 )
 
     def _copy_at(self, path: Path) -> Package | None:
-        name = inside(real_path(path), real_path(self.shelf.packages))
+        real, packages = real_path(path), self.shelf.packages
+        name = inside(real, packages) or inside(real, real_path(packages))
         package = self.get(name.partition("/")[0]) if name else None
         return package if package and package.folder else None
 

@@ -64,8 +64,8 @@ class _Messages:
                 self._write(refusal(line, reason, types.INVALID_REQUEST))
 
     async def send(self, item: SessionMessage, /) -> None:
-        line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        self._write(f"{line}\n".encode())
+        dump = types.jsonrpc_message_adapter.dump_json
+        self._write(dump(item.message, by_alias=True, exclude_unset=True) + b"\n")
         self._answered = True
         self._note_progress()
 

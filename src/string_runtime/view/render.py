@@ -36,11 +36,13 @@ def render(
             blank = _BLANK_LINES.match(source, position)
             position = blank.end() if blank else position
     shown += source[position : span.end]
-    return trim(shown.decode(errors="replace").replace("\r\n", "\n"))
+    return as_shown(shown.decode(errors="replace"))
 
 
-def trim(text: str) -> str:
-    """Without blank lines at either end. The first line keeps its indentation, which may matter."""
+def as_shown(text: str) -> str:
+    """With LF line ends, and no blank lines at either end. The first line keeps its indentation."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
     first = len(text) - len(text.lstrip())
     return text[text.rfind("\n", 0, first) + 1 :].rstrip()
 

@@ -19,7 +19,7 @@ _SIGNATURES = {
     "application/x-executable": rb"\x7fELF",
     "application/vnd.sqlite3": rb"SQLite format 3\0",
 }
-_UNREADABLE = re.compile("[\x01-\x06\x0e-\x1a\ufffd]")
+_CONTROLS = bytes([*range(0x01, 0x07), *range(0x0E, 0x1B)])
 _BINARY_MEDIA = re.compile(
     r"(?:image|audio|video|font|application)/(?!.*(?:json|xml))[\w.+-]{1,80}"
 )
@@ -32,7 +32,8 @@ def is_binary(head: bytes) -> bool:
     if b"\0" in head or head.startswith((b"%PDF-", b"\x89PNG", b"\xff\xd8\xff", b"\x1f\x8b")):
         return True
     text = head.decode(errors="replace")
-    return len(_UNREADABLE.findall(text)) > 0.3 * len(text)
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    return controls + text.count("\ufffd") > 0.3 * len(text)
 
 
 def signed_media(head: bytes) -> str:

@@ -29,7 +29,7 @@ def read_json(body: Body) -> Sample | None:
 
 
 def _parse(data: bytes) -> Value:
-    return parse_json(data.decode("utf-8-sig", errors="replace"))
+    return parse_json(Body.of(data).text())
 
 
 def _whole(data: bytes) -> Sample:
