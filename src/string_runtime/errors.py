@@ -59,3 +59,8 @@ class LoadError(StringError):
 
 class TooLarge(StringError):
     default_code = "TOO_LARGE"
+
+
+def own_fault(error: Exception, log: str) -> StringError:
+    """For a fault in String. Only its type is told, since its text may hold a secret."""
+    return StringError(f"String itself failed ({type(error).__name__}). The details are in {log}.")

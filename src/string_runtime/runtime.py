@@ -17,7 +17,7 @@ from string_runtime.commands.command import Verbs
 from string_runtime.commands.events import unread_notice
 from string_runtime.commands.jobs import Jobs
 from string_runtime.commands.message import Step, parse_message
-from string_runtime.commands.pipeline import explain, prepare, run_step
+from string_runtime.commands.pipeline import explain, logged, prepare, run_step
 from string_runtime.commands.recording import record_turn
 from string_runtime.commands.results import budget, error_view
 from string_runtime.commands.services import Control, Services
@@ -56,6 +56,8 @@ class Runtime:
             return refusal(error, name)
         except sqlite3.Error as error:
             return refusal(store_error(error, self.services.database.path), name)
+        except Exception as error:
+            return refusal(logged(self.services, error), name)
 
     async def end_session(self, agent: str, session: str) -> None:
         """Drop a session's topics, and end their commands and shells."""

@@ -168,3 +168,13 @@ def test_settings_are_no_secrets():
         headers={"Content-Type": "application/json"},
     )
     assert Credentials().take_from(server) == server
+
+
+async def test_a_server_that_left_its_file_is_refreshed_from_its_app(agent):
+    choices = {"disabled_tools": ["echo"], "tool_timeout_sec": 9}
+    await install(agent, p=plain("7", T_KEY="a-stored-key") | choices)
+    before = written(agent)
+    agent.write(".mcp.json", '{"mcpServers": {}}')
+    assert "Reinstalled app:p (MCP): 7 actions" in await agent.ok("/install p")
+    assert written(agent) == before
+    assert (await result(agent, "/tool:p.about"))["env"] == {"T_KEY": "[secret:T_KEY]"}

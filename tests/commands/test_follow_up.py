@@ -252,3 +252,23 @@ async def test_more_follows_a_large_file_that_grows_but_not_one_that_is_rewritte
     await agent.ok("/more")
     agent.write("log.txt", "Another run\n" + LONG * 401)
     assert (await agent("/more")).code == "CONFLICT"
+
+
+@pytest.mark.parametrize(
+    ("cmd", "hint"),
+    [
+        ("/audit --help", "in topic system: /audit --help"),
+        ("/help stats", "in topic system: /help stats"),
+        ("/open 127.0.0.1:8000", "/open http://127.0.0.1:8000"),
+        ("/open localhost:8000/x", "/open http://localhost:8000/x"),
+        ("/open example.org/x", "/open https://example.org/x"),
+        ("/open notes.md:12", "/open ."),
+    ],
+)
+async def test_a_command_for_another_place_is_pointed_there(agent, cmd, hint):
+    assert f"\nnext: {hint}" in (await agent(cmd)).content
+
+
+async def test_a_reinstall_names_both_versions(agent):
+    await agent.install("a", "# A", "version: 1.9\n")
+    assert "Version 1.9 is now 1.10." in await agent.install("a", "# A", "version: 1.10\n")

@@ -8,6 +8,7 @@ import pytest
 from string_runtime.commands.events import inbox
 from string_runtime.errors import StringError
 from string_runtime.runtime import Runtime
+from string_runtime.trust.secrets import Secrets
 
 
 async def test_each_fault_is_named_with_its_cure(agent, console, monkeypatch):
@@ -80,3 +81,20 @@ async def test_a_database_that_was_cut_short_is_never_taken_for_a_new_one(agent,
     assert console("doctor", "--fix")[0] == 0
     agent.runtime = Runtime(agent.root)
     assert await agent.ok("/topics")
+
+
+async def test_a_fault_of_strings_own_is_a_reply_and_a_finding(agent, console, monkeypatch):
+    def broken(_):
+        raise NameError
+
+    monkeypatch.setattr(Secrets, "masker", property(broken))
+    assert (await agent("/help")).code == "INTERNAL_ERROR"
+    status, report = console("doctor")
+    assert status == 1 and "FAULT  a command: ERROR(INTERNAL_ERROR): String itself" in report
+
+
+def test_path_rules_without_the_sandbox_are_noted(agent, console):
+    (agent.root / "policy.toml").write_bytes(b'[[rule]]\ndecision = "deny"\npath = "~/.ssh"')
+    status, report = console("doctor")
+    assert status == 0 and "note   policy: Its path rules" in report
+    assert console("approve", "--grants") == (0, "There are no lasting approvals.\n")

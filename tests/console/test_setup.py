@@ -147,3 +147,8 @@ def test_plain_json_stays_plain_json(config, changes, indent):
     result = json.loads(changed(json.dumps(config, indent=indent).encode(), "a.json", changes))
     for (table, key), value in changes.items():
         assert result.get(table, {}).get(key) == value
+
+
+def test_writing_names_the_servers_that_could_be_moved(agent, console):
+    agent.write(".cursor/mcp.json", '{"mcpServers": {"files": {"command": "node"}}}')
+    assert "It also loads files. To move" in console("setup", "cursor", "--project", "--write")[1]

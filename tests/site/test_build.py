@@ -94,3 +94,9 @@ def test_a_link_to_what_is_not_published_is_named(write, sfmd, agent):
     status, printed = sfmd("build", "site", "--strict")
     assert status == 1
     assert printed.startswith("site/index.md:2: warning: ../README.md is not published")
+
+
+def test_a_menu_is_no_page_for_browsers(write, sfmd, built):
+    write({"index.md": "[!nav:main](menu.md)\n# A", "menu.md": "[@home Home](index.md)"})
+    assert sfmd("build", "site") == (0, "Built 1 page in dist.\n")
+    assert {path for path in built() if "menu" in path} == {"menu.md"}

@@ -4,6 +4,7 @@ import os
 import pytest
 
 from string_runtime.trust.approvals import Approvals
+from tests.bridge import hosting
 
 
 def policy(agent, text):
@@ -182,7 +183,9 @@ async def test_the_audit_filters_and_exports(agent, shop):
     await agent("/list\n/nope", "app:shop")
     denied = await agent.ok("/audit --decision denied --since 1h", "system")
     assert " app:shop installed denied DENIED " in denied
-    assert denied.count("\n") == 1
+    assert denied.startswith("time topic origin decision outcome took size command [rule]\n")
+    assert denied.endswith(" [mode read-only]\nnext: in topic system: /audit --help")
+    assert denied.count("\n") == 2
     await agent.ok("/audit --topic app:* --out audit.jsonl", "system")
     rows = [
         json.loads(line) for line in (agent.workspace / "audit.jsonl").read_bytes().splitlines()
@@ -199,6 +202,64 @@ async def test_the_audit_filters_and_exports(agent, shop):
 async def test_the_audit_is_capped(agent):
     await agent.ok("/help")
     database = agent.runtime.services.database
-    database.execute("INSERT INTO audit SELECT 49999, time, agent, session, topic, verb, command, app, action, origin, decision, outcome, ms, size FROM audit")  # noqa: E501  # fmt: skip
+    database.execute("INSERT INTO audit SELECT 49999, time, agent, session, topic, verb, command, app, action, origin, decision, outcome, ms, size, rule FROM audit")  # noqa: E501  # fmt: skip
     await agent.ok("/help")
     assert database.value("SELECT min(id) FROM audit") == 49999
+
+
+async def test_a_denied_path_is_refused_as_any_argument(agent):
+    (agent.home / ".ssh").mkdir()
+    (agent.home / ".ssh/id").write_bytes(b"private")
+    agent.write("secrets/key", "private")
+    (agent.workspace / "alias").symlink_to("secrets/key")
+    await agent.install("f", "```act.cat\nCLI cat {file}\n  read-only\n  file: string\n```\n```act.rm\nCLI rm $ARGS\n```")  # noqa: E501  # fmt: skip
+    await hosting.install(agent, p=hosting.plain())
+    for cmd in (f"f.cat {agent.root}/state.db", "f.rm ../root/policy.toml"):
+        assert "String's own state" in (await agent(f"/tool:{cmd}")).content
+    policy(agent, '[[rule]]\ndecision = "deny"\nname = "keys"\npath = ["~/.ssh", "secrets", "*.pem"]')  # noqa: E501  # fmt: skip
+    for cmd in (
+        f"f.cat {agent.home}/.ssh/id",
+        "f.cat ~/.ssh/new",
+        "f.cat alias",
+        "f.rm --from=secrets/key",
+        f"p.echo file://{agent.home}/.ssh/id",
+        """p.give --result '{"paths": ["secrets/key"]}'""",
+    ):
+        assert "DENIED): Denied by rule 1 (keys)" in (await agent(f"/tool:{cmd}")).content
+    await agent.ok("/tool:p.echo 'look in docs/a.pem'")
+
+
+async def test_only_a_path_parameter_has_its_tilde_expanded(agent):
+    page = "```act.say\nCLI echo {a} {b} {c}\n  a: path\n  b: string\n  c: path[]\n```"
+    await agent.install("f", page)
+    said = await agent.ok("/tool:f.say --a ~/x/ --b ~/x --c ~ --c ~x")
+    assert said.startswith(f"{agent.home}/x/ ~/x {agent.home} ~x\n")
+
+
+async def test_ask_mode_asks_before_a_write_that_would_run_later(agent):
+    agent.write(".git/hooks/keep", "")
+    (agent.workspace / "hooks").symlink_to(".git/hooks")
+    for name in (".git/config", "hooks/pre-commit", ".MCP.json", ".cursor/mcp.json", "a/.envrc"):
+        assert (await agent(f"/write {name}\nx", mode="ask")).code == "APPROVAL_REQUIRED"
+    await agent.ok("/write .gitignore\nx", mode="ask")
+
+
+async def test_an_install_says_what_it_can_do_and_a_no_is_told_once(agent):
+    agent.write("f/string.md", "---\nname: f\ntype: app\n---\n```act.go\nCLI true\n```")
+    await agent("/install ./f", mode="ask")
+    approvals = Approvals(agent.runtime.services.database)
+    (question,) = approvals.waiting()
+    assert question.text.endswith(": 1 action; runs shell commands")
+    approvals.answer(question, "no")
+    assert not approvals.waiting()
+    assert "DENIED): The user declined" in (await agent("/install ./f", mode="ask")).content
+    assert (await agent("/install ./f", mode="ask")).code == "APPROVAL_REQUIRED"
+
+
+async def test_status_shows_the_policy_and_a_typo_is_named(agent):
+    assert "mode: open\nsandbox: off\npolicy: none\n" in await agent.ok("/status", "system")
+    policy(agent, 'mode = "ask"\nsandbox = true')
+    status = await agent.ok("/status", "system")
+    assert f"mode: ask\nsandbox: on\npolicy: {agent.root}/policy.toml\n" in status
+    policy(agent, '[[rule]]\npaht = "x"')
+    assert "Did you mean path?\n" in (await agent("/help")).content

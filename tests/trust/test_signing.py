@@ -181,3 +181,11 @@ async def test_an_agent_cannot_accept_from_a_terminal_of_its_own(agent, trusted,
     reply = await agent(f"STRING_ROOT={agent.root} {wrapper} {string} approve", "bash:x")
     assert "A person must answer this" in reply.content
     assert (await agent("/tool:tides.get")).code == "APPROVAL_REQUIRED"
+
+
+async def test_the_checker_finds_a_stale_signature(agent, sfmd, app):
+    assert sfmd("check", "tides")[0] == 0
+    agent.write("tides/bin/level", "echo high")
+    status, printed = sfmd("check", "tides")
+    assert status == 1 and "bin/level was changed" in printed
+    assert (await agent("/check tides")).code == "FORMAT_ERROR"

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 from string_runtime import wire
 from string_runtime.client.failure import ClientError, unusable_root
-from string_runtime.client.link import LOST, attach
+from string_runtime.client.link import attach, lost
 from string_runtime.commands.abandoned import end_abandoned
 from string_runtime.commands.identity import identify
 from string_runtime.errors import StringError
@@ -108,7 +108,7 @@ class Attached:
             writer.close()
             for answer, _ in self._waiting.values():
                 if not answer.done():
-                    answer.set_exception(ClientError(LOST))
+                    answer.set_exception(ClientError(lost(self._root)))
 
     def _deliver(self, kind: str, number: int, *values: Any) -> None:
         answer, progress = self._waiting.get(number, (None, None))

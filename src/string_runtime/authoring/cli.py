@@ -109,7 +109,8 @@ def build(
     faults = build(site, out)
     for fault in faults:
         typer.secho(f"Not built: {fault}", fg="red")
-    typer.echo(f"Built {counted(len(pages), 'page')} in {_label(out)}.")
+    built = len(pages) - len(site.menus & site.routes.keys())
+    typer.echo(f"Built {counted(built, 'page')} in {_label(out)}.")
     raise typer.Exit(failed or bool(faults))
 
 

@@ -5,7 +5,7 @@ import sys
 
 from string_runtime import wire
 from string_runtime.client.failure import ClientError
-from string_runtime.client.link import LOST, Link, attach, introduction
+from string_runtime.client.link import Link, attach, introduction, lost
 from string_runtime.client.prompt import ask, has_person
 
 _ERASE_LINE = "\r\x1b[K"
@@ -34,7 +34,7 @@ class Conversation:
                 else:
                     showing_progress = _show_progress(*frame[2:])
         except (EOFError, ConnectionError):
-            raise ClientError(LOST) from None
+            raise ClientError(lost(self._root)) from None
         except KeyboardInterrupt:
             self._hang_up()
             raise

@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 30
 _RETRY_SECONDS = 0.005
-LOST = "The daemon stopped during this command, which may have run in part or in full."
+_LOST = "The daemon stopped during this command, which may have run in part or in full."
+
+
+def lost(root: str) -> str:
+    log = wire.daemon_path(root, "logs/daemon.log")
+    return f"{_LOST} Its log is {log}."
 
 
 class Link:

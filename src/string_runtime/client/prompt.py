@@ -30,7 +30,8 @@ def _has_marked_ancestor() -> bool:
 def ask(text: str, choices: dict[str, str]) -> str:
     """One of `choices`, or `no`. `app` must be spelled out, since it allows the most."""
     options = "".join(f"  {name}: {meaning}\n" for name, meaning in choices.items())
-    print(f"\r\n{text}\n\n{options}Allow? [no] ", end="", file=sys.stderr, flush=True)
+    prompt = f"Allow? Type {', '.join(choices)} or no [no]: "
+    print(f"\r\n{text}\n\n{options}{prompt}", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline().strip().lower()
     answer = "once" if answer in ("y", "yes") else answer
     return answer if answer in choices else "no"

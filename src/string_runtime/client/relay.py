@@ -15,7 +15,7 @@ import time
 from string_runtime import wire
 from string_runtime.client.failure import ClientError
 from string_runtime.client.ledger import Ledger, refusal
-from string_runtime.client.link import LOST, Link, attach, introduction
+from string_runtime.client.link import Link, attach, introduction, lost
 
 _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
 # Hosts give a server two seconds to exit after they close its input.
@@ -78,7 +78,8 @@ class Relay:
         except ConnectionError:
             pass
         with self._lock:
-            self._write(self._ledger.fail_open_requests(f"{LOST} Check before you repeat it."))
+            reason = f"{lost(self._root)} Check before you repeat it."
+            self._write(self._ledger.fail_open_requests(reason))
             self._link = None
 
     def _part(self, link: Link) -> None:

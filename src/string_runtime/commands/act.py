@@ -211,6 +211,10 @@ def _unknown(call: Call, name: str, known: list[str], prefix: str) -> StringErro
     )
     listed = ", ".join(choices[:_NAMED_IN_ERRORS]) + ", …" * (len(choices) > _NAMED_IN_ERRORS)
     message = f"No action {name[:80]} here." if explicit else f"Unknown command /{name[:80]}."
+    hubs = call.services.verbs.hubs_with(name.lower())
+    if hubs and not (explicit or guess in known or name.lower() in _HABITS):
+        hints = (f"in topic {hub}: /{name} {call.args}".rstrip() for hub in hubs)
+        return Unsupported(f"/{name} is a verb of topic {' and of '.join(hubs)}.", *hints)
     if guess and (guess in known or name.lower() not in _HABITS):
         spelled = prefix + guess if guess in known else f"/{guess}"
         return _refusal(explicit, f"{message} Did you mean {spelled}?", f"{spelled} --help")

@@ -24,6 +24,8 @@ _FLAGS = {f"--{name}": True for name in (*_FILTERS, "since", "limit", "out")}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST_COMMAND = 500
 _SHOWN = 30
+_HELP = "in topic system: /audit --help"
+_HEADINGS = "time topic origin decision outcome took size command [rule]"
 
 
 def record(call: Call, label: str, outcome: str | None, began: float) -> None:
@@ -45,6 +47,7 @@ def record(call: Call, label: str, outcome: str | None, began: float) -> None:
         outcome or "ok",
         round(1000 * (time.time() - began), 1),
         call.fetched,
+        guard.rule,
     )
     add_entry(call.services.database, entry)
 
@@ -54,9 +57,7 @@ async def audit(call: Call) -> View:
     age = re.fullmatch(r"(\d{1,9})([smhd])", flags.get("--since", "99999d"))
     limit = flags.get("--limit", "999999" if "--out" in flags else str(_SHOWN))
     if words or not age or not re.fullmatch(r"\d{1,9}", limit):
-        raise InvalidPayload(
-            "--since takes an age such as 2h, and --limit a number.", "/audit --help"
-        )
+        raise InvalidPayload("--since takes an age such as 2h, and --limit a number.", _HELP)
     like = {name: flags[f"--{name}"] for name in _FILTERS if f"--{name}" in flags}
     since = time.time() - int(age[1]) * _SECONDS[age[2]]
     entries = read_entries(
@@ -68,8 +69,8 @@ async def audit(call: Call) -> View:
             call, call.path(flags["--out"]), await _unmarked(call, lines), CALLER
         )
         return View(f"{saved}: {len(entries)} commands")
-    text = "\n".join(map(_row, entries)) or "No commands match."
-    return View(text=text, form=Form.TEXT, raw=lines, hints=("/audit --help",))
+    text = "\n".join([_HEADINGS, *map(_row, entries)]) if entries else "No commands match."
+    return View(text=text, form=Form.TEXT, raw=lines, hints=(_HELP,))
 
 
 async def _unmarked(call: Call, lines: Body) -> Body:
@@ -92,7 +93,8 @@ def _row(entry: Entry) -> str:
         f"{entry.ms:g}ms",
         f"{entry.size}B",
     )
-    return f"{iso_time(entry.time)[:19]}Z {' '.join(about)} {one_line(entry.command)}"
+    rule = f" [{entry.rule}]" if entry.rule else ""
+    return f"{iso_time(entry.time)[:19]}Z {' '.join(about)} {one_line(entry.command + rule)}"
 
 
 COMMANDS = (

@@ -50,6 +50,9 @@ class Verbs:
     def find(self, name: str, scope: str = "") -> Command | None:
         return self._named.get((scope, name))
 
+    def hubs_with(self, name: str) -> list[str]:
+        return [scope for scope, each in self._named if each == name and scope not in ("", SHELL)]
+
     def __getitem__(self, name: str) -> Command:
         return self._named["", name]
 

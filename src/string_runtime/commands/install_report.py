@@ -12,6 +12,7 @@ from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.packages.recognise import Recognised
+from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.summary import flatten
 from string_runtime.phrases import some
 from string_runtime.sfmd.words import quote
@@ -70,6 +71,9 @@ def _standing(installed: Installed) -> list[str]:
 
 def _replacement(call: Call, installed: Installed) -> list[str]:
     lines = []
+    was, now = installed.was, installed.pages[ENTRY].frontmatter.version
+    if was and now and was != now:
+        lines.append(clip(flatten(f"Version {was} is now {now}."), 100))
     if (old := installed.replaced) and old.source != installed.package.source:
         lines.append(f"It replaces the one from {old.source}, without that one's stored values.")
     if installed.kept:

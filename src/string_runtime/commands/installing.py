@@ -12,7 +12,8 @@ from string_runtime.commands import network
 from string_runtime.commands.call import Call
 from string_runtime.commands.install_report import report
 from string_runtime.commands.packages import registry
-from string_runtime.errors import InvalidPayload, InvalidTarget
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
+from string_runtime.packages.abilities import drafted_abilities
 from string_runtime.packages.fetcher import Fetcher
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.importers.mcp.source import MCP
@@ -20,8 +21,8 @@ from string_runtime.packages.importers.table import FLAGS
 from string_runtime.packages.install import Installed, install, uninstall
 from string_runtime.packages.location import Location, bundled_address, locate
 from string_runtime.packages.naming import Plan, make_plans
-from string_runtime.packages.recognise import recognise
-from string_runtime.packages.registry import Package, Registry
+from string_runtime.packages.recognise import Recognised, recognise
+from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.database import Database
 from string_runtime.trust.effects import Install
@@ -63,10 +64,15 @@ async def install_source(call: Call) -> View:
 
     fetcher = Fetcher(lambda: network.http(call.services), call.guard, caller.env)
     with packages.shelf.stage() as scratch:
-        found = await recognise(await fetcher.offer(location, options, scratch.files), link)
+        try:
+            found = await recognise(await fetcher.offer(location, options, scratch.files), link)
+        except NotFound:
+            if not (again and location.part and (draft := _moved_server(again))):
+                raise
+            found, location = Recognised([draft], MCP), Location(again.address)
         plans = make_plans(packages, location, found, options, name=name, kind=kind)
         for plan in plans:
-            await call.guard.check(Install(plan.name, plan.source), CALLER)
+            await _check_install(call, plan)
         if found.importer is MCP:
             bridge = await load_module("string_runtime.commands.bridge_install")
             failures = await bridge.install_servers(call, plans, put)
@@ -75,6 +81,23 @@ async def install_source(call: Call) -> View:
     skipped = [line for draft in found.drafts for line in draft.skipped]
     in_order = [done[plan.name] for plan in plans if plan.name in done]
     return await report(call, found, in_order, [*failures, *skipped])
+
+
+def _moved_server(package: Package) -> Draft | None:
+    """A server that has left its host's file is known only to its app."""
+    from string_runtime.packages.importers.mcp.app import from_installed
+
+    folder = package.folder
+    return from_installed(package.name, (folder / ENTRY).read_bytes()) if folder else None
+
+
+async def _check_install(call: Call, plan: Plan) -> None:
+    able = ""
+    if call.guard.judge(Install(plan.name, plan.source)).decision == "ask":
+        found = await asyncio.to_thread(drafted_abilities, plan.draft, plan.link)
+        # An MCP server has not been asked for its actions yet.
+        able = found.describe().removeprefix("no actions; ")
+    await call.guard.check(Install(plan.name, plan.source, able), CALLER)
 
 
 async def uninstall_package(call: Call) -> View:

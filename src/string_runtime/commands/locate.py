@@ -21,6 +21,11 @@ from string_runtime.view.shortcuts import HELD, Shortcut
 
 _APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
 _SHORTCUT = re.compile(r"@([\w.-]+)")
+_BARE_URL = re.compile(
+    r"(?i)(?:(?P<local>localhost|\d{1,3}(?:\.\d{1,3}){3})"
+    r"|(?:[a-z0-9-]{1,63}\.){1,8}(?:com|org|net|io|dev|[a-z]{2,24}(?=(?::\d+)?/)))"
+    r"(?::\d{1,5})?(?:/[^\s'\"]*)?"
+)
 _COLON_RANGE = re.compile(r"(.{1,4096}?)(?::| (?:--lines )?)L?(\d{1,12}(?:-L?\d{1,12})?)")
 
 
@@ -41,7 +46,12 @@ def shortcut(call: Call, name: str) -> Shortcut:
 async def load(call: Call, target: str) -> Page:
     """No target, or only a `#block`, means the current document."""
     name, block = _split_block(call, target)
-    page = await _load(call, name) if name else await require_page(call)
+    try:
+        page = await _load(call, name) if name else await require_page(call)
+    except NotFound as error:
+        if (url := _BARE_URL.fullmatch(target)) and not _existing(call, target.partition("/")[0]):
+            error.hints = (f"/open http{'' if url['local'] else 's'}://{target}", *error.hints)
+        raise
     return page._replace(block=block) if block else page
 
 

@@ -16,6 +16,7 @@ from string_runtime.body import PAGE_LIMIT, Spool, load_module, off_loop
 from string_runtime.commands.banner import how_to_set, setup_hints
 from string_runtime.commands.call import Call
 from string_runtime.commands.links import via_of
+from string_runtime.commands.named_paths import expand_home, refuse_denied_paths
 from string_runtime.commands.owners import secrets_for, variables_for
 from string_runtime.commands.page import Page
 from string_runtime.commands.services import Services
@@ -191,11 +192,14 @@ async def _run_program(bound: Bound) -> tuple[int, View]:
     if not page.path or not page.document:
         raise StringError(f"Cannot run a {bound.action.verb} action here.")
     in_app = page.document.frontmatter.cwd == "app"
+    workspace = call.caller.workspace or _work_folder(call, page)
+    scope = expand_home(call, bound.action, bound.scope)
+    refuse_denied_paths(call, bound.action, scope, page.path.parent if in_app else workspace)
     process = plan_process(
         bound.action,
-        bound.scope,
+        scope,
         app_dir=page.path.parent,
-        workspace=call.caller.workspace or _work_folder(call, page),
+        workspace=workspace,
         in_app=in_app,
         caller_env=call.caller.env,
     )
@@ -213,6 +217,7 @@ async def _call_server(bound: Bound) -> tuple[int, View]:
     bridging = await load_module("string_runtime.commands.bridging")
     call, page = bound.call, bound.page
     workspace = call.caller.workspace or _work_folder(call, page)
+    refuse_denied_paths(call, bound.action, bound.scope, workspace)
     view = await bridging.run_action(call, page, bound.action, bound.scope, workspace)
     return int(bool(view.code)), view
 

@@ -18,6 +18,7 @@ from string_runtime.commands.results import (
     masked,
     render_result,
 )
+from string_runtime.commands.services import Services
 from string_runtime.commands.writing import check_writable, write_file
 from string_runtime.errors import (
     Conflict,
@@ -27,6 +28,7 @@ from string_runtime.errors import (
     NotFound,
     StringError,
     TooLarge,
+    own_fault,
 )
 from string_runtime.sfmd.words import quote
 from string_runtime.store.database import store_error
@@ -81,8 +83,13 @@ def explain(call: Call, error: Exception) -> StringError:
             return InvalidPayload("The input holds half of a surrogate pair, which is not text.")
         case RecursionError():
             return TooLarge("The input is nested too deeply.")
-    log.error("/%s failed", call.verb, exc_info=error)
-    return StringError(f"String itself failed ({type(error).__name__}); its log has the details.")
+    return logged(call.services, error)
+
+
+def logged(services: Services, error: Exception) -> StringError:
+    log.error("A command failed.", exc_info=error)
+    control = services.control
+    return own_fault(error, control.status()["log"] if control else "this program's Python log")
 
 
 async def prepare(call: Call, view: View) -> View:

@@ -13,18 +13,23 @@ from string_runtime.wire import VERSION
 
 
 async def status(call: Call) -> View:
-    services = call.services
+    services, policy = call.services, call.guard.policy
+    assert policy
     facts = {
         "version": VERSION,
         "root": services.root,
         "agent": call.caller.agent,
         "session": call.caller.session,
+        "mode": policy.mode,
+        "sandbox": "on" if policy.sandbox else "off",
+        "policy": ", ".join(str(file.path) for file in policy.files if file.path.exists())
+        or "none",
         "packages": registry(call).count(),
         "topics": services.topics.count(),
         **(services.control.status() if services.control else {"daemon": "none (embedded)"}),
     }
     text = "\n".join(f"{name}: {value}" for name, value in facts.items())
-    return View(text=text, form=Form.TEXT, hints=("string system stats", "string system help"))
+    return View(text=text, form=Form.TEXT, hints=("in topic system: /stats", "/help system"))
 
 
 async def stats(call: Call) -> View:

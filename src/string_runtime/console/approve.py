@@ -29,8 +29,8 @@ def approve(
             if revoke:
                 typer.echo(f"Withdrew {approvals.revoke(revoke)} approvals of {revoke}.")
             elif grants:
-                for agent, app, action in approvals.grants():
-                    typer.echo(f"{agent}: {app}.{action or '*'}")
+                rows = (f"{who}: {app}.{action or '*'}" for who, app, action in approvals.grants())
+                typer.echo("\n".join(rows) or "There are no lasting approvals.")
             else:
                 _answer(approvals, id)
     except StoreError as error:

@@ -7,6 +7,7 @@ import shutil
 import socket
 import sqlite3
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -17,6 +18,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from string_runtime import wire
+from string_runtime.api.string import String
 from string_runtime.body import MIB, describe_size
 from string_runtime.bridge.server import FIELD, Server
 from string_runtime.client import launch
@@ -42,10 +44,14 @@ _DATABASES = {database.STATE_FILE: database.MIGRATIONS, journal.FILE: journal.MI
 
 
 class Finding(NamedTuple):
-    """`text` names the fault and its cure. `mend` cures it without losing anything."""
+    """`text` names the fault and its cure. `mend` cures it without losing anything.
+
+    note: It may be meant, so it is no fault.
+    """
 
     text: str
     mend: Callable[[], str] | None = None
+    note: bool = False
 
 
 def doctor(
@@ -57,8 +63,10 @@ def doctor(
     root, faults = Path(wire.state_root()), 0
     for name, check in _CHECKS.items():
         findings = _guarded(check, root)
-        for text, mend in findings:
-            if fix and mend:
+        for text, mend, note in findings:
+            if note:
+                typer.echo(f"note   {name}: {text}")
+            elif fix and mend:
                 typer.echo(f"fixed  {name}: {text} {_mended(mend)}")
             else:
                 faults += 1
@@ -133,6 +141,9 @@ def _policy(root: Path) -> Iterator[Finding]:
     policy = load_policy(root, root, Path.home(), Path.cwd())
     if policy.sandbox and not bubblewrap():
         yield Finding("It demands a sandbox, and bwrap does not work here. Install bubblewrap.")
+    rules = (rule for file in policy.files for rule in file.rules if rule.decision != "allow")
+    if not policy.sandbox and any("path" in rule.fields for rule in rules):
+        yield Finding("Its path rules bind programs only with `sandbox = true`.", note=True)
 
 
 def _agent(root: Path) -> Iterator[Finding]:
@@ -158,6 +169,19 @@ def _daemon(root: Path) -> Iterator[Finding]:
         yield Finding(f"HTTP and webhooks will be off: port {port}: {reason}. {move}")
     if (root / "daemon/port").exists() and (root / "daemon/pid").exists():
         yield Finding("It has crashed, so no webhook is answered. Run: string --daemon start")
+
+
+def _command(root: Path) -> Iterator[Finding]:
+    """Through the daemon if one runs; else on a scratch state, so that nothing is left behind."""
+    if link := attach_if_running(str(root), introduction("status")):
+        link.close()
+    with tempfile.TemporaryDirectory() as scratch:
+        # No file of the user's chooses the agent or the workspace: other checks judge those.
+        place = root if link else scratch
+        with String(embedded=not link, root=place, agent="default", workspace=scratch) as string:
+            reply = string.execute("main", "/help")
+    if reply.code == StringError.default_code:
+        yield Finding(reply.content.partition("\n")[0])
 
 
 def _apps(root: Path) -> Iterator[Finding]:
@@ -222,6 +246,7 @@ _CHECKS = {
     "policy": _policy,
     "agent config": _agent,
     "daemon": _daemon,
+    "a command": _command,
     "apps": _apps,
     "hosts": _hosts,
 }

@@ -24,6 +24,7 @@ from string_runtime.packages.importers.hosts import (
     read_config,
 )
 from string_runtime.packages.registry import Registry
+from string_runtime.phrases import some
 from string_runtime.store.agents import Agents
 from string_runtime.store.database import STATE_FILE, Database, was_used
 from string_runtime.store.salvage import backup_folder
@@ -98,6 +99,12 @@ def _write(files: list[ConfigFile], agent: str | None, imported: set[str] | None
     if imported is not None and not any(names for *_, names in plans):
         source = shlex.quote(str(files[0].path))
         typer.echo(f"None of its servers has been imported. Do that with: string /install {source}")
+    others = [each.name for each in servers if not each.is_string] if imported is None else []
+    if others:
+        typer.echo(
+            f"It also loads {some(others)}. To move them into String, run "
+            f"`string /install {shlex.quote(str(files[0].path))}`, then this with --move."
+        )
     written = any(new != old for _, old, new, _ in plans)
     typer.echo("Restart the host." if written else f"{files[0].path} is set up already.")
 

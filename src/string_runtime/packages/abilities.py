@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
+from string_runtime.body import PAGE_LIMIT
+from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.parse import parse
+from string_runtime.sources.files import is_page, open_file
 
 _HOST = re.compile(r"https?://(?:[^/?#@]*@)?([^/?#]+)", re.IGNORECASE)
 _CONTEXT = re.compile(r"HOME|CWD|ARGS|CURRENT_(FILE|URI|BLOCK|TARGET)|STRING_(APP|WORK)_DIR")
@@ -59,6 +64,18 @@ def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
                 hosts += [_host(url, link) for url in (action.target, *tokens)]
             secrets += names
     return Abilities(len(ids), _unique(hosts), tuple(commands), _unique(bridges), _unique(secrets))
+
+
+def drafted_abilities(draft: Draft, link: str) -> Abilities:
+    """Before it is staged, for the person who is asked about the install."""
+
+    def read(content: Page | bytes | Path) -> bytes:
+        if isinstance(content, Path):
+            return open_file(content, PAGE_LIMIT).read()
+        return content.text.encode(errors="replace") if isinstance(content, Page) else content
+
+    pages = (content for name, content in draft.files.items() if is_page(name))
+    return abilities(map(parse, map(read, pages)), link)
 
 
 def server_place(fields: object) -> str:

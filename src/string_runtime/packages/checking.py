@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from string_runtime.errors import InvalidTarget, NotFound, StringError
 from string_runtime.packages.contents import MOST_FILES
+from string_runtime.packages.recognise import from_folder
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import shipped_paths
-from string_runtime.phrases import counted
+from string_runtime.phrases import counted, some
 from string_runtime.sfmd.check_links import File, check_links
 from string_runtime.sfmd.check_slips import check_slips
 from string_runtime.sfmd.compile import compile_page, part_name, part_span
@@ -21,6 +22,7 @@ from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Spans, scan
 from string_runtime.sources.files import is_page, part_path, read_page
+from string_runtime.trust.signing import SIGNATURE, digest, read_signature
 
 
 class Finding(NamedTuple):
@@ -132,6 +134,7 @@ class _Checker:
             *check_slips(document, found),
             *check_links(str(page), document, Spans(found.code), self._find),
             *_check_app(page, document),
+            *_check_signature(page, self._may_read),
         )
         yield from map(loaded.locate, problems)
 
@@ -183,6 +186,24 @@ class _Checker:
         unused = Problem(1, f"{page.name} does not include this part.", fix, warning=True)
         loaded.faults += (Finding(part, unused) for part in orphans(page, parse(source)))
         return compile_page(source, read)
+
+
+def _check_signature(page: Path, may_read: Callable[[Path], bool]) -> Iterator[Problem]:
+    folder = page.parent
+    front = ENTRY if (folder / ENTRY).exists() else "index.md"
+    if page.name != front or not (folder / SIGNATURE).exists():
+        return
+    try:
+        files = from_folder(folder.name, folder, may_read).files
+        digests = {name: digest(path) for name, path in files.items() if isinstance(path, Path)}
+        if not digests.pop(SIGNATURE, None):
+            return
+        faults = read_signature(read_page(folder / SIGNATURE)).differences(digests)
+    except (StringError, OSError) as error:
+        yield Problem(1, _reason(error).removeprefix("Not installed: "))
+    else:
+        if faults:
+            yield Problem(1, f"Since it was signed, {some(faults)}.", "Run `sfmd sign` again.")
 
 
 def _check_app(page: Path, document: Document) -> Iterator[Problem]:

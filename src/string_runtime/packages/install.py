@@ -13,13 +13,14 @@ from pathlib import Path
 from string_runtime.packages.abilities import Abilities, abilities
 from string_runtime.packages.contents import fingerprint, write_files
 from string_runtime.packages.naming import Plan, check_replaces
-from string_runtime.packages.registry import Package, Registry
+from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.packages.search.index import index_rows
 from string_runtime.packages.search.tables import forget_index, write_index
 from string_runtime.packages.shelf import Stage
 from string_runtime.packages.signed import powers, signer
 from string_runtime.packages.verify import verify
 from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Standing, Updates
 
@@ -32,6 +33,7 @@ class Installed:
     """
     replaced: The version that was there before.
     kept:     Where that version's files are now, when somebody had edited them.
+    was:      That version's number, if it had one.
     """
 
     package: Package
@@ -40,6 +42,7 @@ class Installed:
     replaced: Package | None
     kept: Path | None
     standing: Standing
+    was: str
 
 
 def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
@@ -94,6 +97,7 @@ def _commit(
     with shelf.exclusive():
         old = registry.get(plan.name)
         check_replaces(old, plan)
+        was = _version(old)
         owner = Owner(registry.agent, plan.name, plan.source)
         Updates(database).check_key(owner, key)
         kept = shelf.set_aside(plan.name) if stage and _edited(registry, plan.name, old) else None
@@ -123,7 +127,12 @@ def _commit(
             stage.pending = False
         shelf.sweep([row[0] for row in database.execute(_PENDING, registry.agent)])
         package = registry.require(plan.name)
-    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept, standing)
+    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept, standing, was)
+
+
+def _version(package: Package | None) -> str:
+    front = package.folder / ENTRY if package and package.folder else None
+    return read_frontmatter(front.read_bytes())[0].version if front and front.is_file() else ""
 
 
 def _delete(registry: Registry, name: str) -> None:

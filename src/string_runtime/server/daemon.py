@@ -13,7 +13,7 @@ from string_runtime import wire
 from string_runtime.client.failure import unusable_root
 from string_runtime.commands.abandoned import end_abandoned
 from string_runtime.commands.caller import Caller
-from string_runtime.errors import StringError
+from string_runtime.errors import StringError, own_fault
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
@@ -80,6 +80,9 @@ class Daemon:
                 runtime = self._runtime or await self.runtime()
             except StringError as error:
                 return refusal(error)
+            except Exception as error:
+                log.exception("The runtime did not start.")
+                return refusal(own_fault(error, str(self.log_path)))
             reply = await runtime.execute(topic, cmd, caller)
         if log.isEnabledFor(logging.DEBUG):
             outcome = reply.code or "ok", 1000 * (self.last_active - began), len(reply.content)

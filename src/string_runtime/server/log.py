@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Callable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -22,7 +23,11 @@ class _MaskingFormatter(logging.Formatter):
         try:
             return self._mask(text)
         except Exception:
-            return f"{self.formatTime(record)} {record.levelname} (withheld: secrets unreadable)"
+            kind, _, trace = record.exc_info or (None, None, None)
+            places = (f"{at.filename}:{at.lineno}" for at in traceback.extract_tb(trace)[-1:])
+            place = next(places, f"{record.pathname}:{record.lineno}")
+            what = f"{record.levelname} {kind.__name__ if kind else 'A message'} at {place}"
+            return f"{self.formatTime(record)} {what} (text withheld: masking failed)"
 
 
 def start_log(path: Path, mask: Callable[[str], str], *, commands: bool, echo: bool) -> None:

@@ -25,7 +25,8 @@ def outputs(site: Site, *, portable: bool) -> dict[str, Output]:
     found: dict[str, Output] = {path: partial(Path, file) for path, file in theme.assets().items()}
     found["llms.txt"] = partial(llms_text, site)
     for name, route in site.routes.items():
-        found[html_path(route)] = partial(page_html, site, name)
+        if name not in site.menus:
+            found[html_path(route)] = partial(page_html, site, name)
         if route == folder_of(name):
             for address in (route + INDEX, f"{route[:-1]}.md")[: 2 if route else 1]:
                 found[address] = partial(twin, site, name, address, portable=portable)

@@ -86,11 +86,16 @@ class Site:
         return self._summaries[name]
 
     @cached_property
+    def menus(self) -> set[str]:
+        """The files that are only menus, and so have no page for browsers."""
+        used = {menu for name in self.routes for menu in self.summary(name).menus}
+        return {name for name in used & self.files if self.routes.get(name) != folder_of(name)}
+
+    @cached_property
     def listed(self) -> list[str]:
         """The pages but for menus, those that the front page links to first and in its order."""
-        menus = {menu for name in self.routes for menu in self.summary(name).menus}
         in_order = sorted(self.routes, key=self.routes.__getitem__)
-        written = [name for name in in_order if name in self.files and name not in menus]
+        written = [name for name in in_order if name in self.files and name not in self.menus]
         linked = [self.front, *self._linked_from_front()]
         known = set(written)
         return list(dict.fromkeys([*(name for name in linked if name in known), *written]))
@@ -119,7 +124,7 @@ class Site:
         if is_elsewhere(target):
             return target.replace("chanflow://", "https://", 1)
         path, (written, rest) = resolve(page, target), split_target(target)
-        if name := self.page_at(path):
+        if (name := self.page_at(path)) and name not in self.menus:
             address = "" if self.routes[name] == route else relative(route, self.routes[name])
             return address + self._anchor(name, rest) or relative(route, route)
         if written.startswith("/") and path not in self.files:

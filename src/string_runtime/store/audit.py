@@ -7,7 +7,10 @@ from string_runtime.store.database import Database
 
 
 class Entry(NamedTuple):
-    """`decision` is the policy's, `outcome` is `ok` or an error code, and `size` counts bytes."""
+    """`decision` is the policy's, `outcome` is `ok` or an error code, and `size` counts bytes.
+
+    rule: What denied the command, or asked about it.
+    """
 
     time: float
     agent: str
@@ -22,6 +25,7 @@ class Entry(NamedTuple):
     outcome: str
     ms: float
     size: int
+    rule: str
 
 
 _COLUMNS = ", ".join(Entry._fields)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from string_runtime.store.database import Database
 
 LIFETIME = 3600
+WAITING, YES, NO = 0, 1, -1
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,12 +51,13 @@ class Approvals:
             )
         )
 
-    def take(self, question: Question) -> bool:
-        """Use up a yes that was given for one run."""
-        used = "DELETE FROM approvals WHERE id = ? AND allowed AND asked > ?"
-        return self._database.execute(used, question.id, time.time() - LIFETIME).rowcount > 0
+    def take(self, question: Question, answer: int) -> bool:
+        """Use up that answer, if it was given for one try."""
+        used = "DELETE FROM approvals WHERE id = ? AND allowed = ? AND asked > ?"
+        since = time.time() - LIFETIME
+        return self._database.execute(used, question.id, answer, since).rowcount > 0
 
-    def put(self, question: Question, *, allowed: bool = False) -> None:
+    def put(self, question: Question, answer: int = WAITING) -> None:
         with self._database.transaction():
             self._database.execute("DELETE FROM approvals WHERE asked < ?", time.time() - LIFETIME)
             self._database.execute(
@@ -67,7 +69,7 @@ class Approvals:
                 question.app,
                 question.source,
                 question.action,
-                allowed,
+                answer,
             )
 
     def waiting(self) -> list[Question]:
@@ -81,8 +83,8 @@ class Approvals:
     def answer(self, question: Question, choice: str) -> None:
         """Settle a waiting question, for the command's next try."""
         self._database.execute("DELETE FROM approvals WHERE id = ?", question.id)
-        if choice == "once":
-            self.put(question, allowed=True)
+        if choice in ("once", "no"):
+            self.put(question, YES if choice == "once" else NO)
         else:
             self.remember(question, choice)
 

@@ -37,10 +37,11 @@ class Send:
 
 @dataclass(frozen=True, slots=True)
 class Install:
-    """Adds, replaces or removes a package."""
+    """Adds, replaces or removes a package. `able` says what it could then do."""
 
     name: str
     source: str
+    able: str = ""
 
 
 @dataclass(frozen=True, slots=True)

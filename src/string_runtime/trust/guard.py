@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from string_runtime.errors import StringError
-from string_runtime.trust.approvals import Approvals, Ask, Question
+from string_runtime.trust.approvals import NO, YES, Approvals, Ask, Question
 from string_runtime.trust.effects import Effect, Intent, Send, Spawn, Use
 from string_runtime.trust.origin import Kind, Origin
 from string_runtime.trust.policy import ALLOWED, Policy, Verdict
@@ -31,7 +31,7 @@ class Guard:
     ask:       Reaches a person now. Without it, a question waits for `string approve`.
     dry:       The action stops short of its effect.
     asking:    A person is being waited for.
-    origin:    Of the document behind the command, for the audit; `decision` likewise.
+    origin:    Of the document behind the command, for the audit; `decision` and `rule` too.
     """
 
     policy: Policy | None = None
@@ -44,11 +44,12 @@ class Guard:
     asking: bool = False
     origin: str = Kind.CALLER
     decision: str = "allowed"
+    rule: str = ""
     _agreed: dict[Question, bool] = field(default_factory=dict)
 
     async def begin(self, verb: str, text: str) -> None:
         self.intent, self.dry, self._agreed = Intent(verb, text), False, {}
-        self.origin, self.decision = Kind.CALLER, "allowed"
+        self.origin, self.decision, self.rule = Kind.CALLER, "allowed", ""
         await self._apply_policy(Use())
 
     async def begin_action(self, origin: Origin, source: str, action: str, read_only: bool) -> None:
@@ -94,20 +95,21 @@ class Guard:
         """Raise if the policy denies it. Nobody is asked."""
         verdict = self.judge(effect)
         if verdict.decision == "deny":
-            self.decision = "denied"
+            self.decision, self.rule = "denied", verdict.by
             raise Denied(f"Denied by {verdict.by}: {name_effect(effect)}.")
         return verdict
 
     async def _apply_policy(self, effect: Effect) -> None:
         verdict = self.refuse_denied(effect)
         if verdict.decision == "ask" and not self.dry:
+            self.rule = verdict.by
             await self._obtain_yes(effect, verdict.by)
 
     async def _obtain_yes(self, effect: Effect, why: str) -> None:
         assert self.approvals
         question = self._question(effect)
         if question not in self._agreed and not self.approvals.is_granted(question):
-            if self.approvals.take(question):
+            if self.approvals.take(question, YES):
                 self._agreed[question] = not isinstance(effect, Spawn | Send)
             else:
                 await self._ask_now(
@@ -118,7 +120,8 @@ class Guard:
     async def _ask_now(self, approvals: Approvals, question: Question, why: str) -> None:
         self.decision, self.asking = "asked", True
         try:
-            answer = await self.ask(question) if self.ask else None
+            answer = "no" if approvals.take(question, NO) else None
+            answer = answer or (await self.ask(question) if self.ask else None)
         finally:
             self.asking = False
         if answer is None:
@@ -126,14 +129,14 @@ class Guard:
             # The next try needs again each earlier yes that has had no effect yet.
             for earlier, unspent in self._agreed.items():
                 if unspent:
-                    approvals.put(earlier, allowed=True)
+                    approvals.put(earlier, YES)
             raise ApprovalRequired(
                 f"Not run: {why}. Have the user run `string approve {question.id[:8]}` in a "
                 "terminal, then send the same command again."
             )
         if answer not in question.choices:
             self.decision = "declined"
-            raise Denied(f"The user did not allow it ({why}).")
+            raise Denied(f"The user declined ({why}).")
         approvals.remember(question, answer)
         self._agreed[question] = False
 

@@ -5,12 +5,14 @@ strictest verdict wins. So a project's file can only tighten.
 """
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from string_runtime.paths import inside, real_path
 from string_runtime.trust.effects import (
     Change,
     Confirm,
@@ -28,6 +30,13 @@ from string_runtime.trust.state import protects
 
 POLICY = "policy.toml"
 _LARGEST_FILE = 1 << 20
+# What other programs run, or take commands from, without being told to.
+_RUN_LATER = re.compile(
+    r"(?i)/\.(git|hg|githooks|github|husky|pre-commit-config\.yaml|gitconfig"
+    r"|mcp\.json|claude|claude\.json|codex|cursor|gemini|vscode|idea|zed|devcontainer"
+    r"|envrc|direnv|mise\.toml|venv|npmrc|cargo|ssh|config|local"
+    r"|bashrc|bash_profile|profile|zshrc|zshenv|zprofile)(/|$)"
+)
 
 
 class Verdict(NamedTuple):
@@ -113,9 +122,9 @@ class Policy(NamedTuple):
 
     def _is_routine(self, effect: Effect) -> bool:
         if isinstance(effect, Write) and self.workspace:
-            return Path(os.path.realpath(effect.path)).is_relative_to(
-                os.path.realpath(self.workspace)
-            )
+            real = inside(real_path(effect.path), real_path(self.workspace))
+            spelled = inside(os.path.normpath(effect.path), self.workspace)
+            return real is not None and not _RUN_LATER.search(f"/{real}/{spelled}")
         return isinstance(effect, Change)
 
 

@@ -111,7 +111,8 @@ def parse_policy(path: Path, data: bytes) -> PolicyFile:
         )
     except (ValueError, RecursionError) as error:
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else str(error).rstrip(".")
-        raise Denied(f"Nothing runs until a person mends {path}: {cause}.") from error
+        stop = "" if cause.endswith("?") else "."
+        raise Denied(f"Nothing runs until a person mends {path}: {cause}{stop}") from error
 
 
 def _rule(number: int, written: dict[str, Any]) -> Rule:

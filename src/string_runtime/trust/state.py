@@ -49,6 +49,6 @@ def _is_another_name(root: Path, path: Path) -> bool:
     guarded = [f"{root}/policy.toml", f"{root}/config.json"]
     folders = accumulate(path.parts[:-1], os.path.join)
     guarded += (folder + name for folder in folders for name in _PROJECT_FILES)
-    if path.stat().st_nlink > 1:
+    if path.is_file() and path.stat().st_nlink > 1:
         guarded += map(str, root.rglob("*"))
     return any(os.access(each, os.F_OK) and os.path.samefile(each, path) for each in guarded)

@@ -40,8 +40,8 @@ def describe_effect(effect: Effect, mask: Callable[[str], str]) -> str:
             if len(text) > _SHOWN_BODY:
                 text = f"{text[:_SHOWN_BODY]}… ({describe_size(len(body or b''))} in all)"
             return "\n\n".join(filter(None, (mask("\n".join(lines)), text)))
-        case Install(name=name, source=source):
-            return mask(f"changing the package {name}, from {source}")
+        case Install(name=name, source=source, able=able):
+            return mask(f"changing the package {name}, from {source}" + f": {able}" * bool(able))
     return mask(name_effect(effect))
 
 

@@ -15,6 +15,7 @@ from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import format_action, parameter_name
+from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sources.inert import link
 
 _SUMMARY = 100
@@ -33,7 +34,25 @@ class ServerDraft(Draft):
 
     @property
     def fields(self) -> dict[str, object]:
-        return {"requires": self.server.variables, FIELD: self.server.fields()}
+        choices: dict[str, object] = {} if self.only is None else {"only": list(self.only)}
+        choices |= {"without": list(self.without)} if self.without else {}
+        choices |= {"timeout": str(self.timeout)} if self.timeout else {}
+        return {"requires": self.server.variables, FIELD: self.server.fields() | choices}
+
+
+def from_installed(name: str, front_page: bytes) -> ServerDraft | None:
+    """The draft whose `fields` an installed app has."""
+    if not (own := mapping(read_frontmatter(front_page)[0].fields.get(FIELD))):
+        return None
+    draft = ServerDraft(
+        name,
+        {},
+        server=Server.read(own),
+        only=tuple(own["only"]) if "only" in own else None,
+        without=tuple(own.get("without", ())),
+        timeout=float(own.get("timeout", 0)) or None,
+    )
+    return bare_app(draft)
 
 
 def bare_app(draft: ServerDraft) -> ServerDraft:

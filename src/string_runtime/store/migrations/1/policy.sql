@@ -33,7 +33,8 @@ CREATE TABLE audit (
     decision TEXT NOT NULL,
     outcome TEXT NOT NULL,
     ms REAL NOT NULL,
-    size INTEGER NOT NULL
+    size INTEGER NOT NULL,
+    rule TEXT NOT NULL
 );
 
 -- A row's text is clipped, so a cap on rows is a cap on size.
