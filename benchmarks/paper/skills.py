@@ -1,6 +1,6 @@
 """Success and tokens with no skill, with a skill, and with its String app.
 
-python -m benchmarks.paper.skills [FOLDER] [--endpoint URL] [--turns 3] [--solutions]
+python -m benchmarks.paper.skills [FOLDER] [--endpoint URL] [--turns 3] [--example] [--solutions]
 
 FOLDER is a folder of tasks (see `tasks.py`) that also holds `skill/SKILL.md`. Its `app` is a
 bundled app or a path in it; without one, the skill itself is installed as the app.
@@ -13,7 +13,18 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.measure import print_table
-from benchmarks.paper.study import RESULTS, Model, Results, Row, TooLong, mean, plot, ratio, share
+from benchmarks.paper.study import (
+    RESULTS,
+    Estimate,
+    Model,
+    Results,
+    Row,
+    TooLong,
+    mean,
+    plot,
+    ratio,
+    share,
+)
 from benchmarks.paper.tasks import PDF_TASKS, Scratch, Task, read_tasks, scratch
 
 CONDITIONS = NONE, SKILL, APP = "no skill", "skill", "String app"
@@ -58,10 +69,31 @@ def carry_out(place: Scratch, condition: str, text: str) -> str | None:
     return f"Exit status {status}.\n{output[-_LONGEST_OUTPUT:]}".strip()
 
 
-def episode(model: Model, task: Task, condition: str, turns: int, max_tokens: int) -> Row:
+def solution(task: Task, condition: str) -> str:
+    language, code = ("string", task.by_app) if condition == APP else ("bash", task.by_shell)
+    return code and f"```{language}\n{code}\n```"
+
+
+def worked_example(task: Task, condition: str) -> list[Row]:
+    """The turns of a known solution. The check must fail before it, and pass after it."""
+    with scratch(task, [app_source(task)] * (condition == APP)) as place:
+        briefing(place, condition)
+        if place.passed():
+            raise SystemExit(f"{task.name} passes with nothing done.")
+        output = carry_out(place, condition, solution(task, condition))
+        if not place.passed():
+            raise SystemExit(f"{task.name} has no solution that passes ({condition}):\n{output}")
+    texts = (task.ask, solution(task, condition), output, "Done.")
+    return [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def episode(
+    model: Model, task: Task, condition: str, shown: list[Row], turns: int, max_tokens: int
+) -> Row:
     with scratch(task, [app_source(task)] * (condition == APP)) as place:
         messages = [
             {"role": "system", "content": briefing(place, condition)},
+            *shown,
             {"role": "user", "content": task.ask},
         ]
         read = written = 0
@@ -76,22 +108,14 @@ def episode(model: Model, task: Task, condition: str, turns: int, max_tokens: in
             if (output := carry_out(place, condition, text)) is None:
                 break
             messages.append({"role": "user", "content": output})
-        said = [message["content"] for message in messages if message["role"] == "assistant"]
+        said = [message["content"] for message in messages[len(shown) + 2 :: 2]]
         return {"passed": place.passed(), "read": read, "written": written, "said": said}
 
 
 def try_solutions(tasks: list[Task]) -> None:
-    """Each check must fail at first, and pass after each known solution."""
     for task in tasks:
-        known = {NONE: task.by_shell and f"```bash\n{task.by_shell}\n```", APP: task.by_app}
-        for condition in filter(known.get, known):
-            with scratch(task, [app_source(task)] * (condition == APP)) as place:
-                briefing(place, condition)
-                if place.passed():
-                    raise SystemExit(f"{task.name} passes with nothing done.")
-                output = carry_out(place, condition, known[condition])
-                if not place.passed():
-                    raise SystemExit(f"{task.name} fails with its solution:\n{output}")
+        for condition in filter(partial(solution, task), (NONE, APP)):
+            worked_example(task, condition)
             print(f"{task.name}, {condition}: solved")
 
 
@@ -119,10 +143,9 @@ def report(rows: dict[str, list[Row]], image: str | None) -> None:
         shared = ratio(*([spent[name][index] for index in both] for name in (APP, SKILL)))
         print(f"The same, in the {len(both)} tasks that both solved: {shared:.2f}")
     if image:
-        success = {name: {"": share(passed[name])} for name in rows}
         tokens = {name: {"all": mean(spent[name]), "generated": written[name]} for name in rows}
-        plot(f"{image}-success", {"Tasks solved": success}, ".0%")
-        plot(f"{image}-tokens", {"Tokens a task, over all its turns": tokens})
+        success = {n: {"": Estimate(*(100 * x for x in share(passed[n])))} for n in rows}
+        plot(image, {"Tasks solved, %": success, "Tokens a task, over all its turns": tokens})
 
 
 def main() -> None:
@@ -132,6 +155,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("--max-tokens", type=int, default=256, help="of one turn")
     parser.add_argument("--results", type=Path, help="by default, results.jsonl in FOLDER")
+    parser.add_argument("--example", action="store_true", help="show the first task solved")
     parser.add_argument("--solutions", action="store_true", help="check the tasks, with no model")
     given = parser.parse_args()
     tasks = read_tasks(given.folder)
@@ -146,11 +170,12 @@ def main() -> None:
     limits = {"turns": given.turns, "max_tokens": given.max_tokens}
     rows: dict[str, list[Row]] = {condition: [] for condition in CONDITIONS}
     for condition in CONDITIONS:
-        for task in tasks:
-            trial = partial(episode, model, task, condition, **limits)
+        shown = worked_example(tasks[0], condition) if given.example else []
+        for task in tasks[bool(shown) :]:
+            trial = partial(episode, model, task, condition, shown, **limits)
             key = {"model": model.name, "condition": condition, "task": task.name}
-            rows[condition].append(results.once(trial, **key, **limits))
-    return report(rows, "skills" if ours else None)
+            rows[condition].append(results.once(trial, **key, example=given.example, **limits))
+    return report(rows, "skills" + "-example" * given.example if ours else None)
 
 
 if __name__ == "__main__":
