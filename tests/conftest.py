@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, settings
 
 from string_runtime.commands.caller import Caller
 from string_runtime.runtime import Runtime
+
+# A background job inherits an ignored SIGINT, and so would every program that a test interrupts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

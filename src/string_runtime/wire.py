@@ -20,12 +20,12 @@ own processes can reach the socket.
 import _socket
 import marshal
 import os
-from io import BufferedReader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from asyncio import StreamReader
     from collections.abc import Callable
+    from io import BufferedReader
     from typing import Any
 
 VERSION = "0.1.0"  # numbers and dots only: see `build`
@@ -92,7 +92,7 @@ def pack(message: "Any") -> bytes:
     return len(data).to_bytes(_HEADER_SIZE) + data
 
 
-def read_frame(stream: BufferedReader) -> "Any":
+def read_frame(stream: "BufferedReader") -> "Any":
     """Raises `EOFError` when the other side has gone."""
     size = int.from_bytes(stream.read(_HEADER_SIZE))
     return marshal.loads(stream.read(size))

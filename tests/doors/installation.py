@@ -162,7 +162,8 @@ class Host:
 
     def __call__(self, cmd, topic="main"):
         request_id = self.start(cmd, topic)
-        answer = self.read()
+        while "id" not in (answer := self.read()):
+            assert answer["method"].startswith("notifications/"), answer
         assert answer["id"] == request_id, answer
         return answer["result"]["content"][0]["text"]
 

@@ -226,8 +226,8 @@ def _joined(pieces: Iterable[Piece]) -> str:
 
 
 def _from_base64(data: bytes) -> bytes:
-    digits = b"".join(data.split()).rstrip(b"=")
+    digits = b"".join(data.split()).rstrip(b"=").translate(bytes.maketrans(b"-_", b"+/"))
     try:
-        return base64.b64decode(digits + b"=" * (-len(digits) % 4), b"-_", validate=True)
+        return base64.b64decode(digits + b"=" * (-len(digits) % 4), validate=True)
     except binascii.Error as error:
         raise LoadError("What the reply gave to save is not base64.") from error

@@ -32,7 +32,9 @@ _BATCH = 1000
 def main() -> None:
     order = json.loads(sys.stdin.buffer.readline())
     _limit(order["seconds"], order["memory"])
-    os.environ.clear()
+    # `os.environ.clear()` can leave C's `environ` null, on which jq crashes.
+    for name in list(os.environ):
+        del os.environ[name]
     sys.path[:] = order["path"]
     import jq
 
