@@ -21,8 +21,8 @@ with atheris.instrument_imports(include=["string_runtime"]):
     from string_runtime.actions.response import apply_template
     from string_runtime.actions.scope import Scope
     from string_runtime.body import Body
-    from string_runtime.commands.command import Verbs
-    from string_runtime.commands.message import parse_message
+    from string_runtime.commands.calls.command import Verbs
+    from string_runtime.commands.replies.message import parse_message
     from string_runtime.commands.table import COMMANDS
     from string_runtime.errors import StringError
     from string_runtime.sfmd import shell_template

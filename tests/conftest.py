@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.runtime import Runtime
 
 # A background job inherits an ignored SIGINT, and so would every program that a test interrupts.

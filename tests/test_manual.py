@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from string_runtime.commands.command import SHELL
-from string_runtime.commands.help import help_row
+from string_runtime.commands.calls.command import SHELL
+from string_runtime.commands.hubs.help import help_row
 from string_runtime.commands.table import COMMANDS
 from tests.doors.installation import PROGRAM, Installation
 

@@ -5,7 +5,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from string_runtime.api.string import String
     from string_runtime.client.failure import ClientError
-    from string_runtime.commands.caller import Caller
+    from string_runtime.commands.calls.caller import Caller
     from string_runtime.runtime import Runtime
     from string_runtime.tool import tool_definition
     from string_runtime.view.reply import Reply
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["Caller", "ClientError", "Reply", "Runtime", "String", "tool_definition"]
 
 _HOMES = {
-    "Caller": "commands.caller",
+    "Caller": "commands.calls.caller",
     "ClientError": "client.failure",
     "Reply": "view.reply",
     "Runtime": "runtime",

@@ -8,22 +8,22 @@ from types import TracebackType
 from typing import Self
 
 from string_runtime.body import off_loop
-from string_runtime.commands.audit import record
-from string_runtime.commands.batch import count, run_batch
-from string_runtime.commands.bounding import RUNNING, fit, hint_room
-from string_runtime.commands.call import Call
-from string_runtime.commands.caller import Caller
-from string_runtime.commands.command import Verbs
-from string_runtime.commands.events import unread_notice
-from string_runtime.commands.jobs import Jobs
-from string_runtime.commands.message import Step, parse_message
-from string_runtime.commands.pipeline import explain, logged, prepare, run_step
-from string_runtime.commands.recording import record_turn
-from string_runtime.commands.results import budget, error_view
-from string_runtime.commands.services import Control, Services
+from string_runtime.commands.calls.call import Call
+from string_runtime.commands.calls.caller import Caller
+from string_runtime.commands.calls.command import Verbs
+from string_runtime.commands.calls.services import Control, Services
+from string_runtime.commands.calls.writing import editor, mark_whole
+from string_runtime.commands.hubs.events import unread_notice
+from string_runtime.commands.hubs.topics import close_topic
+from string_runtime.commands.pages.results import budget, error_view
+from string_runtime.commands.replies.audit import record
+from string_runtime.commands.replies.batch import count, run_batch
+from string_runtime.commands.replies.bounding import RUNNING, fit, hint_room
+from string_runtime.commands.replies.jobs import Jobs
+from string_runtime.commands.replies.message import Step, parse_message
+from string_runtime.commands.replies.pipeline import explain, logged, prepare, run_step
+from string_runtime.commands.replies.recording import record_turn
 from string_runtime.commands.table import COMMANDS
-from string_runtime.commands.topics import close_topic
-from string_runtime.commands.writing import editor, mark_whole
 from string_runtime.errors import StringError
 from string_runtime.paths import joined
 from string_runtime.store.database import store_error

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from string_runtime.body import MIB, Body
-from string_runtime.commands.filters import parse_filter
+from string_runtime.commands.replies.filters import parse_filter
 from string_runtime.errors import StringError
 from tests.waiting import eventually
 

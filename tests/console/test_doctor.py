@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from string_runtime.commands.events import inbox
+from string_runtime.commands.hubs.events import inbox
 from string_runtime.errors import StringError
 from string_runtime.runtime import Runtime
 from string_runtime.trust.secrets import Secrets

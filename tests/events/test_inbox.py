@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from string_runtime.commands.events import inbox
+from string_runtime.commands.hubs.events import inbox
 from string_runtime.errors import StringError
 from string_runtime.events import inbox as inboxes
 

@@ -17,7 +17,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.runtime import Runtime
 
 TOPICS = st.sampled_from(["a", "a", "a", "b"])

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 from string_runtime import wire
 from string_runtime.client.failure import ClientError, unusable_root
 from string_runtime.client.link import attach, lost
-from string_runtime.commands.abandoned import end_abandoned
-from string_runtime.commands.identity import identify
+from string_runtime.commands.calls.abandoned import end_abandoned
+from string_runtime.commands.calls.identity import identify
 from string_runtime.errors import StringError
 from string_runtime.view.reply import Reply
 from string_runtime.view.view import Image

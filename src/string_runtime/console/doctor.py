@@ -24,7 +24,7 @@ from string_runtime.bridge.server import FIELD, Server
 from string_runtime.client import launch
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import attach_if_running, introduction
-from string_runtime.commands.identity import select_agent
+from string_runtime.commands.calls.identity import select_agent
 from string_runtime.errors import StringError
 from string_runtime.events import journal
 from string_runtime.packages.importers.hosts import config_files, listed_servers, read_config

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from string_runtime.client.failure import ClientError
-from string_runtime.commands.identity import select_agent
+from string_runtime.commands.calls.identity import select_agent
 from string_runtime.console.host_file import Changes, changed
 from string_runtime.errors import StringError
 from string_runtime.files.atomic import write_atomically

@@ -7,7 +7,7 @@ import asyncio
 import json
 import re
 
-from string_runtime.commands.events import inbox
+from string_runtime.commands.hubs.events import inbox
 from string_runtime.errors import StringError
 from string_runtime.events.event import SOURCE, Event
 from string_runtime.phrases import iso_time

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 from string_runtime import wire
 from string_runtime.client.failure import unusable_root
-from string_runtime.commands.abandoned import end_abandoned
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.abandoned import end_abandoned
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.errors import StringError, own_fault
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
@@ -21,7 +21,7 @@ from string_runtime.view.refusal import refusal
 from string_runtime.view.reply import Reply
 
 if TYPE_CHECKING:
-    from string_runtime.commands.services import Services
+    from string_runtime.commands.calls.services import Services
     from string_runtime.runtime import Runtime
 
 

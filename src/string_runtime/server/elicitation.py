@@ -15,7 +15,7 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.rules import Denied
 from string_runtime.view.refusal import refusal

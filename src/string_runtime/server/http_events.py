@@ -8,8 +8,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from string_runtime.commands.events import inbox
-from string_runtime.commands.services import Services
+from string_runtime.commands.calls.services import Services
+from string_runtime.commands.hubs.events import inbox
 from string_runtime.events.event import LARGEST_BODY, SOURCE, Event
 from string_runtime.phrases import iso_time
 from string_runtime.server.daemon import Daemon

@@ -9,10 +9,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from string_runtime import wire
-from string_runtime.commands.call import Call
-from string_runtime.commands.caller import Caller
-from string_runtime.commands.page import require_page
-from string_runtime.commands.services import Services
+from string_runtime.commands.calls.call import Call
+from string_runtime.commands.calls.caller import Caller
+from string_runtime.commands.calls.services import Services
+from string_runtime.commands.pages.page import require_page
 from string_runtime.errors import InvalidPayload, StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_messages import caller_of, read_body, sse_frame

@@ -10,7 +10,7 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
 from string_runtime import tool, wire
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.elicitation import Elicitation

@@ -9,7 +9,7 @@ from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
 from string_runtime.client.ledger import refusal
-from string_runtime.commands.caller import Caller
+from string_runtime.commands.calls.caller import Caller
 from string_runtime.server.channel import CAPABILITY, push_events
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.mcp_server import Attachment, make_server

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from string_runtime import wire
-from string_runtime.commands.caller import Caller
-from string_runtime.commands.identity import identify
+from string_runtime.commands.calls.caller import Caller
+from string_runtime.commands.calls.identity import identify
 from string_runtime.errors import StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.loading import load

@@ -1,0 +1,1 @@
+"""Running actions, and setting the values that they use."""

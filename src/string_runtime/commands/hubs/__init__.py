@@ -1,0 +1,1 @@
+"""The verbs about String itself: agents, events, topics, the system and help."""

@@ -1,0 +1,1 @@
+"""The verbs that check, add, list and remove packages."""

@@ -1,0 +1,1 @@
+"""The verbs that move between documents and look into them."""

@@ -1,0 +1,1 @@
+"""From a message to a reply: parse, queue, run, pipe, bound and record."""
