@@ -102,3 +102,11 @@ def test_the_command_reference_is_current():
     if os.environ.get("REGENERATE"):
         page.write_text(reference(), "utf-8")
     assert page.read_text("utf-8") == reference(), "run: REGENERATE=1 make test"
+
+
+async def test_the_manual_is_a_site_that_an_agent_can_open(agent, server, tmp_path):
+    build = [Path(PROGRAM).with_name("sfmd"), "build", PROJECT / "docs", "--strict"]
+    subprocess.run([*build, "--out", tmp_path / "site"], check=True, capture_output=True)
+    server.route("*", lambda request: (tmp_path / "site" / request.path[1:]).read_bytes())
+    assert "[Security][@security]" in await agent.ok(f"/open {server.url}/index.md")
+    assert "# Security" in await agent.ok("/open @security")
