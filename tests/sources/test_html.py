@@ -87,6 +87,7 @@ def test_markup_becomes_markdown(markup, expected):
     ("data", "charset"),
     [
         ("<p>café “x”".encode(), ""),
+        ("<p>café “x”".encode("cp1252"), ""),
         ('<meta charset="iso-8859-1"><p>café “x”'.encode("cp1252"), ""),
         ('<meta charset="utf-8"><p>café “x”'.encode("cp1252"), "ISO-8859-1"),
         ("<p>café “x”".encode("utf-8-sig"), "iso-8859-1"),

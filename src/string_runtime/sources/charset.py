@@ -4,7 +4,7 @@ from w3lib.encoding import html_to_unicode
 
 
 def to_utf8(data: bytes, charset: str) -> bytes:
-    """Read by its byte-order mark, else the server's `charset`, else its `<meta>`, else as UTF-8.
+    """Read by its byte-order mark, else the server's `charset`, else its `<meta>`, else a guess.
 
     Names mean what they do to a browser: `iso-8859-1` is Windows-1252, for one.
     """
