@@ -14,11 +14,23 @@ _MARKER = re.compile(rb"<!-- ?([#/])([\w-]+) ?-->[ \t]*\r?$", re.MULTILINE)
 _EXPLICIT_ID = re.compile(r"(?:\[\])?\{#([\w-]+)\}")
 _NOT_IN_SLUG = re.compile(r"[^\w\s-]")
 _LONGEST_SLUG = 80
+_WORD = "".join(map(chr, range(ord("!"), ord("~") + 1)))
 
 
 def slug(text: str) -> str:
     text = text.lower() if text.isascii() else unicodedata.normalize("NFC", text).lower()
     return "-".join(_NOT_IN_SLUG.sub("", text).split())
+
+
+def shortened(text: str, most: int) -> str:
+    """Never cut inside an ASCII word: half of a secret would get past the masks."""
+    splits_a_word = len(text) > most and text[most] in _WORD
+    return text[:most].rstrip(_WORD if splits_a_word else "").rstrip()
+
+
+def _heading_id(text: str) -> str:
+    whole = slug(text)
+    return whole if len(whole) <= _LONGEST_SLUG else slug(shortened(text, _LONGEST_SLUG))
 
 
 def marked_blocks(
@@ -69,7 +81,7 @@ def address_regions(
     explicit = [_EXPLICIT_ID.search(heading.text) for heading in headings]
     reserved = {match[1] for match in explicit if match}
     bases = [
-        match[1] if match else slug(heading.text)[:_LONGEST_SLUG] or "section"
+        match[1] if match else _heading_id(heading.text) or "section"
         for heading, match in zip(headings, explicit, strict=True)
     ]
     own = set(bases)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from string_runtime.body import describe_size
 from string_runtime.sfmd.document import Region
-from string_runtime.sfmd.regions import slug
+from string_runtime.sfmd.regions import shortened, slug
 
 _SHORTEST_ROW = 8
 
@@ -40,5 +40,6 @@ def _depths(regions: Sequence[Region]) -> list[int]:
 
 def _row(region: Region, depth: int) -> str:
     # An id that is the title's slug already says the title.
-    title = "" if region.id.startswith(slug(region.title)[:60]) else f" {region.title[:60]}"
+    start = shortened(region.title, 60)
+    title = "" if region.id.startswith(slug(start)) else f" {start}"
     return f"{' ' * min(depth, 6)}#{region.id}{title} {describe_size(region.end - region.start)}"

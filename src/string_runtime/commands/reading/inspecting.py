@@ -10,7 +10,7 @@ from string_runtime.commands.pages.page import Page, current_page, fetch, held_p
 from string_runtime.commands.pages.results import budget
 from string_runtime.commands.pages.showing import block_span, missing_block, regions_in
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.sfmd.regions import slug
+from string_runtime.sfmd.regions import shortened, slug
 from string_runtime.sfmd.words import did_you_mean, quote
 from string_runtime.view.data.binary import SAMPLE, is_binary
 from string_runtime.view.outline import outline_rows
@@ -67,7 +67,7 @@ def _scaffold(page: Page) -> View:
     rows: dict[str, str] = {}
     for link in page.document.links if page.document else ():
         label = label_of(page.document, link) if page.document else ""
-        if name := link.name or slug(label)[:20].strip("-"):
+        if name := link.name or slug(shortened(label, 20)).strip("-") or slug(label):
             rows.setdefault(name, f"[@{name} {label}]({link.target})")
     status = "A menu of this page's links. Save it, then add [!nav:main](FILE) to the page."
     return View(status, "\n".join(rows.values()) or "(no links)", Form.TEXT)
