@@ -171,3 +171,25 @@ async def test_line_filters_see_the_records_of_a_held_result(agent, server):
 async def test_line_filters_see_a_large_data_file_as_it_is(agent):
     agent.write("t.csv", "id,name\n" + "".join(f"{n},Row {n}\n" for n in range(9000)))
     assert (await agent.ok("/open t.csv | head 2")).startswith("id,name\n0,Row 0\nnext:")
+
+
+@pytest.mark.parametrize("name", ["2026", "1.5", "copy(1)"])
+@pytest.mark.parametrize("pipe", ["", "| head 1", "| jq '.'"])
+async def test_any_name_can_be_saved_to(agent, pipe, name):
+    agent.write("a.json", "[7]\n")
+    await agent.ok(f"/open a.json {pipe} > {name}")
+    assert (agent.workspace / name).read_bytes() == b"[7]\n"
+
+
+@pytest.mark.parametrize("ending", ["> 5", ">5", "> (.[0]-1)", "| (. > 5)"])
+async def test_an_unquoted_jq_filter_may_end_in_a_comparison(agent, ending):
+    agent.write("a.json", "[7]\n")
+    assert (await agent.ok(f"/open a.json | jq .[0] {ending}")).startswith("true\n")
+
+
+async def test_jq_reads_csv_under_a_separator_line_or_a_title(agent):
+    agent.write("sep.csv", "sep=,\r\nid,name\r\n1,Ada\r\n")
+    agent.write("title.csv", "Staff\nid,name\n1,Ada\n")
+    assert "tail -n +2" in (await agent("/open title.csv | jq .")).content
+    for source in ("sep.csv", "title.csv | tail -n +2"):
+        assert (await agent.ok(f"/open {source} | jq .")).startswith('{"id":1,"name":"Ada"}\n')

@@ -155,6 +155,8 @@ ROWS = [{"id": number, "name": name, "city": "Brest"} for number, name in NAMES]
         ("\ufeff" + CSV.replace("\n", "\r\n\r\n"), "text/CSV; charset=utf-8"),
         ('id, name, city\n1, "Doe, J", Brest\n  \n2, Ada, Brest\n3, Lin, Brest', "text/csv"),
         ("id;name;city\n1;Doe, J;Brest\n2;Ada;Brest\n;;\n3;Lin;Brest", "text/csv"),
+        ("sep=|\r\nid|name|city\r\n1|Doe, J|Brest\r\n2|Ada|Brest\r\n3|Lin|Brest", "text/csv"),
+        ("sep=,\n" + CSV, "text/csv"),
         ("id\tname\tcity\n1\tDoe, J\tBrest\n2\tAda\tBrest\n3\tLin\tBrest", "text/csv"),
         ("\r\n".join(map(json.dumps, ROWS)), ""),
         ("\n\n".join(json.dumps(row, indent=2) for row in ROWS), "text/plain"),

@@ -25,7 +25,10 @@ _PRELUDE = (
 _SORTED = '| walk(if type == "object" then to_entries | sort_by(.key) | from_entries else . end)'
 _JSON_START = re.compile(r'\s*(?:[\[{]|"[^"\n]*"(?![,;\t])|[-\d.eE+]+\s|true\s|false\s|null\s|$)')
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\[\]|\{\}|[\[\]{},:]')
-_NOT_DATA = "the input is not JSON, JSON Lines or CSV. Use grep, or jq -R for its lines."
+_NOT_DATA = (
+    "the input is not JSON, JSON Lines or CSV. Use grep, or jq -R for its lines;"
+    " tail -n +2 first drops a title."
+)
 _BATCH = 1000
 
 

@@ -202,10 +202,21 @@ def _destination(message: str, words: list[Word]) -> tuple[list[Word], str | Non
             continue
         if not path:
             raise InvalidPayload("`>` needs a file name. To pass the character itself, quote it.")
-        # In an unquoted jq filter, `> 3)` compares.
-        if words[-1].quoted or not re.fullmatch(r"-?[\d.]+|.*[)\]]", path):
+        if words[-1].quoted or not _compares(message, words[:index], path, spaced=not last):
             return words[:index], path
     return words, None
+
+
+def _compares(message: str, before: list[Word], operand: str, *, spaced: bool) -> bool:
+    """`> 3)` and `>3` compare anywhere; `> 3` and `> (.n)` only in an unquoted jq filter."""
+    number = bool(re.fullmatch(r"-?[\d.]+", operand))
+    unopened = sum(map(operand.count, ")]")) > sum(map(operand.count, "(["))
+    if unopened or (number and not spaced):
+        return True
+    _, *filters = _segments(message, before)
+    if not filters or filters[-1].split()[:1] != ["jq"] or message[before[-1].start] in "'\"":
+        return False
+    return number or operand.endswith((")", "]"))
 
 
 def _segments(message: str, words: list[Word]) -> Iterator[str]:

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator
 from string_runtime.sfmd.values import Number
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_DECLARATION = re.compile(r'\s*"?sep=([^\w\s"]|\t)"?[,;\t]*\r?\n', re.IGNORECASE)
 _HEADER_LENGTH = 65_536
 
 
 def delimiter_of(text: str) -> str:
+    if declared := _DECLARATION.match(text):
+        return declared[1]
     header = re.sub(r'"[^"]*"', "", text.lstrip("\r\n")[:_HEADER_LENGTH]).partition("\n")[0]
     return max(",;\t", key=header.count)
 
@@ -19,6 +22,9 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[dict[str, str]]:
     """Raises ValueError or csv.Error for what is not a table under a header."""
     rows = csv_rows(lines, delimiter, trim=True)
     header = next(rows, [])
+    # Excel's `sep=;` line.
+    if _DECLARATION.match(delimiter.join(header) + "\n"):
+        header = next(rows, [])
     # One name over several columns is a title.
     if len(header) < 2 or (len(header) > 2 and sum(map(bool, header)) < 2):
         raise ValueError("no header")
