@@ -171,6 +171,10 @@ def test_a_title_is_not_taken_for_a_header():
     assert shown("Report,,\n" + CSV, "text/csv") is None
 
 
+def test_utf16_text_says_how_to_read_it():
+    assert shown("a,b".encode("utf-16"), "").text == "UTF-16 text, which /edit FILE shows, 8 B"
+
+
 def test_binary_data_is_described_and_an_image_returned():
     assert shown(b"PK\x03\x04" + bytes(2000), "text/plain").text == (
         "Binary data: application/zip, 2.0 KB"

@@ -3,6 +3,7 @@
 import re
 
 SAMPLE = 8192
+UTF16 = "text/plain; charset=utf-16"
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -18,6 +19,7 @@ _SIGNATURES = {
     "application/x-tar": rb".{257}ustar[\0 ].\0?",
     "application/x-executable": rb"\x7fELF",
     "application/vnd.sqlite3": rb"SQLite format 3\0",
+    UTF16: rb"\xff\xfe(?!\0\0)|\xfe\xff",
 }
 _CONTROLS = bytes([*range(0x01, 0x07), *range(0x0E, 0x1B)])
 _BINARY_MEDIA = re.compile(

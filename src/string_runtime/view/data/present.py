@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 from string_runtime.body import MIB, Body, describe_size
 from string_runtime.sfmd.values import Value, as_json
-from string_runtime.view.data.binary import IMAGES, SAMPLE, binary_media, is_binary, signed_media
+from string_runtime.view.data.binary import (
+    IMAGES,
+    SAMPLE,
+    UTF16,
+    binary_media,
+    is_binary,
+    signed_media,
+)
 from string_runtime.view.data.layout import lay_out
 from string_runtime.view.data.notation import visible
 from string_runtime.view.data.omissions import (
@@ -60,6 +67,8 @@ def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
     kind = binary_media(head, declared)
     shown = signed_media(head) in IMAGES and body.size <= _LARGEST_IMAGE
     text = f"{'Image' if shown else 'Binary data'}: {kind or 'unknown type'}"
+    if kind == UTF16:
+        text = "UTF-16 text, which /edit FILE shows"
     image = Image(kind, body.read()) if shown else None
     return DataView(f"{text}, {describe_size(body.size)}", omits=True, image=image, binary=True)
 
