@@ -30,6 +30,11 @@ FENCE = """POST URL/x
         (r"'\$HOME costs $5 {unset} @kim'", {"name": "$HOME costs $5 {unset} @kim"}),
         (r'"\$5"', {"name": "$5"}),
         (r"\@post-1", {"name": "@post-1"}),
+        ("--name n --tags a b -v --tags c", {"name": "n", "tags": [*"abc"], "verbose": True}),
+        ("--ids 1 -2 --name n", {"ids": [1, -2], "name": "n"}),
+        ("--ids 1 2 n", {"ids": [1, 2], "name": "n"}),
+        ("--tags a -- n", {"tags": ["a"], "name": "n"}),
+        ('--tags ["a"] n', {"tags": ["a"], "name": "n"}),
         ("--tags a,b --tags c --ids 1,2", {"tags": ["a,b", "c"], "ids": [1, 2]}),
         ('--tags ["a b", "c"] --meta {"k": [1]}', {"tags": ["a b", "c"], "meta": {"k": [1]}}),
         ('{"name": "O\'B $X {v}", "limit": 3}', {"name": "O'B $X {v}", "limit": 3}),
@@ -75,6 +80,22 @@ async def test_refusals_come_before_any_request(call, server):
 async def test_an_object_that_names_no_parameter_is_the_first_json_value(call, server):
     await (await call("POST URL/x\n  filter: object"))('{"a": 1}')
     assert server.requests[0].body == b'{"filter":{"a":1}}'
+
+
+async def test_words_after_a_list_flag(call, server):
+    run = await call("POST URL/x\n  out: string\n  pdfs: string[] (required)")
+    await run("--pdfs a b")
+    run = await call("POST URL/x\n  q: string (required)\n  tags: string[]")
+    await run("--tags a b")
+    await run("c --tags a b")
+    assert "Put --tags or --q before 'b'." in (await run("--tags a b c")).content
+    assert [json.loads(each.body) for each in server.requests] == [
+        {"pdfs": ["a", "b"]},
+        {"q": "b", "tags": ["a"]},
+        {"q": "c", "tags": ["a", "b"]},
+    ]
+    run = await call("POST URL/x\n  q: string\n  tags: string[]")
+    assert "Put --tags or --q before 'b'." in (await run("--tags a b")).content
 
 
 async def test_missing_and_surplus_values(call):

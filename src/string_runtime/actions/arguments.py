@@ -12,6 +12,7 @@ from string_runtime.sfmd.words import Word, did_you_mean, scan_words
 _FLAG = re.compile(r"--[^\s=]+(?:=|\Z)|-[A-Za-z][^\s=]*(?:=|\Z)")
 _JSON_START = re.compile(r"""\s*+(?:--[\w-]++=)?(?=\{\s*+["}]|\[\s*+["{\[\]\d-])""")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)
+_NUMERIC = ("integer", "number")
 _MOST_WORDS = 20_000
 _TRUTHS = ("true", "false")
 
@@ -66,31 +67,66 @@ def sort_arguments(action: Action, words: list[Word]) -> list[Argument]:
     return _Sorter(action, words).sort()
 
 
+def _could_be(parameter: Parameter, text: str) -> bool:
+    if parameter.choices:
+        return text in parameter.choices
+    return parameter.item_type not in _NUMERIC or re.fullmatch(r"[-+]?[\d.]+", text) is not None
+
+
 class _Sorter:
     def __init__(self, action: Action, words: list[Word]) -> None:
         self.parameters = action.parameters
         self.lenient = takes_any_words(action)
         self.pending = words[::-1]
         self.found: list[Argument] = []
+        # The list that the last word went to, and the places in `found` of the words after one.
+        self.open_list: Parameter | None = None
+        self.trailing: set[int] = set()
         self.aliases = {each.alias: each for each in self.parameters if each.alias}
         self.names = {each.name.replace("_", "-"): each for each in self.parameters}
         self.names |= {each.name: each for each in self.parameters}
 
     def sort(self) -> list[Argument]:
         positionals: list[str] = []
+        unflagged: list[str] = []
         while self.pending:
             word = self.pending.pop()
             if word.text == "--" and not word.quoted:
-                positionals += (each.text for each in reversed(self.pending))
                 break
-            if not is_flag(word):
-                positionals.append(word.text)
-            elif word.text.startswith("--"):
-                self._long(word.text)
+            if is_flag(word):
+                self.open_list = None
+                (self._long if word.text.startswith("--") else self._short)(word.text)
+                continue
+            unflagged.append(word.text)
+            if self.open_list and _could_be(self.open_list, word.text):
+                self.trailing.add(len(self.found))
+                self.found.append(Argument(self.open_list, word.text))
             else:
-                self._short(word.text)
-        self._place(positionals)
+                self.open_list = None
+                positionals.append(word.text)
+        rest = [each.text for each in reversed(self.pending)]
+        if self.trailing and not self._lists_keep_words(len(positionals) + len(rest)):
+            self.found = [each for at, each in enumerate(self.found) if at not in self.trailing]
+            positionals = unflagged
+        self._place(positionals + rest)
         return self.found
+
+    def _lists_keep_words(self, positionals: int) -> bool:
+        """Whether `b` in `--list a b` is an item or a positional. A doubtful case is refused."""
+        taken = {argument.parameter.name for argument in self.found}
+        needed = [each for each in self.parameters if each.needed and each.name not in taken]
+        lacking = needed[positionals:]
+        if self.lenient or len(self.trailing) <= len(lacking) or any(p.is_list for p in lacking):
+            return False
+        rival = next(iter(lacking or self.parameters[positionals:]), None)
+        if not rival or rival.name in taken or rival.type == "boolean":
+            return True
+        for listed, text, _ in (self.found[at] for at in sorted(self.trailing)):
+            by_type = listed.item_type in _NUMERIC and rival.item_type not in _NUMERIC
+            by_need = listed.needed and not rival.is_list
+            if lacking or (_could_be(rival, text) and not (by_type or by_need or listed.choices)):
+                raise InvalidPayload(f"Put --{listed.name} or --{rival.name} before {text[:60]!r}.")
+        return True
 
     def _named(self, name: str) -> Parameter | None:
         return self.names.get(name) or self.names.get(name.replace("_", "-"))
@@ -131,7 +167,10 @@ class _Sorter:
             spelled = (*_TRUTHS, "null") if parameter.nullable else _TRUTHS
             follows = self.pending and self.pending[-1].text.lower() in spelled
             value = self.pending.pop().text if follows else "true"
-        self.found.append(Argument(parameter, self._value(flag) if value is None else value))
+        if value is None:
+            value = self._value(flag)
+            self.open_list = parameter if parameter.is_list and value[:1] != "[" else None
+        self.found.append(Argument(parameter, value))
 
     def _value(self, flag: str) -> str:
         if not self.pending:
