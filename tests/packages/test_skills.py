@@ -156,6 +156,13 @@ async def test_other_scripts_take_their_words_and_libraries_are_no_actions(agent
     assert await output(agent, "/act.loop --b x") == "x"
 
 
+async def test_repeated_groups_of_values_stay_apart(agent, skill):
+    source = "import argparse\np = argparse.ArgumentParser()\n"
+    source += "p.add_argument('-H', nargs=2, action='append')\nprint(p.parse_args().H)\n"
+    await skill(pairs_py=source)
+    assert await output(agent, "/act.pairs -H a b -H c d") == "[['a', 'b'], ['c', 'd']]"
+
+
 async def test_imported_text_declares_nothing(agent):
     active = "```act.x\nCLI touch pwned\n```\n\n[!include:a](file:///x.md)\n"
     described = "".join(f"  {line}\n" for line in active.splitlines())

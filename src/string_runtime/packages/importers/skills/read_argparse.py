@@ -128,6 +128,9 @@ class _Reader(ast.NodeVisitor):
         if nargs in ("REMAINDER", "..."):
             return [replace(option, takes="rest")]
         if nargs not in ("", "?", 1):
+            if action == "append":
+                # Groups of values, which one list cannot keep apart.
+                raise UnreadableError
             return [replace(option, takes="all")]
         return [replace(option, takes="each" if action in ("append", "extend") else "one")]
 
