@@ -118,6 +118,51 @@ async def test_variants_share_flags_and_help_says_what_each_needs(api, server):
     assert json.loads(server.requests[0].body) == {"kind": "dog", "bark": "woof"}
 
 
+async def test_help_says_more_than_that_a_value_is_required(api):
+    run = await api(getting(query("q", required=True, description="Required. The queue.")))
+    assert "--q <string> (required) The queue" in (await run("--help")).content
+
+
+async def test_variants_that_require_nothing(api, server):
+    paths = posting({"oneOf": [record(kind={"const": "a"}), record(kind={"const": "b"})]})
+    run = await api(paths)
+    assert "Needs --kind a | --kind b" in (await run("--help")).content
+    del paths["/x"]["post"]["requestBody"]["required"]
+    await (await api(paths))()
+    assert server.requests[0].body == b""
+
+
+@pytest.mark.parametrize(
+    ("path", "schema", "other", "sent"),
+    [
+        ("/v1/{name}:run", STRING, "$.xgafv", "/v1/jobs/7:run"),
+        ("/v1/{name=jobs/*}", STRING, "q", "/v1/jobs/7"),
+        ("/x/{name}", STRING | {"pattern": "^jobs/[^/]+$"}, "q", "/x/jobs/7"),
+        ("/v1/files/{name}", STRING, "$.xgafv", "/v1/files/jobs%2F7"),
+        ("/v1/{name}", STRING, "q", "/v1/jobs%2F7"),
+    ],
+)
+async def test_only_a_resource_name_keeps_its_slashes(api, server, path, schema, other, sent):
+    name = {"name": "name", "in": "path", "schema": schema}
+    run = await api(getting(name, query(other), path=path))
+    assert f"{server.url}{sent}\n" in (await run("--name jobs/7 --dry-run")).content
+
+
+@pytest.mark.parametrize(
+    ("title", "url", "name"),
+    [
+        ("API Endpoints", "https://dash.shop.example/v1", "shop"),
+        ("Public API Version 2", "https://api.shop.co.uk:8443", "shop"),
+        ("Public API", "http://127.0.0.1:8000", "public"),
+        ("Pet Events", "https://shop.example", "pet-events"),
+    ],
+)
+async def test_a_title_that_says_nothing_gives_way_to_the_domain(agent, title, url, name):
+    spec = {"openapi": "3.0.3", "info": {"title": title}, "servers": [{"url": url}]}
+    agent.write("api.json", json.dumps(spec | {"paths": getting()}))
+    assert f"Installed app:{name} " in await agent.ok("/install api.json")
+
+
 async def test_a_schema_that_refers_to_itself(agent, api, server):
     leaf = STRING | {"description": "Deep down"}
     node = record("name", name=leaf, children={"type": "array", "items": ref("Node")})

@@ -17,6 +17,14 @@ from string_runtime.sfmd.action import HTTP_VERBS
 from string_runtime.sfmd.action_writer import without_accents
 
 _FILLER = re.compile(r"(?i)\b(?:swagger|openapi|rest|restful|web|apis?|the|v?\d+(?:\.\d+)*)\b")
+_GENERIC = re.compile(
+    r"admin|backend|client|core|data|default|defaulttitle|definition|developers?|docs|"
+    r"documentation|endpoints?|events|external|fastapi|gateway|http|internal|json|my|open|"
+    r"platform|public|reference|server|services?|spec|specification|version"
+)
+_OWNER = re.compile(
+    r"(?:[^.]+\.)*?([a-z0-9-]+)\.(?:(?:ac|com?|edu|gov|net|org)\.[a-z]{2}|[a-z]{2,})(?::\d+)?"
+)
 _NAME_WORDS = 4
 _WAYS_TOLD = 3
 
@@ -48,7 +56,7 @@ def openapi_app(
         notes.insert(0, f"No server is named: /set {UNKNOWN}, or install with --base-url URL.")
     info = mapping(description.root.get("info"))
     title = flatten(text(info.get("title")))[:200]
-    name = _name(title) or name
+    name = _name(title, servers.main) or name
     pages = lay_out(
         name,
         title or name,
@@ -83,10 +91,14 @@ def _topics(operation: Operation) -> tuple[str, ...]:
     return (tag, *segments)
 
 
-def _name(title: str) -> str:
+def _name(title: str, server: str) -> str:
+    """From the title, or from the server's domain where the title could be any API's."""
     words = re.findall(
         r"[a-z0-9]+", _FILLER.sub(" ", without_accents(title)).lower().replace("'", "")
     )
+    owner = _OWNER.fullmatch(server.lower().partition("//")[2].partition("/")[0])
+    if owner and all(map(_GENERIC.fullmatch, words)):
+        return owner[1]
     return "-".join(words[:_NAME_WORDS])
 
 

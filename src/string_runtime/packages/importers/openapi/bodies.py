@@ -73,6 +73,10 @@ def request_body(flags: Flags, declared: Node) -> RequestBody:
     # Many descriptions forget `required: true`, so only a plain `false` makes a body optional.
     optional = declared.get("required") is False
     body = _by_fields(flags, media, shapes, encodings, optional)
+    if "oneOf" in schema.keywords and sum(not each.required for each in shapes) > 1:
+        # `{}` fits several variants, so `oneOf` refuses it.
+        optional = declared.get("required") is not True
+        body = replace(body, optional=optional, needs=_tags(flags, shapes))
     # An empty form is no body at all.
     never_empty = declared.get("required") is True and encoding_of(media) != "json"
     if (never_empty or bounds(schema)[0]) and not (optional or body.needs):
@@ -148,6 +152,19 @@ def _by_fields(
         for each in needs
     ]
     return RequestBody(media, tuple(parameters), optional, tuple(distinct) if all(distinct) else ())
+
+
+def _tags(flags: Flags, shapes: list[Schema]) -> tuple[dict[str, str], ...]:
+    """A field whose fixed value tells the variants apart, with what else each requires."""
+    variants = [flags.schemas.fields(shape) for shape in shapes]
+    for name in variants[0]:
+        values = [_fixed(fields[name]) if name in fields else "" for fields in variants]
+        if all(values) and len(set(values)) == len(values):
+            return tuple(
+                dict.fromkeys(shape.required, "") | {name: value}
+                for shape, value in zip(shapes, values, strict=True)
+            )
+    return ()
 
 
 def _fixed(schema: Schema) -> str:

@@ -26,6 +26,7 @@ from string_runtime.sfmd.words import quote
 
 _PLACES = ("path", "query", "querystring", "header", "cookie")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+_RESOURCE_PATTERN = re.compile(r"\^?[A-Za-z]+/\[\^/\]")
 _SET_BY_CLIENT = ("content-length", "host", "transfer-encoding", "connection")
 _AUTHORIZATION = Credential("header", ("AUTHORIZATION",), "Authorization")
 _SUMMARY = 120
@@ -122,20 +123,35 @@ def _authorization(declared: list[Node]) -> tuple[Way, ...]:
 def _path_parameters(flags: Flags, path: str, declared: list[Node]) -> Iterator[Parameter]:
     known = {text(each.get("name")): each for each in declared if each.get("in") == "path"}
     for raw in dict.fromkeys(_PLACEHOLDER.findall(path)):
-        node = known.get(raw) or known.get(raw.strip("+*")) or {"in": "path", "name": raw}
+        node = known.get(raw) or known.get(_bare(raw)) or {"in": "path", "name": raw}
         parameter = _parameter(flags, node | {"required": True})
         spans = "+" in raw or node.get("x-ms-skip-url-encoding") or node.get("x-multi-segment")
+        spans = spans or _is_resource_name(raw, node, path, declared)
         yield replace(parameter, place="", reserved=parameter.reserved or bool(spans))
+
+
+def _bare(raw: str) -> str:
+    return raw.partition("=")[0].strip("+*")
+
+
+def _is_resource_name(raw: str, node: Node, path: str, declared: list[Node]) -> bool:
+    """Whether it takes a value such as `projects/p/queues/q`, as APIs in Google's style do."""
+    pattern = text(mapping(node.get("schema")).get("pattern"))
+    if re.search(r"=.*(?:/|\*\*)", raw) or _RESOURCE_PATTERN.match(pattern):
+        return True
+    # Google's own descriptions have lost the `+` of `/v1/{+name}`. All have this parameter.
+    by_google = any(each.get("name") == "$.xgafv" for each in declared)
+    return by_google and bool(re.search(rf"/v\d\w*/\{{{re.escape(raw)}\}}", path))
 
 
 def _other_parameters(
     flags: Flags, operation: Operation, declared: list[Node]
 ) -> Iterator[Parameter]:
-    in_path = {raw.strip("+*") for raw in _PLACEHOLDER.findall(operation.path)}
+    in_path = {_bare(raw) for raw in _PLACEHOLDER.findall(operation.path)}
     whole_query = False
     for each in declared:
         place, name = text(each.get("in")), text(each.get("name")).strip()
-        if place == "path" and name.strip("+*") in in_path:
+        if place == "path" and _bare(name) in in_path:
             continue
         unfit = place in ("header", "cookie") and not HEADER_NAME.fullmatch(name)
         repeated = whole_query and place == "querystring"

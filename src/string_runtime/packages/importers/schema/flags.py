@@ -1,5 +1,6 @@
 """A schema as a parameter of an action."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,7 @@ from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 
+_NECESSITY = re.compile(r"(?i)\A(?:required|optional)[.:] +")
 _FIRST_LINE = 80
 _DESCRIPTION = 1000
 _EXAMPLE = 200
@@ -101,7 +103,7 @@ def with_default(parameter: Parameter, schema: Schema) -> Parameter:
 def _described(parameter: Parameter, schema: Schema, about: Node) -> str:
     keywords = schema.keywords
     written = plain(about.get("description") or keywords.get("description"), _DESCRIPTION)
-    first, rest = two_parts(written, _FIRST_LINE)
+    first, rest = two_parts(_NECESSITY.sub("", written), _FIRST_LINE)
     if about.get("deprecated") or keywords.get("deprecated"):
         first = first if "deprecated" in first.lower() else f"Deprecated. {first}".strip()
     # A server applies its own default, so that of an optional value is only told.
