@@ -18,6 +18,7 @@ from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.scan import Spans
 from string_runtime.sfmd.template import PLACEHOLDER, Template
 from string_runtime.sfmd.values import Value, as_text, parse_json
+from string_runtime.shell.clean import clean
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
 from string_runtime.view.data.binary import SAMPLE, is_binary
 from string_runtime.view.render import render
@@ -89,8 +90,6 @@ async def shape(
 
 
 def _read(raw: Body, form: Form) -> Value:
-    from string_runtime.shell.clean import clean
-
     with suppress(ValueError):
         return parse_json(raw.text().rstrip())
     return (clean(raw) if form is Form.OUTPUT else raw).text().rstrip()

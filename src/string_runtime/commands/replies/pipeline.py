@@ -31,6 +31,7 @@ from string_runtime.errors import (
     own_fault,
 )
 from string_runtime.sfmd.words import quote
+from string_runtime.shell.clean import clean
 from string_runtime.store.database import store_error
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View
@@ -100,11 +101,11 @@ async def prepare(call: Call, view: View) -> View:
     call.fetched = call.fetched or (raw or text).size
     if view.rest:
         return view
-    clean = await masked(call, text)
-    if clean is not text:
+    shown = await masked(call, text)
+    if shown is not text:
         view = view._replace(read=None)
     if view.raw is not None and not view.address:
-        view = view._replace(raw=clean if view.raw is text else await masked(call, view.raw))
+        view = view._replace(raw=shown if view.raw is text else await masked(call, view.raw))
         view = await hold_raw(call, view) if view.keep or view.omits else view
     hints = view.hints
     if view.omits and view.address and not any(view.address in hint for hint in hints):
@@ -112,13 +113,11 @@ async def prepare(call: Call, view: View) -> View:
     mask = call.services.secrets.mask
     after = await _stderr(call, as_body(view.after)) if view.after else ""
     return view._replace(
-        status=mask(view.status), text=clean, after=after, hints=tuple(map(mask, hints))
+        status=mask(view.status), text=shown, after=after, hints=tuple(map(mask, hints))
     )
 
 
 async def _stderr(call: Call, body: Body) -> Body:
-    from string_runtime.shell.clean import clean
-
     return await masked(call, await off_loop(body.size, lambda: clean(body)))
 
 
