@@ -73,3 +73,16 @@ async def test_settings_are_shown(agent):
         '$TEAM = "platform"',
         "$PIN = (secret)",
     }
+
+
+async def test_a_held_result_with_a_mask_is_not_uploaded(agent, server):
+    url = server.route("/up", "taken")
+    await agent.install(
+        "a",
+        "```act.echo\nCLI echo $KEY\n```\n```act.hi\nCLI echo hi\n```\n"
+        f"```act.up\nPOST {url}\n  data: file (in:body)\n```",
+    )
+    await agent.ok(f"/set $KEY = {KEY}\n/echo\n/hi", "app:a")
+    assert (await agent("/up @out-1", "app:a")).code == "INVALID_PAYLOAD"
+    await agent.ok("/up @out-2", "app:a")
+    assert [request.body for request in server.requests] == [b"hi\n"]

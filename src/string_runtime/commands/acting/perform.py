@@ -12,7 +12,7 @@ from typing import NamedTuple
 from string_runtime.actions.auth import Tokens
 from string_runtime.actions.bind import Unset, bind
 from string_runtime.actions.scope import Scope
-from string_runtime.body import PAGE_LIMIT, Spool, load_module, off_loop
+from string_runtime.body import PAGE_LIMIT, Body, Spool, load_module, off_loop
 from string_runtime.commands.acting.named_paths import expand_home, refuse_denied_paths
 from string_runtime.commands.acting.shaping import check_destinations, shape
 from string_runtime.commands.acting.unlocking import unlock
@@ -48,13 +48,8 @@ class Resolver:
         if held := HELD.fullmatch(name):
             if not held[1] and not call.topic.results:
                 return None
-            body = call.services.held.get(call.topic, int(held[1]) if held[1] else None).body
-            if body.size > PAGE_LIMIT:
-                raise TooLarge(
-                    f"@{name} is over 50 MiB, too much for a value.", f"/open @{name} > FILE"
-                )
             try:
-                return body.read().decode()
+                return self._held(held).read().decode()
             except UnicodeDecodeError:
                 raise InvalidPayload(f"@{name} is not text.", f"/open @{name} > FILE") from None
         if not (found := call.topic.shortcuts.get(name)):
@@ -67,12 +62,21 @@ class Resolver:
     async def read(self, path: str, typed: bool) -> bytes:
         call, typed = self.call, typed and self.typed
         if typed and (held := HELD.fullmatch(path[1:])) and path[0] == "@" and held[1]:
-            body = call.services.held.get(call.topic, int(held[1])).body
+            body = self._held(held)
+            await off_loop(body.size, lambda: refuse_masks(body.read()))
         else:
             file = call.path(path)
             await call.guard.check(Read(file), CALLER if typed else self.origin)
             body = open_file(file, PAGE_LIMIT)
         return await off_loop(body.size, body.read)
+
+    def _held(self, name: re.Match[str]) -> Body:
+        call = self.call
+        body = call.services.held.get(call.topic, int(name[1]) if name[1] else None).body
+        if body.size > PAGE_LIMIT:
+            message = f"@{name[0]} is over 50 MiB, too much for a value."
+            raise TooLarge(message, f"/open @{name[0]} > FILE")
+        return body
 
 
 class Bound(NamedTuple):
