@@ -1,5 +1,6 @@
 """`/events` and the `event` hub. An event's text is shown as it is, and is never parsed."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -26,6 +27,7 @@ from string_runtime.view.view import Form, View
 if TYPE_CHECKING:
     from string_runtime.events.inbox import Inbox
 
+_QUOTED = re.compile(r"'[^']*'|" r'"(?:[^"\\]|\\.)*+"')
 _LISTED = 500
 _PREVIEW = 80
 # Far more than a preview shows, so that a secret which begins in it is masked whole.
@@ -152,7 +154,9 @@ async def _wait_in_hub(call: Call) -> View:
 
 async def send(call: Call) -> View:
     name, _, line = call.args.strip().partition(" ")
-    text = "\n".join(filter(None, (one_target(line) if line[:1] in "'\"" else line, call.body)))
+    # Quotes around all of the line are habit; any others are part of the message.
+    quoted = _QUOTED.fullmatch(line := line.strip())
+    text = "\n".join(filter(None, (one_target(line) if quoted else line, call.body)))
     if not text.strip():
         raise InvalidPayload("Name an agent, then give the text.", "/events.send AGENT TEXT")
     refuse_masks(text)

@@ -27,7 +27,7 @@ from string_runtime.sources.files import is_page
 from string_runtime.sources.tree import files_under
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
-from string_runtime.view.data.binary import SAMPLE, is_binary
+from string_runtime.view.data.binary import SAMPLE, UTF16, is_binary, signed_media
 from string_runtime.view.grep import Query, Search
 from string_runtime.view.hits import hits
 from string_runtime.view.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
@@ -147,7 +147,9 @@ class _Run:
                 self._unreadable.append(name)
                 continue
             self._call.fetched += body.size
-            if is_binary(body.read(0, SAMPLE)):
+            if is_binary(head := body.read(0, SAMPLE)):
+                if signed_media(head) == UTF16:
+                    self._unreadable.append(name)
                 continue
             body = masker.body(body) if masker else body
             if any(self._search.lines(body)):
