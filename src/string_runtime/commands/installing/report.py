@@ -7,10 +7,11 @@ from pathlib import Path
 
 from string_runtime.body import Spool
 from string_runtime.commands.calls.call import Call
+from string_runtime.commands.calls.registry import registry
 from string_runtime.errors import StringError
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.install import NOTES, Installed
-from string_runtime.packages.needs import PROBE, find_needs
+from string_runtime.packages.needs import PROBE, Needs, find_needs
 from string_runtime.packages.recognise import Recognised
 from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.summary import flatten
@@ -103,7 +104,14 @@ async def _needs(call: Call, installed: Installed) -> list[str]:
         return []
     if package.folder is None:
         return [f"Shell actions run only from a copy: /install {package.name} --local"]
-    needs = await asyncio.to_thread(find_needs, package.folder, commands, call.caller.env)
+    folder, shelf = package.folder, registry(call).shelf
+
+    def look() -> Needs:
+        # Another install of this name takes the folder away for a moment.
+        with shelf.exclusive():
+            return find_needs(folder, commands, call.caller.env)
+
+    needs = await asyncio.to_thread(look)
     try:
         return needs.describe(await _lacking(call, needs.python), package.folder)
     except StringError as error:
