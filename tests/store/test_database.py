@@ -1,3 +1,7 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 
 from string_runtime.body import MIB, Body, Spool
@@ -55,3 +59,16 @@ def test_a_spool_past_its_limit_keeps_both_ends_and_says_so(limit):
         body.read().replace(b".", b"")
         == b"head\n[%s bytes dropped here]\ntail" % f"{limit + 8:,}".encode()
     )
+
+
+def test_a_new_database_can_be_opened_by_many_at_once(tmp_path):
+    together = threading.Barrier(4)
+
+    def journal(path):
+        together.wait(20)
+        with closing(Database(path)) as database:
+            return database.value("PRAGMA journal_mode")
+
+    with ThreadPoolExecutor(4) as threads:
+        paths = [tmp_path / f"{number // 4}.db" for number in range(120)]
+        assert set(threads.map(journal, paths)) == {"wal"}

@@ -6,7 +6,6 @@ point. A staging folder is locked by its installer, so any other can be swept aw
 """
 
 import fcntl
-import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator
@@ -15,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.paths import joined
+from string_runtime.store.locking import locked_folder
 
 
 @dataclass(slots=True)
@@ -40,14 +40,14 @@ class Shelf:
         """Held only around renames, so waiting for it is never slow."""
         for folder in (self.packages, self._staging):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _lock(self._staging):
+        with locked_folder(self._staging):
             yield
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Held by one installer at a time, from its last look at the registry to its commit."""
         self.packages.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _lock(self.packages):
+        with locked_folder(self.packages):
             yield
 
     @contextmanager
@@ -55,7 +55,7 @@ class Shelf:
         with ExitStack() as held:
             with self.locked():
                 folder = Path(tempfile.mkdtemp(dir=self._staging))
-                held.enter_context(_lock(folder))
+                held.enter_context(locked_folder(folder))
             stage = Stage(folder.name, folder / "new")
             try:
                 stage.files.mkdir()
@@ -78,7 +78,7 @@ class Shelf:
         with self.locked():
             folders = [path for path in self._staging.iterdir() if path.name not in committed]
         for folder in folders:
-            with suppress(BlockingIOError, FileNotFoundError), _lock(folder, fcntl.LOCK_NB):
+            with suppress(BlockingIOError, FileNotFoundError), locked_folder(folder, fcntl.LOCK_NB):
                 shutil.rmtree(folder, ignore_errors=True)
 
     def set_aside(self, name: str) -> Path:
@@ -88,13 +88,3 @@ class Shelf:
         kept = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
         shutil.copytree(self.packages / name, kept, symlinks=True, dirs_exist_ok=True)
         return kept
-
-
-@contextmanager
-def _lock(folder: Path, flags: int = 0) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-        yield
-    finally:
-        os.close(descriptor)

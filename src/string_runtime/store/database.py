@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from string_runtime.errors import StringError
+from string_runtime.store.locking import locked_folder
 
 STATE_FILE = "state.db"
 FORMAT_VERSION = 1
@@ -48,10 +49,12 @@ class Database:
             path, timeout=10, isolation_level=None, check_same_thread=False
         )
         try:
-            self._connection.executescript(
-                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
-                "PRAGMA secure_delete=FAST"
-            )
+            # Of two connections that turn a new file to WAL, SQLite fails one without waiting.
+            with locked_folder(path.parent):
+                self._connection.executescript(
+                    "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
+                    "PRAGMA secure_delete=FAST"
+                )
             self._migrate(migrations)
             self._seen = self.value("PRAGMA data_version")
         except BaseException as error:
