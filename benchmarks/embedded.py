@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from string_runtime.commands.calls.caller import Caller
-from string_runtime.packages.registry import Registry
+from string_runtime.reply import Reply
 from string_runtime.runtime import Runtime
-from string_runtime.view.reply import Reply
+from string_runtime.store.packages import Registry
 
 
 @asynccontextmanager

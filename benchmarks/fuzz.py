@@ -24,6 +24,7 @@ with atheris.instrument_imports(include=["string_runtime"]):
     from string_runtime.commands.calls.command import Verbs
     from string_runtime.commands.replies.message import parse_message
     from string_runtime.commands.table import COMMANDS
+    from string_runtime.documents.markdown import render
     from string_runtime.errors import StringError
     from string_runtime.sfmd import shell_template
     from string_runtime.sfmd.action_fence import parse_action
@@ -34,7 +35,6 @@ with atheris.instrument_imports(include=["string_runtime"]):
     from string_runtime.sfmd.values import parse_json
     from string_runtime.sfmd.words import quote, split_words
     from string_runtime.view.cut import first_part
-    from string_runtime.view.render import render
     from string_runtime.view.view import Form
 
 ACTION = """POST /items/{s} -H "X-Key: $KEY"

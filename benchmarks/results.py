@@ -15,8 +15,8 @@ from benchmarks import peers
 from benchmarks.measure import print_table, tokens
 from benchmarks.openapi import descriptions
 from string_runtime.body import Body
+from string_runtime.formats.data.present import present_data
 from string_runtime.sfmd.values import parse_json
-from string_runtime.view.data.present import present_data
 from tests.view.notation import read_back, readable
 
 LARGE = 2000

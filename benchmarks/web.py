@@ -20,8 +20,8 @@ from benchmarks.loopback import serving
 from benchmarks.measure import print_table, scratch_daemon
 from benchmarks.web_corpus import Sample, mean, samples, score
 from string_runtime import String
-from string_runtime.sources.html import names
-from string_runtime.sources.html.page import read_page
+from string_runtime.formats.html import names
+from string_runtime.formats.html.page import read_page
 
 _TRAFILATURA = """
 import json, sys, time, trafilatura

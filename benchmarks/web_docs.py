@@ -16,7 +16,7 @@ import pyromark
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from benchmarks.measure import print_table
-from string_runtime.sources.html.page import read_page
+from string_runtime.formats.html.page import read_page
 
 DOCUMENTS = Path("/usr/share/doc")
 # For each manual: its pages, the element that holds the content, and what in it is not content.

@@ -19,12 +19,12 @@ import numpy as np
 from scipy import optimize, special
 
 from benchmarks.web_corpus import Sample, mean, samples, score, words
-from string_runtime.sources.html.blocks import Block, write
-from string_runtime.sources.html.choose import by_score, choose, is_plain
-from string_runtime.sources.html.evidence import FACTS, facts
-from string_runtime.sources.html.layout import Layout
-from string_runtime.sources.html.reader import Reader
-from string_runtime.sources.html.tree import is_article, parse_html
+from string_runtime.formats.html.blocks import Block, write
+from string_runtime.formats.html.choose import by_score, choose, is_plain
+from string_runtime.formats.html.evidence import FACTS, facts
+from string_runtime.formats.html.layout import Layout
+from string_runtime.formats.html.reader import Reader
+from string_runtime.formats.html.tree import is_article, parse_html
 
 RECALL_WEIGHT = 1.5**2
 LIKELIHOOD_WEIGHT = 0.25
@@ -145,7 +145,7 @@ def save(examples: Sequence[Example]) -> None:
         f"bias = {bias:.2f}",
         *(f"{name} = {weight:.2f}" for name, weight in zip(FACTS, weights, strict=True)),
     ]
-    path = Path(str(files("string_runtime.sources.html") / "weights.toml"))
+    path = Path(str(files("string_runtime.formats.html") / "weights.toml"))
     path.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 

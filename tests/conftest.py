@@ -71,7 +71,7 @@ async def agent(tmp_path):
 @pytest.fixture
 def sfmd(agent, monkeypatch, capsys):
     """Runs `sfmd` in the agent's workspace, and gives its exit status and all that it printed."""
-    from string_runtime.authoring.cli import main
+    from string_runtime.cli.authoring.cli import main
 
     def run(*words):
         monkeypatch.setattr("sys.argv", ["sfmd", *map(str, words)])

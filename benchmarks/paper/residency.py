@@ -23,8 +23,8 @@ from benchmarks.measure import print_table, tokens
 from benchmarks.paper.catalogue import CATALOGUES, SIZES, Group, Task, groups
 from benchmarks.paper.study import RESULTS, Row, mean, plot, ratio, share
 from string_runtime.packages.summary import first_sentence
+from string_runtime.reply import Reply
 from string_runtime.tool import tool_definition
-from string_runtime.view.reply import Reply
 
 STRING = "String"
 SEARCHES = {

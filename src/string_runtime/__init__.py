@@ -6,16 +6,16 @@ if TYPE_CHECKING:
     from string_runtime.api.string import String
     from string_runtime.client.failure import ClientError
     from string_runtime.commands.calls.caller import Caller
+    from string_runtime.reply import Reply
     from string_runtime.runtime import Runtime
     from string_runtime.tool import tool_definition
-    from string_runtime.view.reply import Reply
 
 __all__ = ["Caller", "ClientError", "Reply", "Runtime", "String", "tool_definition"]
 
 _HOMES = {
     "Caller": "commands.calls.caller",
     "ClientError": "client.failure",
-    "Reply": "view.reply",
+    "Reply": "reply",
     "Runtime": "runtime",
     "String": "api.string",
     "tool_definition": "tool",

@@ -26,6 +26,7 @@ from string_runtime.commands.replies.recording import record_turn
 from string_runtime.commands.table import COMMANDS
 from string_runtime.errors import StringError
 from string_runtime.paths import joined
+from string_runtime.reply import Reply
 from string_runtime.store.database import store_error
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
@@ -33,7 +34,6 @@ from string_runtime.trust.guard import Guard
 from string_runtime.trust.policy import load_policy
 from string_runtime.view.frame import next_line
 from string_runtime.view.refusal import refusal
-from string_runtime.view.reply import Reply
 from string_runtime.view.view import View
 from string_runtime.wire import state_root
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.shell import plan_process
 from string_runtime.body import Spool
+from string_runtime.effects.shell.process import run
 from string_runtime.sfmd.action import Action, Parameter
-from string_runtime.shell.process import run
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from string_runtime.bridge.server import Server
+from string_runtime.effects.mcp.server import Server
 from string_runtime.packages.importers.mcp.credentials import Credentials
 from tests.bridge.hosting import install, plain, result, written
 

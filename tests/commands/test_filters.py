@@ -93,7 +93,7 @@ async def test_a_bad_filter_names_its_cause(command, data, cause):
 
 
 async def test_a_slow_pattern_is_stopped_and_stalls_nothing(agent, monkeypatch):
-    monkeypatch.setattr("string_runtime.view.grep._SECONDS", 0.5)
+    monkeypatch.setattr("string_runtime.text.grep._SECONDS", 0.5)
     agent.write("a.txt", "a" * 80 + "b")
     slow = asyncio.create_task(agent("/open a.txt | grep '(a|aa)+$'"))
     await agent.ok("/open a.txt", "other")
@@ -102,7 +102,7 @@ async def test_a_slow_pattern_is_stopped_and_stalls_nothing(agent, monkeypatch):
 
 
 async def test_an_endless_jq_filter_is_stopped(agent, monkeypatch):
-    monkeypatch.setattr("string_runtime.shell.jq._SECONDS", 1)
+    monkeypatch.setattr("string_runtime.effects.jq._SECONDS", 1)
     agent.write("a.json", "[]")
     assert (await agent("/open a.json | jq 'until(false; .)'")).code == "TIMEOUT"
 

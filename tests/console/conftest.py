@@ -1,8 +1,8 @@
 import pytest
 from typer.testing import CliRunner
 
+from string_runtime.cli.__main__ import program
 from string_runtime.client.failure import ClientError
-from string_runtime.console.__main__ import program
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from string_runtime.files.in_place import recover
+from string_runtime.effects.disk.in_place import recover
 
 SIZE = 1_000_000
 WRITER = f"""

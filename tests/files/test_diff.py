@@ -3,8 +3,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from string_runtime.files import diff as diffing
-from string_runtime.files.splice import split_lines
+from string_runtime.text import diff as diffing
+from string_runtime.text.splice import split_lines
 
 TEXTS = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"\n", b"d"]), max_size=30).map(
     b"".join

@@ -7,8 +7,8 @@ import stat
 
 import pytest
 
-from string_runtime.files import atomic
-from string_runtime.files.atomic import write_atomically
+from string_runtime.effects.disk import atomic
+from string_runtime.effects.disk.atomic import write_atomically
 
 EDIT = "/replace f.txt\nold\n---\nnew text"
 

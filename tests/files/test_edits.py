@@ -5,9 +5,9 @@ import re
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from string_runtime.files.edits import Substitution, occurrences, substitute
-from string_runtime.files.splice import count_lines, split_lines
-from string_runtime.files.text import Text
+from string_runtime.text.edits import Substitution, occurrences, substitute
+from string_runtime.text.splice import count_lines, split_lines
+from string_runtime.text.text import Text
 
 
 def texts(*pieces, **size):

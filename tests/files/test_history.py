@@ -2,8 +2,8 @@
 
 from string_runtime.body import MIB
 from string_runtime.commands.calls.writing import editor
-from string_runtime.files.history import History
-from string_runtime.files.marks import Marks
+from string_runtime.effects.disk.history import History
+from string_runtime.store.marks import Marks
 
 
 async def test_the_oldest_steps_and_snapshots_go_first(agent):

@@ -1,7 +1,7 @@
 import pytest
 
 from string_runtime.body import Body
-from string_runtime.shell.clean import clean
+from string_runtime.formats.terminal import clean
 
 
 async def lines(agent, command):

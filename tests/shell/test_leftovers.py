@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from string_runtime.shell.family import is_alive
+from string_runtime.effects.shell.family import is_alive
 from tests.waiting import eventually
 
 STUBBORN = f"""cat > job.py <<'END'

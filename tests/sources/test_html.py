@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks import web_corpus, web_docs
+from string_runtime.formats.html.page import read_page
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.html.page import read_page
 
 
 def page(markup, charset=""):

@@ -12,11 +12,11 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
 from string_runtime.body import MIB
+from string_runtime.effects.http.client import Http
+from string_runtime.effects.http.errors import status_error
+from string_runtime.effects.http.proxy import proxy_for
+from string_runtime.effects.http.request import Request, encode_url
 from string_runtime.errors import InvalidPayload, LoadError, NotAllowed, TooLarge
-from string_runtime.sources.http import Http
-from string_runtime.sources.http_errors import status_error
-from string_runtime.sources.proxy import proxy_for
-from string_runtime.sources.request import Request, encode_url
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 

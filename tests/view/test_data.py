@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from string_runtime.body import MIB, Body
+from string_runtime.formats.data.layout import lay_out
+from string_runtime.formats.data.present import present_data
+from string_runtime.formats.data.prune import Pruned
 from string_runtime.sfmd.values import parse_json
-from string_runtime.view.data.layout import lay_out
-from string_runtime.view.data.present import present_data
-from string_runtime.view.data.prune import Pruned
 from tests.view.notation import read_back, readable
 
 ROOMY = 10**9

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable
 from string_runtime.actions.bind import Unset
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.styles import encode_form
+from string_runtime.effects.http.request import Request, Response
 from string_runtime.errors import LoadError
 from string_runtime.sfmd.action import Action, Credential
 from string_runtime.sfmd.body_template import FORM, JSON
 from string_runtime.sfmd.conversion import JSON_NUMBER
 from string_runtime.sfmd.values import Value, as_text, parse_json
-from string_runtime.sources.request import Request, Response
 from string_runtime.trust.secrets import Secrets
 
 Send = Callable[[Request], Awaitable[Response]]

@@ -12,10 +12,10 @@ from string_runtime.actions.resolver import Resolver
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.styles import encode_component, joined, pairs
 from string_runtime.actions.url import fill_url
+from string_runtime.effects.http.request import Request
 from string_runtime.errors import InvalidPayload, NotAllowed
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.values import as_json, as_text
-from string_runtime.sources.request import Request
 
 _ACCEPT = "text/markdown, text/plain, application/json;q=0.9, */*;q=0.8"
 _WITH_FIELDS = ("POST", "PUT", "PATCH", "QUERY")

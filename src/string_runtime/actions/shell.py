@@ -8,6 +8,7 @@ from pathlib import Path
 
 from string_runtime.actions.scope import Scope
 from string_runtime.body import KIB
+from string_runtime.effects.shell.process import Process
 from string_runtime.errors import FormatError, InvalidPayload, TooLarge
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.shell_placeholders import MARK, Kind, Names, Placeholder, mark
@@ -21,7 +22,6 @@ from string_runtime.sfmd.shell_template import (
     reference,
 )
 from string_runtime.sfmd.values import as_text
-from string_runtime.shell.process import Process
 
 # Linux allows 128 KiB for a variable's name and value together.
 VALUE_LIMIT = 128 * KIB - 32

@@ -15,7 +15,7 @@ from string_runtime.client.link import attach, lost
 from string_runtime.commands.calls.abandoned import end_abandoned
 from string_runtime.commands.calls.identity import identify
 from string_runtime.errors import StringError
-from string_runtime.view.reply import Reply
+from string_runtime.reply import Reply
 from string_runtime.view.view import Image
 
 Progress = Callable[[float, str], None]

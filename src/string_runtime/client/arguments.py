@@ -25,7 +25,7 @@ Options:
 
 Start with: string /help"""
 
-# Subcommands of the program for people, `string_runtime.console`.
+# Subcommands of the program for people, `string_runtime.cli`.
 CONSOLE_COMMANDS = ("secret", "approve", "setup", "doctor")
 
 _SWITCHES = ("--json", "--mcp", "--daemon", "--version", "--help", "-h")

@@ -43,9 +43,7 @@ def _run(command_line: list[str]) -> int:
             raise ClientError(f"--mcp takes no topic or command, but got {words[0]!r}.")
         Relay(root, choices).run()
     elif arguments.is_for_console(words):
-        os.execv(
-            sys.executable, [sys.executable, "-P", "-m", "string_runtime.console", *command_line]
-        )
+        os.execv(sys.executable, [sys.executable, "-P", "-m", "string_runtime.cli", *command_line])
     else:
         return _converse(root, "json" if "--json" in switches else "text", choices, words)
     return 0

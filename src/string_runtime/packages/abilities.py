@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import PAGE_LIMIT
+from string_runtime.documents.files import is_page, open_file
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.files import is_page, open_file
 
 _HOST = re.compile(r"https?://(?:[^/?#@]*@)?([^/?#]+)", re.IGNORECASE)
 _CONTEXT = re.compile(r"HOME|CWD|ARGS|CURRENT_(FILE|URI|BLOCK|TARGET)|STRING_(APP|WORK)_DIR")

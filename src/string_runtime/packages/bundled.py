@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from string_runtime.packages.registry import ENTRY
+from string_runtime.store.packages import ENTRY
 
 FOLDER = Path(__file__).parent.parent / "apps"
 SCHEME = "bundled:"

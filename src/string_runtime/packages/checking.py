@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
+from string_runtime.documents.files import is_page, part_path, read_page
 from string_runtime.errors import InvalidTarget, NotFound, StringError
 from string_runtime.packages.contents import MOST_FILES
 from string_runtime.packages.recognise import from_folder
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import shipped_paths
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.check_links import File, check_links
@@ -21,7 +21,7 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Spans, scan
-from string_runtime.sources.files import is_page, part_path, read_page
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.signing import SIGNATURE, digest, read_signature
 
 

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, RESULT_LIMIT, Body
+from string_runtime.documents.files import open_file, path_of
+from string_runtime.effects.http.request import EventStream, Request, Response, encode_url
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.packages.archive import unpack
 from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, Offer
 from string_runtime.packages.location import Location
-from string_runtime.sources.files import open_file, path_of
-from string_runtime.sources.request import EventStream, Request, Response, encode_url
 from string_runtime.trust.effects import Read
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 
 if TYPE_CHECKING:
-    from string_runtime.sources.http import Http
+    from string_runtime.effects.http.client import Http
 
 _LARGEST_FILE = 100 * MIB
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
@@ -103,7 +103,7 @@ class Fetcher:
 
 
 def successful(response: Response) -> Body:
-    from string_runtime.sources.http_errors import status_error
+    from string_runtime.effects.http.errors import status_error
 
     if not response.ok:
         raise status_error(response)

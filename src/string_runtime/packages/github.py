@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote
 
+from string_runtime.effects.http.request import Request
 from string_runtime.errors import InvalidTarget
-from string_runtime.sources.request import Request
 
 _REPOSITORY = r"(?P<owner>[\w-]+)/(?P<repo>[\w.-]+?)(?:\.git)?"
 _PATH = r"(?:/(?P<path>[^?]*))?(?:\?.*)?"

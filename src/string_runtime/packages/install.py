@@ -13,14 +13,14 @@ from pathlib import Path
 from string_runtime.packages.abilities import Abilities, abilities
 from string_runtime.packages.contents import fingerprint, write_files
 from string_runtime.packages.naming import Plan, check_replaces
-from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.packages.search.index import index_rows
 from string_runtime.packages.search.tables import forget_index, write_index
-from string_runtime.packages.shelf import Stage
 from string_runtime.packages.signed import powers, signer
 from string_runtime.packages.verify import verify
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.frontmatter import read_frontmatter
+from string_runtime.store.packages import ENTRY, Package, Registry
+from string_runtime.store.shelf import Stage
 from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Standing, Updates
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from string_runtime.documents.files import path_of
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.packages.bundled import FOLDER, SCHEME, bundled_names
 from string_runtime.packages.github import GitHubPath, parse_github
-from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import did_you_mean
-from string_runtime.sources.files import path_of
+from string_runtime.store.packages import ENTRY
 
 SKILL = "SKILL.md"
 _NAME_LIMIT = 64

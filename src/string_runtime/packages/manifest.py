@@ -5,11 +5,11 @@ import json
 import re
 from dataclasses import dataclass
 
+from string_runtime.effects.http.request import resolve_url
 from string_runtime.errors import FormatError, LoadError, StringError
 from string_runtime.packages.contents import Allowance, package_path
 from string_runtime.packages.importers.importer import Offer
-from string_runtime.packages.registry import ENTRY
-from string_runtime.sources.request import resolve_url
+from string_runtime.store.packages import ENTRY
 
 _AT_ONCE = 8
 _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")

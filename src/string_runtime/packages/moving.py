@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from string_runtime.errors import Conflict
-from string_runtime.packages.shelf import Shelf
+from string_runtime.store.shelf import Shelf
 from string_runtime.trust.state import INSTALLER_FOLDERS
 
 

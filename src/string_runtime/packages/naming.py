@@ -10,10 +10,10 @@ from string_runtime.errors import Conflict, FormatError, InvalidPayload
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.location import Location, package_name
 from string_runtime.packages.recognise import Recognised
-from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.phrases import some
 from string_runtime.sfmd.frontmatter import Frontmatter, read_frontmatter
 from string_runtime.sfmd.words import quote
+from string_runtime.store.packages import ENTRY, Package, Registry
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import Body, off_loop
+from string_runtime.documents.files import path_of
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.packages.contents import list_folder
 from string_runtime.packages.fetcher import successful
@@ -13,11 +14,10 @@ from string_runtime.packages.importers.importer import Draft, Importer, Offer
 from string_runtime.packages.importers.table import IMPORTERS
 from string_runtime.packages.manifest import Manifest, download, read_manifest
 from string_runtime.packages.references import gather_page
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.signed import download_signed
 from string_runtime.phrases import some
 from string_runtime.sfmd.values import parse_json
-from string_runtime.sources.files import path_of
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.signing import SIGNATURE
 
 _KINDS = "an SFMD app, a manifest, an OpenAPI description, a skill or an MCP server"

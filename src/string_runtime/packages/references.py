@@ -8,15 +8,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote, unquote, urljoin
 
+from string_runtime.documents.files import is_page, path_of
 from string_runtime.errors import NotFound, StringError
 from string_runtime.packages.contents import Allowance, list_folder, real_inside
 from string_runtime.packages.importers.importer import Offer
 from string_runtime.packages.location import SKILL
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.scripts import SCRIPT_SIZE, python_imports, shipped_paths
 from string_runtime.phrases import some
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.files import is_page, path_of
+from string_runtime.store.packages import ENTRY
 
 _REMOTE_FILES = 200
 _FILE_NAME = re.compile(r"(?<![\w.-])(?:\.\.?/)*+\w[\w/-]*+\.[A-Za-z]\w{0,5}\b|\.\.?/[\w/-]+")

@@ -5,13 +5,13 @@ import posixpath
 import re
 from collections.abc import Iterator
 
-from string_runtime.files.syntax import without_warnings
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.shell_context import Roles
 from string_runtime.sfmd.shell_placeholders import MARK, Names, mark
 from string_runtime.sfmd.shell_programs import Role
 from string_runtime.sfmd.shell_syntax import parse, unquote
 from string_runtime.sfmd.shell_template import compile_command
+from string_runtime.text.syntax import without_warnings
 
 SCRIPT_SIZE = 1 << 20
 _IN_APP_FOLDER = re.compile(

@@ -5,16 +5,16 @@ from pathlib import Path
 from urllib.parse import quote, urljoin
 
 from string_runtime.body import PAGE_LIMIT
+from string_runtime.documents.files import is_page, open_file
 from string_runtime.errors import StringError
 from string_runtime.packages.abilities import abilities
 from string_runtime.packages.contents import package_path
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.manifest import Manifest, download
-from string_runtime.packages.registry import ENTRY
 from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.files import is_page, open_file
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.signing import FORMAT, SIGNATURE, BadSignature, digest, read_signature
 
 

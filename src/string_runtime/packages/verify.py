@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from string_runtime.body import PAGE_LIMIT
+from string_runtime.documents.files import file_source, is_page, open_file
 from string_runtime.errors import FormatError, InvalidTarget
 from string_runtime.packages.contents import package_path
 from string_runtime.packages.importers.importer import Draft, Page
-from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.files import file_source, is_page, open_file
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.origin import Kind, Origin
 
 _ERRORS_SHOWN = 5

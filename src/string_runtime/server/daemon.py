@@ -14,11 +14,11 @@ from string_runtime.client.failure import unusable_root
 from string_runtime.commands.calls.abandoned import end_abandoned
 from string_runtime.commands.calls.caller import Caller
 from string_runtime.errors import StringError, own_fault
+from string_runtime.reply import Reply
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
 from string_runtime.view.refusal import refusal
-from string_runtime.view.reply import Reply
 
 if TYPE_CHECKING:
     from string_runtime.commands.calls.services import Services

@@ -16,10 +16,10 @@ from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from string_runtime.commands.calls.caller import Caller
+from string_runtime.reply import Reply
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.rules import Denied
 from string_runtime.view.refusal import refusal
-from string_runtime.view.reply import Reply
 
 Execute = Callable[[Caller], Coroutine[Any, Any, Reply]]
 

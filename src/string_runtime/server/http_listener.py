@@ -6,8 +6,8 @@ import socket
 from typing import TYPE_CHECKING
 
 from string_runtime import wire
+from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.errors import LoadError
-from string_runtime.files.atomic import write_atomically
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
 

@@ -12,10 +12,10 @@ from mcp.server import Server, ServerRequestContext
 from string_runtime import tool, wire
 from string_runtime.commands.calls.caller import Caller
 from string_runtime.errors import StringError
+from string_runtime.reply import Reply
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.elicitation import Elicitation
 from string_runtime.view.refusal import refusal
-from string_runtime.view.reply import Reply
 
 # Without this mark Claude Code would defer the tool, and the model would have to search for it.
 _LISTED = {**tool.tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}

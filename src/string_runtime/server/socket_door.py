@@ -11,11 +11,11 @@ from string_runtime import wire
 from string_runtime.commands.calls.caller import Caller
 from string_runtime.commands.calls.identity import identify
 from string_runtime.errors import StringError
+from string_runtime.reply import Reply
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
 from string_runtime.trust.approvals import Question
-from string_runtime.view.reply import Reply
 
 
 async def welcome(

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from urllib.parse import quote, unquote
 
-from string_runtime.sources.files import is_page
+from string_runtime.documents.files import is_page
 
 INDEX = "index.md"
 _INDEXES = (INDEX, "string.md", "readme.md")

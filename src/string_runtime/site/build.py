@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.errors import Conflict, InvalidTarget, StringError
-from string_runtime.files.atomic import write_atomically
 from string_runtime.packages.checking import Finding
 from string_runtime.packages.contents import package_path, real_inside
 from string_runtime.phrases import some

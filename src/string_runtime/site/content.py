@@ -12,6 +12,7 @@ from html import escape
 from urllib.parse import quote, unquote
 
 from string_runtime.body import PAGE_LIMIT
+from string_runtime.documents.markdown import links_in
 from string_runtime.errors import FormatError, StringError, TooLarge
 from string_runtime.sfmd.compile import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.sfmd.document import Directive, Document, Span
@@ -22,7 +23,6 @@ from string_runtime.site.addresses import is_elsewhere, resolve
 from string_runtime.site.forms import action_html
 from string_runtime.site.markup import to_html
 from string_runtime.site.site import Site
-from string_runtime.view.render import links_in
 
 _BEFORE_TITLE = re.compile(rb"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*+(?:#{1,6}[ \t]+)?")
 _UNTITLED = re.compile(rb"#*[ \t]*\r?$", re.MULTILINE)

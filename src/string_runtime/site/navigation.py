@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from string_runtime.documents.markdown import label_of
 from string_runtime.errors import StringError
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.scan import events
 from string_runtime.site.addresses import folder_of, is_elsewhere, relative, resolve, split_target
 from string_runtime.site.site import Site
-from string_runtime.view.render import label_of
 
 _WHOLE_SITE = 80
 _FOLLOWED = ("http://", "https://", "mailto:", "tel:")

@@ -16,14 +16,14 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import Receive, Scope, Send
 
+from string_runtime.documents.files import is_page
 from string_runtime.errors import NotFound, StringError
+from string_runtime.formats.source import MARKDOWN
 from string_runtime.site.addresses import relative
 from string_runtime.site.folder import Folder
 from string_runtime.site.pages import Output, error_html, html_path, outputs
 from string_runtime.site.site import Known, Site
 from string_runtime.site.twin import twin
-from string_runtime.sources.files import is_page
-from string_runtime.sources.source import MARKDOWN
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?|\.\d+)")

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from string_runtime.documents.files import read_page
 from string_runtime.errors import FormatError, StringError
+from string_runtime.formats import inert
 from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.compile import compile_page, part_name
 from string_runtime.sfmd.document import Directive, Document, Region
@@ -24,8 +26,6 @@ from string_runtime.site.addresses import (
     split_target,
 )
 from string_runtime.site.folder import Folder
-from string_runtime.sources import inert
-from string_runtime.sources.files import read_page
 
 _OPENING_BYTES = 8192
 _SUMMARY_CHARACTERS = 160

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from string_runtime.formats import inert
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.lines import Lines
 from string_runtime.site.addresses import folder_of, is_elsewhere, relative, resolve
 from string_runtime.site.site import Site
-from string_runtime.sources import inert
 
 _INLINE = re.compile(rb"\]\(\s*<?([^\s<>)]+)")
 _DECLARED = re.compile(rb"(?:\]\(|^[ \t]*\[[^\]\n]+\]:)\s*<?([^\s<>)]+)", re.MULTILINE)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from string_runtime.errors import InvalidTarget
 from string_runtime.store.database import Database
-from string_runtime.view.shortcuts import Shortcut, Shortcuts
+from string_runtime.store.shortcuts import Shortcut, Shortcuts
 from string_runtime.view.view import Rest
 from string_runtime.wire import HUBS
 

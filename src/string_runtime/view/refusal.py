@@ -1,8 +1,8 @@
 """The reply when there is no topic, or no store, to answer with."""
 
 from string_runtime.errors import StringError
+from string_runtime.reply import Reply
 from string_runtime.view.frame import clip, defuse, next_line, one_line
-from string_runtime.view.reply import Reply
 
 
 def refusal(error: StringError, topic: str = "main") -> Reply:

@@ -13,13 +13,13 @@ from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 from string_runtime.actions.bind import json_arguments
 from string_runtime.actions.scope import Scope
 from string_runtime.body import Spool
-from string_runtime.bridge.oauth import TOKEN, SignInRequired
-from string_runtime.bridge.pool import Pool, Seat, Visit
-from string_runtime.bridge.server import FIELD, RESOURCE, Server
 from string_runtime.commands.acting.bridge_results import resource_view, tool_view
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.services import Services
 from string_runtime.commands.pages.page import Page, fetch
+from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
+from string_runtime.effects.mcp.pool import Pool, Seat, Visit
+from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
 from string_runtime.errors import FormatError, StringError
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import as_json, as_text

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from string_runtime.actions.scope import Scope
 from string_runtime.commands.calls.call import Call
+from string_runtime.documents.files import path_of
 from string_runtime.paths import inside
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import Value
-from string_runtime.sources.files import path_of
 from string_runtime.trust.effects import Read, Write
 
 _LONGEST_PATH = 4096

@@ -22,16 +22,16 @@ from string_runtime.commands.pages.banner import how_to_set, setup_hints
 from string_runtime.commands.pages.links import via_of
 from string_runtime.commands.pages.owners import secrets_for, variables_for
 from string_runtime.commands.pages.page import Page
+from string_runtime.documents.files import open_file, path_of
 from string_runtime.errors import InvalidPayload, StringError, TooLarge
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import Value, as_text
 from string_runtime.sfmd.words import scan_words
-from string_runtime.sources.files import open_file, path_of
+from string_runtime.store.shortcuts import HELD
 from string_runtime.trust.effects import Read, Spawn
 from string_runtime.trust.guard import DryRun
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin
-from string_runtime.view.shortcuts import HELD
 from string_runtime.view.view import Form, View
 
 
@@ -165,8 +165,8 @@ def _tokens(services: Services) -> Tokens:
 async def _send_request(bound: Bound) -> tuple[int, View]:
     from string_runtime.actions.http import plan_request
     from string_runtime.commands.pages.network import http
-    from string_runtime.sources.http_errors import status_error
-    from string_runtime.sources.served import as_utf8
+    from string_runtime.documents.web.served import as_utf8
+    from string_runtime.effects.http.errors import status_error
 
     call, page = bound.call, bound.page
     base = "" if page.path else page.source.uri
@@ -190,7 +190,7 @@ async def _send_request(bound: Bound) -> tuple[int, View]:
 
 async def _run_program(bound: Bound) -> tuple[int, View]:
     from string_runtime.actions.shell import plan_process
-    from string_runtime.shell.process import run
+    from string_runtime.effects.shell.process import run
 
     call, page = bound.call, bound.page
     if not page.path or not page.document:

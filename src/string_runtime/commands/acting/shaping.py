@@ -12,16 +12,16 @@ from string_runtime.commands.pages.links import Linker, names_in, via_of
 from string_runtime.commands.pages.owners import owner_of
 from string_runtime.commands.pages.page import Page
 from string_runtime.commands.pages.results import CONVERTED, as_body, converted, masked
+from string_runtime.documents.markdown import render
 from string_runtime.errors import NotAllowed, StringError
+from string_runtime.formats.data.binary import SAMPLE, is_binary
+from string_runtime.formats.terminal import clean
 from string_runtime.sfmd.document import Document, Link, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.scan import Spans
 from string_runtime.sfmd.template import PLACEHOLDER, Template
 from string_runtime.sfmd.values import Value, as_text, parse_json
-from string_runtime.shell.clean import clean
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
-from string_runtime.view.data.binary import SAMPLE, is_binary
-from string_runtime.view.render import render
 from string_runtime.view.view import Form, View
 
 

@@ -65,7 +65,7 @@ def configured_agent(path: str) -> str:
 
 def configure_agent(path: str, agent: str | None) -> None:
     """Keeps the file's other keys."""
-    from string_runtime.files.atomic import write_atomically
+    from string_runtime.effects.disk.atomic import write_atomically
 
     configured_agent(path)
     file = Path(path)

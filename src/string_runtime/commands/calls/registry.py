@@ -1,7 +1,7 @@
 """The calling agent's packages, for the verbs."""
 
 from string_runtime.commands.calls.call import Call
-from string_runtime.packages.registry import Registry
+from string_runtime.store.packages import Registry
 
 
 def registry(call: Call, agent: str = "") -> Registry:

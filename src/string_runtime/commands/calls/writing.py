@@ -8,16 +8,16 @@ from pathlib import Path
 from string_runtime.body import Body, describe_size, off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.services import Services
+from string_runtime.effects.disk.editor import Editor
+from string_runtime.effects.disk.file import DiskFile, digest, refuse_oversize, stamp
 from string_runtime.errors import Conflict
-from string_runtime.files.diff import Row, diff, render
-from string_runtime.files.disk import DiskFile, digest, refuse_oversize, stamp
-from string_runtime.files.editor import Editor
-from string_runtime.files.mark import ALL, Lines, Mark, Version, overlap
-from string_runtime.files.marks import SNAPSHOT_LIMIT
-from string_runtime.files.splice import Shift, Splice, count_lines
-from string_runtime.files.text import Text
 from string_runtime.paths import joined, real_path
 from string_runtime.sfmd.words import quote
+from string_runtime.store.marks import SNAPSHOT_LIMIT
+from string_runtime.text.diff import Row, diff, render
+from string_runtime.text.mark import ALL, Lines, Mark, Version, overlap
+from string_runtime.text.splice import Shift, Splice, count_lines
+from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read, Write
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import Origin

@@ -20,16 +20,16 @@ from string_runtime.commands.editing.target import (
     require,
     typed_lines,
 )
+from string_runtime.effects.disk.file import DiskFile
 from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget
-from string_runtime.files import edits
-from string_runtime.files.disk import DiskFile
-from string_runtime.files.mark import ALL, Lines
-from string_runtime.files.separator import split_body
-from string_runtime.files.splice import Shift, Splice, count_lines
-from string_runtime.files.text import Text, is_utf8
 from string_runtime.phrases import counted
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.words import quote
+from string_runtime.text import edits
+from string_runtime.text.mark import ALL, Lines
+from string_runtime.text.separator import split_body
+from string_runtime.text.splice import Shift, Splice, count_lines
+from string_runtime.text.text import Text, is_utf8
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import View

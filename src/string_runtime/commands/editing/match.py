@@ -6,16 +6,16 @@ from string_runtime.body import off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.writing import editor
 from string_runtime.commands.editing.target import address_of
+from string_runtime.effects.disk.file import DiskFile, refuse_oversize
 from string_runtime.errors import Conflict, NotFound, StringError, TooLarge
-from string_runtime.files.diff import excerpt, render
-from string_runtime.files.disk import DiskFile, refuse_oversize
-from string_runtime.files.edits import Substitution, occurrences
-from string_runtime.files.mark import Lines
-from string_runtime.files.nearest import find_nearest
-from string_runtime.files.splice import count_lines, line_at
-from string_runtime.files.text import Text
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.words import quote
+from string_runtime.text.diff import excerpt, render
+from string_runtime.text.edits import Substitution, occurrences
+from string_runtime.text.mark import Lines
+from string_runtime.text.nearest import find_nearest
+from string_runtime.text.splice import count_lines, line_at
+from string_runtime.text.text import Text
 
 MOST_MATCHES = 1_000_000
 _LISTED = 5

@@ -4,10 +4,10 @@ from string_runtime.body import off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.writing import show_diff
 from string_runtime.commands.editing.target import address_of
-from string_runtime.files.disk import DiskFile
-from string_runtime.files.mark import Lines
-from string_runtime.files.syntax import PARSING_COST, Fault, Language, language_of
-from string_runtime.files.text import Text
+from string_runtime.effects.disk.file import DiskFile
+from string_runtime.text.mark import Lines
+from string_runtime.text.syntax import PARSING_COST, Fault, Language, language_of
+from string_runtime.text.text import Text
 from string_runtime.view.view import Form, View
 
 _MOST_FAULTS = 3

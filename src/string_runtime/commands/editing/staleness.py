@@ -5,12 +5,12 @@ from dataclasses import replace
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.writing import changed_on_disk, editor
 from string_runtime.commands.editing.target import address_of
+from string_runtime.effects.disk.file import DiskFile, digest
 from string_runtime.errors import Conflict
-from string_runtime.files.diff import GAP, excerpt, render
-from string_runtime.files.disk import DiskFile, digest
-from string_runtime.files.mark import Lines, overlap
-from string_runtime.files.splice import count_lines
-from string_runtime.files.text import Text
+from string_runtime.text.diff import GAP, excerpt, render
+from string_runtime.text.mark import Lines, overlap
+from string_runtime.text.splice import count_lines
+from string_runtime.text.text import Text
 
 _AROUND = 3
 _WARNINGS = 30

@@ -8,16 +8,16 @@ from pathlib import Path
 
 from string_runtime.body import Body
 from string_runtime.commands.calls.call import Call
+from string_runtime.documents.files import path_of
+from string_runtime.effects.disk.file import DiskFile
 from string_runtime.errors import InvalidTarget, NotFound, TooLarge
-from string_runtime.files.disk import DiskFile
-from string_runtime.files.mark import Lines
-from string_runtime.files.splice import line_at
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.words import did_you_mean, quote, scan_words, split_flags
-from string_runtime.sources.files import path_of
-from string_runtime.view.ranges import LINE_RANGE, line_span
+from string_runtime.text.mark import Lines
+from string_runtime.text.ranges import LINE_RANGE, line_span
+from string_runtime.text.splice import line_at
 
 _ADDRESS = re.compile(
     rf"(?P<path>.*?)(?:[:#](?P<lines>{LINE_RANGE.pattern})"

@@ -6,12 +6,12 @@ from pathlib import Path
 from string_runtime.body import off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.writing import editor, opened, show_diff, text_of
+from string_runtime.effects.disk.file import DiskFile, digest
+from string_runtime.effects.disk.history import Step
 from string_runtime.errors import Conflict, InvalidPayload, NotFound
-from string_runtime.files.disk import DiskFile, digest
-from string_runtime.files.history import Step
-from string_runtime.files.splice import count_lines
-from string_runtime.files.text import Text
 from string_runtime.sfmd.words import quote, split_flags
+from string_runtime.text.splice import count_lines
+from string_runtime.text.text import Text
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View
 

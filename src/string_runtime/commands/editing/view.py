@@ -13,18 +13,18 @@ from string_runtime.commands.editing.target import (
     require,
 )
 from string_runtime.commands.pages.results import budget, masked
+from string_runtime.effects.disk.file import DiskFile
 from string_runtime.errors import InvalidPayload, InvalidTarget
-from string_runtime.files.diff import excerpt, numbered, render
-from string_runtime.files.disk import DiskFile
-from string_runtime.files.mark import Lines, overlap
-from string_runtime.files.splice import count_lines
-from string_runtime.files.syntax import PARSING_COST, language_of
-from string_runtime.files.text import Text
 from string_runtime.phrases import counted
 from string_runtime.sfmd.words import quote
+from string_runtime.text.diff import excerpt, numbered, render
+from string_runtime.text.lines import after_lines
+from string_runtime.text.mark import Lines, overlap
+from string_runtime.text.splice import count_lines
+from string_runtime.text.syntax import PARSING_COST, language_of
+from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
-from string_runtime.view.lines import after_lines
 from string_runtime.view.view import Form, View
 
 

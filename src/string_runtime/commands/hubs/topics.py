@@ -5,8 +5,8 @@ from string_runtime.commands.calls.command import Command
 from string_runtime.commands.calls.registry import registry
 from string_runtime.commands.calls.services import Services
 from string_runtime.commands.replies.jobs import Jobs
+from string_runtime.documents.files import path_of
 from string_runtime.errors import InvalidPayload, NotFound
-from string_runtime.sources.files import path_of
 from string_runtime.store.topics import Topic
 from string_runtime.view.view import Form, View
 

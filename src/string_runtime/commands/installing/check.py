@@ -8,8 +8,8 @@ from string_runtime.commands.calls.command import Command
 from string_runtime.commands.calls.registry import registry
 from string_runtime.commands.pages.locate import load, one_target
 from string_runtime.errors import FormatError, InvalidTarget
-from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import quote
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View

@@ -8,16 +8,16 @@ from pathlib import Path
 from string_runtime.body import Spool
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.registry import registry
+from string_runtime.effects.shell.process import Process, run
 from string_runtime.errors import StringError
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, Needs, find_needs
 from string_runtime.packages.recognise import Recognised
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.summary import flatten
 from string_runtime.phrases import some
 from string_runtime.sfmd.words import quote
-from string_runtime.shell.process import Process, run
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner

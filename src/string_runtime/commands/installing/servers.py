@@ -7,13 +7,13 @@ from typing import Any
 
 from string_runtime.actions.bind import Unset
 from string_runtime.body import Body
-from string_runtime.bridge.listing import list_offers
-from string_runtime.bridge.oauth import TOKEN, SignInRequired
-from string_runtime.bridge.pool import Visit
 from string_runtime.commands.acting.bridging import effect_of, plan_visit, pool
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.registry import registry
 from string_runtime.commands.replies.pipeline import explain
+from string_runtime.effects.mcp.listing import list_offers
+from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
+from string_runtime.effects.mcp.pool import Visit
 from string_runtime.errors import LoadError, StringError
 from string_runtime.packages.abilities import server_place
 from string_runtime.packages.importers.mcp.app import ServerDraft, with_offers

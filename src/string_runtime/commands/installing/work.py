@@ -22,9 +22,9 @@ from string_runtime.packages.install import Installed, install, uninstall
 from string_runtime.packages.location import Location, bundled_address, locate
 from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.recognise import Recognised, recognise
-from string_runtime.packages.registry import ENTRY, Package, Registry
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.database import Database
+from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.trust.effects import Install
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner

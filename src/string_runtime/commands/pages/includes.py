@@ -6,12 +6,12 @@ from string_runtime.body import PAGE_LIMIT, off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.pages.links import Linker, names_in
 from string_runtime.commands.pages.page import Page, fetch
+from string_runtime.documents.markdown import render
 from string_runtime.errors import FormatError, StringError, TooLarge
 from string_runtime.sfmd.compile import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.regions import find_region
 from string_runtime.trust.origin import Origin
-from string_runtime.view.render import render
 
 
 async def render_part(call: Call, page: Page, document: Document, span: Span) -> str:

@@ -11,9 +11,9 @@ from string_runtime.commands.calls.call import Call
 from string_runtime.commands.pages.page import WEB
 from string_runtime.paths import joined
 from string_runtime.sfmd.document import Document, Link
+from string_runtime.store.shortcuts import site_label
 from string_runtime.trust.origin import Kind, Origin, encode_origin
 from string_runtime.trust.remote import web_origin
-from string_runtime.view.shortcuts import site_label
 
 _LONGEST_VISIBLE = 40
 _join = lru_cache(maxsize=1024)(urljoin)

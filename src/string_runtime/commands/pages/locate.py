@@ -10,14 +10,14 @@ from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.registry import registry
 from string_runtime.commands.pages.menus import declare_links
 from string_runtime.commands.pages.page import WEB, Page, fetch, held_page, require_page
+from string_runtime.documents.files import path_of
+from string_runtime.effects.http.request import resolve_url
 from string_runtime.errors import InvalidTarget, NotAllowed, NotFound
 from string_runtime.paths import inside, joined, uri_of
 from string_runtime.sfmd.words import did_you_mean, scan_words
-from string_runtime.sources.files import path_of
-from string_runtime.sources.request import resolve_url
+from string_runtime.store.shortcuts import HELD, Shortcut
 from string_runtime.trust.origin import CALLER, Origin, decode_origin
 from string_runtime.trust.remote import same_origin
-from string_runtime.view.shortcuts import HELD, Shortcut
 
 _APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
 _SHORTCUT = re.compile(r"@([\w.-]+)")

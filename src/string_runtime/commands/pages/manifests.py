@@ -10,17 +10,17 @@ from urllib.parse import urljoin
 
 from string_runtime.body import Body
 from string_runtime.commands.calls.services import Services
+from string_runtime.effects.http.request import encode_url
 from string_runtime.errors import StringError
+from string_runtime.formats import inert
+from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.packages.manifest import Manifest, opens_an_object, read_manifest
-from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.words import quote
-from string_runtime.sources import inert
-from string_runtime.sources.request import encode_url
-from string_runtime.sources.source import MARKDOWN, Source
+from string_runtime.store.packages import ENTRY
 from string_runtime.trust.origin import Kind, Origin
 
 if TYPE_CHECKING:
-    from string_runtime.sources.web import Get, Web
+    from string_runtime.documents.web.opening import Get, Web
 
 
 class OpenedManifests:

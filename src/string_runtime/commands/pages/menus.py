@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.pages.links import Linker
 from string_runtime.commands.pages.page import Page, fetch
+from string_runtime.documents.markdown import label_of
 from string_runtime.errors import StringError
 from string_runtime.sfmd.document import Directive
-from string_runtime.view.render import label_of
 
 _FIRST_VIEW = 20
 _MOST_MENUS = 32

@@ -7,16 +7,16 @@ from urllib.parse import urljoin, urlsplit
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.services import Services
 from string_runtime.commands.pages.manifests import OpenedManifests
+from string_runtime.effects.http.request import Request, Response, encode_url
 from string_runtime.errors import InvalidTarget, LoadError, NotFound
+from string_runtime.formats.source import Source
 from string_runtime.sfmd.words import quote
-from string_runtime.sources.request import Request, Response, encode_url
-from string_runtime.sources.source import Source
 from string_runtime.trust.origin import Origin
 from string_runtime.trust.remote import web_origin
 
 if TYPE_CHECKING:
-    from string_runtime.sources.http import Http
-    from string_runtime.sources.web import Get, Web
+    from string_runtime.documents.web.opening import Get, Web
+    from string_runtime.effects.http.client import Http
 
 _PAGE_SECONDS = 20
 _SHELL_TEXT = 400
@@ -43,7 +43,7 @@ def browser(call: Call) -> "Get":
 
 async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     """What `/open` shows for a web address that `origin` asked for."""
-    from string_runtime.sources.http_errors import Refused, TimedOut
+    from string_runtime.effects.http.errors import Refused, TimedOut
 
     url = web_address(url)
     pages, get = web(call.services), browser(call)
@@ -92,12 +92,12 @@ def web_address(typed: str) -> str:
 
 
 def _start_http(_: Services) -> "Http":
-    from string_runtime.sources.http import Http
+    from string_runtime.effects.http.client import Http
 
     return Http()
 
 
 def _start_web(_: Services) -> "Web":
-    from string_runtime.sources.web import Web
+    from string_runtime.documents.web.opening import Web
 
     return Web()

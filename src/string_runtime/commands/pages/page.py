@@ -8,16 +8,16 @@ from typing import NamedTuple
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.registry import registry
+from string_runtime.documents.files import file_source, path_of
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.packages.registry import ENTRY, Package
+from string_runtime.formats.source import MARKDOWN, Source
+from string_runtime.formats.table import PDF, convert
 from string_runtime.paths import inside, real_path, uri_of
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import nearest, quote
-from string_runtime.sources.convert import PDF, convert
-from string_runtime.sources.files import file_source, path_of
-from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.store.open_pages import keep_page, kept_page
+from string_runtime.store.packages import ENTRY, Package
 from string_runtime.store.topics import Place
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin, encode_origin

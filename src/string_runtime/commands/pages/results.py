@@ -5,15 +5,15 @@ import asyncio
 from string_runtime.body import MIB, Body, off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.pages.links import Linker
+from string_runtime.documents.markdown import render
 from string_runtime.errors import StringError
+from string_runtime.formats.data.present import present_data
+from string_runtime.formats.source import MARKDOWN, Source
+from string_runtime.formats.terminal import clean
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
-from string_runtime.shell.clean import clean
-from string_runtime.sources.source import MARKDOWN, Source
 from string_runtime.trust.origin import Kind, Origin, decode_origin
-from string_runtime.view.data.present import present_data
-from string_runtime.view.render import render
 from string_runtime.view.view import Form, View
 
 DEFAULT_BUDGET = 8000
@@ -56,7 +56,7 @@ async def hold_raw(call: Call, view: View) -> View:
 
 async def converted(view: View) -> Body:
     """The Markdown of a result that is HTML or PDF."""
-    from string_runtime.sources.convert import convert
+    from string_runtime.formats.table import convert
 
     source = Source(view.base, as_body(view.raw), view.media, Origin(Kind.DATA))
     return (await asyncio.to_thread(convert, source)).body

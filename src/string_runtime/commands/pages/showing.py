@@ -14,16 +14,16 @@ from string_runtime.commands.pages.listing import list_folder
 from string_runtime.commands.pages.menus import declare_links
 from string_runtime.commands.pages.page import Page
 from string_runtime.commands.pages.results import budget, masked
+from string_runtime.documents.markdown import as_shown, render
 from string_runtime.errors import StringError
+from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.sfmd.document import Document, Region, Span
 from string_runtime.sfmd.lines import Lines
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.words import nearest, quote
+from string_runtime.text.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
 from string_runtime.trust.origin import Kind
-from string_runtime.view.data.binary import SAMPLE, is_binary
-from string_runtime.view.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
-from string_runtime.view.render import as_shown, render
 from string_runtime.view.view import Form, View
 
 _DATA_FILE_BUDGETS = 5

@@ -9,13 +9,13 @@ from string_runtime.commands.pages.menus import declare_links
 from string_runtime.commands.pages.page import Page, current_page, fetch, held_page, require_page
 from string_runtime.commands.pages.results import budget
 from string_runtime.commands.pages.showing import block_span, missing_block, regions_in
+from string_runtime.documents.markdown import label_of
+from string_runtime.documents.outline import outline_rows
 from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.sfmd.regions import shortened, slug
 from string_runtime.sfmd.words import did_you_mean, quote
-from string_runtime.view.data.binary import SAMPLE, is_binary
-from string_runtime.view.outline import outline_rows
-from string_runtime.view.render import label_of
-from string_runtime.view.shortcuts import HELD
+from string_runtime.store.shortcuts import HELD
 from string_runtime.view.view import Form, View
 
 _MENU_PREVIEW = 3

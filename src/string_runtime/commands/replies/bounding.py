@@ -6,9 +6,9 @@ from typing import NamedTuple
 from string_runtime.body import KIB, MIB, Body, describe_size, off_loop
 from string_runtime.commands.calls.call import Call
 from string_runtime.commands.pages.results import as_body, hold_raw
+from string_runtime.documents.outline import outline_rows
 from string_runtime.view.cut import Part, first_part, last_part
 from string_runtime.view.frame import clip, defuse, next_line, was_defused
-from string_runtime.view.outline import outline_rows
 from string_runtime.view.view import Form, Rest, View
 
 RUNNING = "RUNNING"

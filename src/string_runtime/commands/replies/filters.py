@@ -7,11 +7,11 @@ from functools import partial
 
 from string_runtime.body import Body, off_loop
 from string_runtime.commands.replies.options import parse_options, whole_number
+from string_runtime.effects.jq import Program, run_jq
 from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.sfmd.values import as_json, parse_json
 from string_runtime.sfmd.words import Word, did_you_mean, quote, scan_words
-from string_runtime.shell.jq import Program, run_jq
-from string_runtime.view.lines import after_lines, before_lines
+from string_runtime.text.lines import after_lines, before_lines
 
 NAMES = ("jq", "grep", "head", "tail")
 _MOST_WORDS = 2000
@@ -86,7 +86,7 @@ def _jq_source(text: str, words: list[Word]) -> str:
 
 def _grep(words: list[Word]) -> Filter:
     from string_runtime.commands.replies.grep_options import GREP_FLAGS, read_query
-    from string_runtime.view.grep import grep
+    from string_runtime.text.grep import grep
 
     options, operands = parse_options("grep", words, GREP_FLAGS, number="context")
     query, extra = read_query(options, operands)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from string_runtime.commands.replies.options import whole_number
 from string_runtime.errors import InvalidPayload
-from string_runtime.view.grep import Query
-from string_runtime.view.patterns import Syntax, compile_patterns
+from string_runtime.text.grep import Query
+from string_runtime.text.patterns import Syntax, compile_patterns
 
 GREP_FLAGS = {
     "ignore-case": "i",

@@ -11,7 +11,7 @@ from string_runtime.commands.calls.command import SHELL, Command
 from string_runtime.commands.calls.services import Services
 from string_runtime.commands.replies.bounding import RUNNING
 from string_runtime.errors import InvalidPayload, NotFound, StringError
-from string_runtime.shell.clean import clean
+from string_runtime.formats.terminal import clean
 from string_runtime.view.frame import clip, one_line
 from string_runtime.view.view import Form, View
 

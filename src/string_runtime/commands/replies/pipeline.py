@@ -30,8 +30,8 @@ from string_runtime.errors import (
     TooLarge,
     own_fault,
 )
+from string_runtime.formats.terminal import clean
 from string_runtime.sfmd.words import quote
-from string_runtime.shell.clean import clean
 from string_runtime.store.database import store_error
 from string_runtime.trust.origin import CALLER
 from string_runtime.view.view import Form, View
@@ -133,7 +133,7 @@ async def _pipe(call: Call, step: Step, view: View) -> View:
     source = view.raw if view.raw is not None and (wants_raw or view.sample) else as_body(view.text)
     body, call.fetched = await masked(call, source), (view.raw or source).size
     if source is view.raw and not wants_raw and not step.destination and body.size > budget(call):
-        from string_runtime.view.data.record_lines import record_lines
+        from string_runtime.formats.data.record_lines import record_lines
 
         body = await off_loop(body.size, partial(record_lines, body))
     if view.keep and view.raw is not None:

@@ -15,6 +15,7 @@ from string_runtime.commands.calls.writing import write_file
 from string_runtime.commands.replies.message import Step
 from string_runtime.errors import InvalidPayload
 from string_runtime.phrases import counted
+from string_runtime.reply import Reply
 from string_runtime.sfmd.words import split_flags
 from string_runtime.store.turns import Turn, add_turn, delete_turns, read_turns
 from string_runtime.trust.effects import Change
@@ -22,7 +23,6 @@ from string_runtime.trust.masking import escape_masks
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.policy import POLICY
 from string_runtime.view.frame import clip
-from string_runtime.view.reply import Reply
 from string_runtime.view.view import View
 
 _LONGEST_TEXT = 32_000

@@ -7,9 +7,9 @@ from pathlib import Path
 from string_runtime.phrases import counted
 from string_runtime.sfmd.document import Region
 from string_runtime.sfmd.words import quote
+from string_runtime.text.grep import Query
+from string_runtime.text.hits import Hit, section_at
 from string_runtime.view.frame import one_line
-from string_runtime.view.grep import Query
-from string_runtime.view.hits import Hit, section_at
 from string_runtime.view.view import Form, View
 
 # A lone target with a longer name is named once, not in every row.

@@ -19,18 +19,18 @@ from string_runtime.commands.pages.showing import block_span, missing_block
 from string_runtime.commands.replies.grep_options import GREP_FLAGS, read_query
 from string_runtime.commands.replies.options import parse_options
 from string_runtime.commands.searching.grep_report import Found, report
+from string_runtime.documents.files import is_page
+from string_runtime.effects.walk import files_under
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
+from string_runtime.formats.data.binary import SAMPLE, UTF16, is_binary, signed_media
 from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote, scan_words
-from string_runtime.sources.files import is_page
-from string_runtime.sources.tree import files_under
+from string_runtime.text.grep import Query, Search
+from string_runtime.text.hits import hits
+from string_runtime.text.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER
-from string_runtime.view.data.binary import SAMPLE, UTF16, is_binary, signed_media
-from string_runtime.view.grep import Query, Search
-from string_runtime.view.hits import hits
-from string_runtime.view.ranges import BYTE_RANGE, LINE_RANGE, byte_span, line_span
 from string_runtime.view.view import View
 
 _FLAGS = GREP_FLAGS | {

@@ -7,8 +7,8 @@ from heapq import nlargest
 from math import log
 from urllib.parse import unquote
 
+from string_runtime.documents.web.directory import Entry
 from string_runtime.packages.search.terms import terms
-from string_runtime.sources.directory import Entry
 
 _TITLE, _ADDRESS, _CONTEXT = 1.0, 0.7, 0.5
 _PER_PAGE, _PER_TITLE = 3, 2

@@ -11,16 +11,16 @@ from string_runtime.commands.calls.services import Services
 from string_runtime.commands.pages.links import Linker
 from string_runtime.commands.pages.network import browser, web, web_address
 from string_runtime.commands.searching.site_ranking import SiteIndex
+from string_runtime.documents.markdown import render
+from string_runtime.documents.web.directory import Entry, entries_of
+from string_runtime.effects.http.request import Request, encode_url
 from string_runtime.errors import NotFound, StringError
+from string_runtime.formats import inert
+from string_runtime.formats.source import Source
 from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
-from string_runtime.sources import inert
-from string_runtime.sources.directory import Entry, entries_of
-from string_runtime.sources.request import Request, encode_url
-from string_runtime.sources.source import Source
 from string_runtime.trust.origin import CALLER, Kind, Origin
-from string_runtime.view.render import render
 from string_runtime.view.view import View
 
 _ROWS = 8

@@ -14,7 +14,7 @@ from string_runtime.commands.calls.call import Call
 from string_runtime.commands.calls.services import Services
 from string_runtime.commands.replies.jobs import Jobs
 from string_runtime.errors import Conflict, InvalidPayload, NotFound, Unsupported
-from string_runtime.shell.clean import clean
+from string_runtime.formats.terminal import clean
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER
@@ -22,8 +22,8 @@ from string_runtime.trust.rules import Denied
 from string_runtime.view.view import Form, View
 
 if TYPE_CHECKING:
-    from string_runtime.shell.pool import Shells
-    from string_runtime.shell.session import Outcome, Shell
+    from string_runtime.effects.shell.pool import Shells
+    from string_runtime.effects.shell.session import Outcome, Shell
 
 _LONGEST_ARGUMENT = 100 * KIB
 _LOST = "its variables and jobs are gone"
@@ -34,13 +34,13 @@ def shells(call: Call) -> "Shells":
 
 
 def _make(services: Services) -> "Shells":
-    from string_runtime.shell.pool import Shells
+    from string_runtime.effects.shell.pool import Shells
 
     return Shells(services.database)
 
 
 async def execute(call: Call) -> View:
-    from string_runtime.shell.process import Process, run
+    from string_runtime.effects.shell.process import Process, run
 
     command = call.args if call.body is None else f"{call.args}\n{call.body}"
     if not command.strip():
@@ -60,7 +60,7 @@ async def execute(call: Call) -> View:
 
 async def send(call: Call) -> View:
     """A command, or the answer for the one that waits."""
-    from string_runtime.shell.syntax import syntax_error
+    from string_runtime.effects.shell.syntax import syntax_error
 
     text, shell = call.args, shells(call).of(call.topic)
     _check(text)
@@ -120,7 +120,7 @@ async def _stop(call: Call, shell: "Shell") -> None:
 
 async def _start(call: Call) -> tuple["Shell", str]:
     """A new shell where the last one was, and what to say about that one."""
-    from string_runtime.shell.session import Shell
+    from string_runtime.effects.shell.session import Shell
 
     pool = shells(call)
     record, died = pool.record(call.topic), pool.of(call.topic)

@@ -12,7 +12,7 @@ from string_runtime.store.topics import Topic
 from string_runtime.view.view import Form, View
 
 if TYPE_CHECKING:
-    from string_runtime.shell.session import Shell
+    from string_runtime.effects.shell.session import Shell
 
 _REPORT_SECONDS = 5
 _HELP = """\

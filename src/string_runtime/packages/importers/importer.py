@@ -10,8 +10,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from string_runtime.effects.http.request import Response
 from string_runtime.sfmd.action import Action
-from string_runtime.sources.request import Response
 from string_runtime.trust.effects import Read
 from string_runtime.trust.guard import Guard
 

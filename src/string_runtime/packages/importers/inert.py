@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from string_runtime.formats import inert
 from string_runtime.packages.summary import CONTROL, flatten
 from string_runtime.sfmd import scan
 from string_runtime.sfmd.edits import edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources import inert
 
 _SUSPECT = re.compile(r"[\[<]|```|~~~")
 _DECLARATION = re.compile(

@@ -8,13 +8,13 @@ from itertools import count
 import pyromark
 import yaml
 
+from string_runtime.formats.inert import link
 from string_runtime.packages.importers.importer import Page
 from string_runtime.packages.importers.inert import inert_line, inert_markdown
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_writer import format_action
-from string_runtime.sources.inert import link
+from string_runtime.store.packages import ENTRY
 
 _ROWS = 40
 _CHARACTERS = 4000

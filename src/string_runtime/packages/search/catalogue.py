@@ -8,12 +8,12 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
-from string_runtime.packages.registry import Registry
 from string_runtime.packages.search.index import Fields
 from string_runtime.packages.search.query import read_query
 from string_runtime.packages.search.rank import App, Candidate, rank
 from string_runtime.packages.search.tables import app_term
 from string_runtime.store.database import Database
+from string_runtime.store.packages import Registry
 
 _APPS = 6
 _WHOLE_APP = 40

@@ -7,11 +7,11 @@ from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
-from string_runtime.packages.registry import ENTRY
 from string_runtime.packages.search.terms import terms, words
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
+from string_runtime.store.packages import ENTRY
 
 _FIELD_TERMS = 120
 _PARAMETERS = 30

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from string_runtime.bridge.server import FIELD, RESOURCE, Server
+from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
+from string_runtime.formats.inert import link
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.importers.inert import inert_line
 from string_runtime.packages.importers.pages import Entry, Names, lay_out
@@ -16,7 +17,6 @@ from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import format_action, parameter_name
 from string_runtime.sfmd.frontmatter import read_frontmatter
-from string_runtime.sources.inert import link
 
 _SUMMARY = 100
 _RESOURCE_PAGES = 500

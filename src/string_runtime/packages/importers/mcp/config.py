@@ -9,7 +9,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from string_runtime.body import MIB
-from string_runtime.bridge.server import WORKSPACE, Server
+from string_runtime.documents.files import open_file, path_of
+from string_runtime.effects.mcp.server import WORKSPACE, Server
 from string_runtime.errors import FormatError, NotFound, StringError
 from string_runtime.packages.importers.hosts import Listed, listed_servers, project_of, read_config
 from string_runtime.packages.importers.importer import Draft, Offer
@@ -17,7 +18,6 @@ from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
 from string_runtime.packages.importers.mcp.credentials import Credentials, variable_name
 from string_runtime.packages.importers.schema.documents import mapping, sequence, text
 from string_runtime.phrases import some
-from string_runtime.sources.files import open_file, path_of
 
 _VARIABLE = re.compile(
     r"\$\{(?:(?P<kind>env|input):)?(?P<name>[\w./-]+)(?::-(?P<default>[^}]*))?\}"

@@ -8,7 +8,7 @@ else, a part is one when its name or its look says so.
 import re
 from dataclasses import replace
 
-from string_runtime.bridge.server import WORKSPACE, Server
+from string_runtime.effects.mcp.server import WORKSPACE, Server
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:keys?|token|secrets?|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"

@@ -6,6 +6,7 @@ Each schema is written once, as a section that others link to, so cycles end and
 import re
 from collections.abc import Iterator
 
+from string_runtime.formats.inert import code_span
 from string_runtime.packages.importers.importer import Page
 from string_runtime.packages.importers.inert import inert_line
 from string_runtime.packages.importers.schema.documents import mapping
@@ -13,7 +14,6 @@ from string_runtime.packages.importers.schema.prose import plain
 from string_runtime.packages.importers.schema.schemas import SCALARS, Schema, Schemas
 from string_runtime.packages.importers.schema.shapes import Sketch
 from string_runtime.packages.summary import flatten
-from string_runtime.sources.inert import code_span
 
 _FOLDER = "schemas"
 _SECTIONS_A_PAGE = 100

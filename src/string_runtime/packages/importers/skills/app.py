@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
+from string_runtime.documents.files import is_page
 from string_runtime.errors import FormatError
+from string_runtime.formats.inert import link
 from string_runtime.packages.importers.importer import Draft, Page
 from string_runtime.packages.importers.inert import inert_file, inert_line, inert_markdown
 from string_runtime.packages.importers.pages import lay_out
@@ -14,8 +16,6 @@ from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
-from string_runtime.sources.files import is_page
-from string_runtime.sources.inert import link
 
 _SECTIONS = 16
 _FILES = 12

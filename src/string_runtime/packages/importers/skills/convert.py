@@ -3,15 +3,15 @@
 import asyncio
 from pathlib import Path
 
+from string_runtime.documents.files import path_of
 from string_runtime.errors import NotAllowed
 from string_runtime.packages.contents import list_folder, real_inside
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.skills.app import skill_app
 from string_runtime.packages.importers.skills.source import guides
 from string_runtime.packages.references import gather_page
-from string_runtime.packages.registry import ENTRY
 from string_runtime.sfmd.frontmatter import read_frontmatter
-from string_runtime.sources.files import path_of
+from string_runtime.store.packages import ENTRY
 
 
 async def convert(offer: Offer) -> list[Draft]:

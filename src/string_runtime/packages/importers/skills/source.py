@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from string_runtime.documents.files import path_of
 from string_runtime.packages.importers.importer import Draft, Importer, Offer
-from string_runtime.sources.files import path_of
 
 _GUIDE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 _COLLECTIONS = ("*", "skills/*", "skills/*/*", ".*/skills/*", "plugins/*/skills/*")

@@ -1,0 +1,1 @@
+"""Pages from the web, and what a site says of itself."""

@@ -1,0 +1,131 @@
+"""What a site says that it has: its `llms.txt`, its sitemaps and its navigation.
+
+Only such lists are read, a few of each. The pages that they name are not fetched.
+"""
+
+import asyncio
+import html
+import re
+import zlib
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from string_runtime.body import PAGE_LIMIT
+from string_runtime.effects.http.request import resolve_url
+from string_runtime.formats.source import MARKDOWN, Source
+from string_runtime.sfmd.parse import parse
+from string_runtime.trust.remote import web_origin
+
+Load = Callable[[str], Awaitable[Source | None]]
+
+_SITEMAPS = 4
+_CONTENTS_PAGES = 2
+_LISTED = 50_000
+_DESCRIPTION = 200
+_SITEMAP_LINE = re.compile(r"^[ \t]*sitemap:[ \t]*(\S+)", re.IGNORECASE | re.MULTILINE)
+_LOCATION = re.compile(r"<loc>\s*(?:<!\[CDATA\[)?([^<>\s\]]+)")
+_CONTENTS = re.compile(r"(?:(?:complete|full) )?(?:table of )?contents|site ?map", re.IGNORECASE)
+_AFTER_LINK = re.compile(rb"[ *]*(?::|-|\xe2\x80[\x93\x94]) +([^\n\[]+)")
+_MARKUP = re.compile(r"\\(.)|[`*]")
+
+
+class Entry(NamedTuple):
+    """A sitemap gives only addresses, so `title` may be empty."""
+
+    url: str
+    title: str = ""
+    description: str = ""
+
+
+async def entries_of(page: Source, load: Load) -> list[Entry]:
+    """The entries of the site that `page` is on. `load` gives None for what cannot be had."""
+    folders = dict.fromkeys([urljoin(page.uri, "."), urljoin(page.uri, "/")])
+    guides, mapped, own = await asyncio.gather(
+        _links_at([f"{folder}llms.txt" for folder in folders], load),
+        _sitemap_entries(page.uri, folders, load),
+        _navigation(page, load),
+    )
+    if not guides:
+        tables = (entry.url for entry in own if _CONTENTS.fullmatch(entry.title))
+        wanted = [url for url in dict.fromkeys(tables) if "#" not in url and url != page.uri]
+        own += await _links_at(_on_site(wanted, page.uri)[:_CONTENTS_PAGES], load)
+    return [*guides, *own, *mapped]
+
+
+def links_of(source: Source) -> list[Entry]:
+    """A link's description is what follows it, as in `- [Title](url): description`."""
+    if source.media != MARKDOWN:
+        return []
+    return [
+        entry
+        for markdown in (source.body.read(), source.aside.encode())
+        for entry in _links(markdown, source.uri)
+    ]
+
+
+def _links(markdown: bytes, base: str) -> Iterator[Entry]:
+    for link in parse(markdown, inert=True).links[:_LISTED]:
+        if not link.image and (url := _absolute(base, link.target)):
+            label = markdown[slice(*link.label)] if link.label else b""
+            after = _AFTER_LINK.match(markdown, link.end, link.end + _DESCRIPTION)
+            yield Entry(url, _plain(label), _plain(after[1]) if after else "")
+
+
+async def _navigation(page: Source, load: Load) -> list[Entry]:
+    """The page's own links and, for an SFMD page, those of its menus."""
+    if page.media != MARKDOWN or page.original:
+        return await asyncio.to_thread(links_of, page)
+    directives = parse(page.body.read()).directives
+    menus = (_absolute(page.uri, each.target) for each in directives if each.kind == "nav")
+    return links_of(page) + await _links_at(_on_site(menus, page.uri)[:_SITEMAPS], load)
+
+
+async def _links_at(urls: Iterable[str], load: Load) -> list[Entry]:
+    entries = []
+    for source in await asyncio.gather(*map(load, urls)):
+        # A site that answers every address with its front page has no `llms.txt`.
+        if source and not (source.original and source.uri.endswith(".txt")):
+            entries += await asyncio.to_thread(links_of, source)
+    return entries
+
+
+async def _sitemap_entries(url: str, folders: Iterable[str], load: Load) -> list[Entry]:
+    robots = await load(urljoin(url, "/robots.txt"))
+    declared = _SITEMAP_LINE.findall(robots.body.text()) if robots else []
+    waiting = [_absolute(url, each) for each in declared] or [f"{f}sitemap.xml" for f in folders]
+    entries: list[Entry] = []
+    for _ in range(_SITEMAPS + 1):
+        if waiting and (sitemap := await load(waiting.pop(0))):
+            is_index, locations = await asyncio.to_thread(_read_sitemap, sitemap)
+            if is_index:
+                waiting += locations
+            else:
+                entries += map(Entry, locations)
+    return entries
+
+
+def _read_sitemap(sitemap: Source) -> tuple[bool, list[str]]:
+    """Whether it lists other sitemaps, and the addresses that it lists."""
+    data = sitemap.body.read()
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = zlib.decompressobj(wbits=31).decompress(data, PAGE_LIMIT)
+        except zlib.error:
+            return False, []
+    text = data.decode(errors="replace")
+    found = (_absolute(sitemap.uri, html.unescape(at)) for at in _LOCATION.findall(text)[:_LISTED])
+    return "<sitemapindex" in text[:4096], list(filter(None, found))
+
+
+def _on_site(urls: Iterable[str], site: str) -> list[str]:
+    return [url for url in urls if web_origin(url) == web_origin(site)]
+
+
+def _absolute(base: str, target: str) -> str:
+    url = resolve_url(base, target)
+    return url if url.startswith(("http://", "https://")) else ""
+
+
+def _plain(markdown: bytes) -> str:
+    return " ".join(_MARKUP.sub(r"\1", markdown.decode(errors="replace")).split())

@@ -1,0 +1,1 @@
+"""Changing a file so that no crash tears it, and taking the change back."""

@@ -1,0 +1,1 @@
+"""Requests: the one client, its redirects, proxies and errors."""

@@ -1,0 +1,201 @@
+"""The one outgoing HTTP client.
+
+It keeps no cookies, so nothing passes between apps. Requests that must stay on public addresses
+have a connection pool of their own, whose resolver refuses any other: the address that is checked
+is the address that is dialled, and a connection opened for a trusted origin is never lent to them.
+"""
+
+import asyncio
+import io
+import socket
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+
+import aiohttp
+from aiohttp.abc import ResolveResult
+from aiohttp.connector import Connection
+from yarl import URL
+
+from string_runtime.body import IN_MEMORY, MIB, Body, Spool
+from string_runtime.effects.http.authorities import load_authorities, named_authorities
+from string_runtime.effects.http.errors import transport_error
+from string_runtime.effects.http.proxy import proxy_for
+from string_runtime.effects.http.redirect import REDIRECT_LIMIT, follow, is_redirect
+from string_runtime.effects.http.request import EventStream, Request, Response
+from string_runtime.errors import InvalidTarget, LoadError, TooLarge
+from string_runtime.trust.effects import Send
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.origin import Kind, Origin
+from string_runtime.trust.remote import is_public, may_reach_private, private_address_error
+
+DEFAULT_SECONDS = 600
+_CONNECT_SECONDS = 20
+_LOOKUP_SECONDS = 3
+_HEADER_LIMIT = 65_536
+_USER_AGENT = "Mozilla/5.0 (compatible; string-runtime)"
+
+_is_public = lru_cache(maxsize=256)(is_public)
+
+
+class Http:
+    def __init__(self) -> None:
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._contexts: dict[tuple[str | None, str | None], ssl.SSLContext] = {}
+
+    async def send(
+        self,
+        request: Request,
+        origin: Origin,
+        guard: Guard,
+        env: Mapping[str, str],
+        *,
+        browsing: bool = False,
+    ) -> Response:
+        """Send a request and follow its redirects. A reply of any status is returned.
+
+        A redirect is judged as coming from the server that sent it, unless a local document's
+        action is following it. `browsing` says that the request is for a page, not an action.
+        """
+        trusted = origin.kind in (Kind.INSTALLED, Kind.LOCAL) and not browsing
+        seconds = request.timeout or DEFAULT_SECONDS
+        deadline = asyncio.get_running_loop().time() + seconds
+        for _ in range(REDIRECT_LIMIT + 1):
+            # The guard may wait for a person, which is not the server's time.
+            asked = asyncio.get_running_loop().time()
+            await guard.check(
+                Send(request.method, request.url, request.headers, request.body), origin
+            )
+            deadline += asyncio.get_running_loop().time() - asked
+            try:
+                async with asyncio.timeout_at(deadline):
+                    response = await self._exchange(request, origin, env, browsing)
+            except (aiohttp.ClientError, OSError, ValueError) as error:
+                raise transport_error(error, request, seconds) from None
+            if not is_redirect(response):
+                return response
+            request = follow(request, response)
+            if not trusted:
+                origin = Origin(Kind.REMOTE, response.url, origin.app, response.private)
+        raise LoadError(f"The server redirected more than {REDIRECT_LIMIT} times.")
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def _exchange(
+        self, request: Request, origin: Origin, env: Mapping[str, str], browsing: bool
+    ) -> Response:
+        url = URL(request.url, encoded=True)
+        if url.scheme not in ("http", "https") or not url.raw_host:
+            raise InvalidTarget("A web address must start with http:// or https:// and a host.")
+        anywhere = may_reach_private(request.url, origin)
+        proxy = proxy_for(url, env)
+        # Behind a proxy the peer says nothing of the server, so its name is looked up here.
+        private = False
+        if proxy and (browsing or not origin.local):
+            private = await _names_private(url.raw_host)
+            if private and not anywhere:
+                raise private_address_error(url.raw_host)
+        body = request.body
+        async with self._session(anywhere or bool(proxy)).request(
+            request.method,
+            url,
+            # As with curl, an empty header is not sent, and nor is the client's default for it.
+            headers=[(name, value) for name, value in request.headers if value],
+            skip_auto_headers=[name for name, value in request.headers if not value] or None,
+            data=io.BytesIO(body) if body and len(body) > IN_MEMORY else body,
+            allow_redirects=False,
+            proxy=proxy,
+            ssl=await self._context(env) if url.scheme == "https" else True,
+            middlewares=() if request.method in ("GET", "HEAD") else (_never_again,),
+        ) as reply:
+            assert isinstance(reply, _Reply)
+            media = reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+            if browsing and media == "text/event-stream":
+                raise EventStream("This address is an endless stream of events, not a page.")
+            content = await _read(reply, request.limit)
+            return Response(
+                reply.status,
+                request.url,
+                tuple(reply.headers.items()),
+                content,
+                media,
+                private if proxy else reply.private,
+            )
+
+    def _session(self, anywhere: bool) -> aiohttp.ClientSession:
+        if anywhere not in self._sessions:
+            resolver = aiohttp.ThreadedResolver() if anywhere else _PublicResolver()
+            self._sessions[anywhere] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(resolver=resolver, limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": _USER_AGENT},
+                response_class=_Reply,
+                timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
+                max_line_size=_HEADER_LIMIT,
+                max_field_size=_HEADER_LIMIT,
+            )
+        return self._sessions[anywhere]
+
+    async def _context(self, env: Mapping[str, str]) -> ssl.SSLContext:
+        key = named_authorities(env)
+        if key not in self._contexts:
+            self._contexts[key] = await asyncio.to_thread(load_authorities, *key)
+        return self._contexts[key]
+
+
+class _Reply(aiohttp.ClientResponse):
+    """Notes where it came from, since a short reply gives up its connection at once."""
+
+    private = False
+
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        peer = connection.transport and connection.transport.get_extra_info("peername")
+        self.private = bool(peer) and not _is_public(peer[0] if peer else "")
+        return await super().start(connection)
+
+
+class _PublicResolver(aiohttp.ThreadedResolver):
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        answers = await super().resolve(host, port, family)
+        if not all(_is_public(answer["host"]) for answer in answers):
+            raise private_address_error(host)
+        return answers
+
+
+async def _never_again(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Hides a dropped connection from aiohttp, which would send a PUT or DELETE again."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error
+
+
+async def _names_private(host: str) -> bool:
+    """A name that only the proxy can resolve is left to the proxy's own rules."""
+    with suppress(OSError):
+        async with asyncio.timeout(_LOOKUP_SECONDS):
+            answers = await asyncio.get_running_loop().getaddrinfo(host, None)
+        return not all(_is_public(str(answer[4][0])) for answer in answers)
+    return False
+
+
+async def _read(reply: aiohttp.ClientResponse, limit: int) -> Body:
+    spool = Spool(limit + 2 * MIB)
+    promised = 0 if reply.method == "HEAD" or reply.status == 304 else reply.content_length or 0
+    while max(promised, spool.size) <= limit:
+        if not (chunk := await reply.content.readany()):
+            return spool.body()
+        spool.write(chunk)
+        if spool.size > IN_MEMORY:
+            # Decompressing needs no input, so it would otherwise hold the event loop.
+            await asyncio.sleep(0)
+    raise TooLarge(f"The reply is larger than the limit of {limit / MIB:.3g} MiB.")

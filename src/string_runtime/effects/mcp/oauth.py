@@ -1,0 +1,116 @@
+"""OAuth by the SDK's client, with its tokens among the app's secrets."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from typing import Any
+
+import httpx2
+from mcp.client import oauth
+
+from string_runtime.effects.mcp.transports import http_client
+from string_runtime.errors import StringError
+from string_runtime.trust.effects import Send
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.secrets import Owner, Secrets
+
+# A token that the user sets, for a server that has no OAuth that String can use.
+TOKEN = "MCP_TOKEN"
+_LINK_SECONDS = 900
+
+
+class SignInRequired(StringError):
+    default_code = "AUTH_REQUIRED"
+
+
+class Account:
+    """One app's standing with one server. Without an `owner`, tokens stay in memory."""
+
+    def __init__(self, secrets: Secrets, owner: Owner | None, config: str, url: str) -> None:
+        self._store = _Store(secrets, owner) if owner else oauth.InMemoryOAuthStore()
+        self._config, self._url = config, url
+        self._link: asyncio.Future[str] | None = None
+        self.signing_in: asyncio.Task[None] | None = None
+
+    def auth(self, guard: Guard, env: Mapping[str, str]) -> oauth.UserAuth:
+        async def check(request: httpx2.Request) -> None:
+            # The server chose this address. Signing in changes nothing, so only host rules apply.
+            if not guard.permits(Send("GET", str(request.url))):
+                raise oauth.OAuthError(f"the policy does not allow {request.url.host}")
+
+        app = oauth.OAuthApp(
+            "String",
+            store=self._store,
+            http_client_factory=lambda: http_client(
+                self._url, env, event_hooks={"request": [check]}
+            ),
+        )
+        return app.auth(self._url, user_id="local", account=self._config or None)
+
+    async def explain(self, error: oauth.OAuthError) -> SignInRequired:
+        """Begins a sign-in where one would help. It goes on after the call has been answered."""
+        if isinstance(error, oauth.AuthorizationRequiredError) and error.auth:
+            if not (self._link and self.signing_in) or self.signing_in.done():
+                self._link = asyncio.get_running_loop().create_future()
+                self.signing_in = asyncio.create_task(_sign_in(error, self._link))
+            try:
+                link = await asyncio.shield(self._link)
+                return SignInRequired(f"Have the user sign in at {link} within 15 minutes.")
+            except oauth.OAuthError as failure:
+                error = failure
+        cause = f"The MCP server wants credentials, and OAuth failed: {str(error).rstrip('.')}."
+        return SignInRequired(cause, f"/set ${TOKEN} = VALUE")
+
+
+async def _sign_in(error: oauth.AuthorizationRequiredError, link: asyncio.Future[str]) -> None:
+    async def offer(url: str) -> None:
+        link.set_result(url)
+
+    assert error.auth
+    try:
+        await oauth.authorize_in_browser(
+            error.auth, error.challenge, open_url=offer, timeout=_LINK_SECONDS
+        )
+    except oauth.OAuthError as failure:
+        # Once the link is out, the next call finds no tokens and offers a new one.
+        if not link.done():
+            link.set_exception(failure)
+    finally:
+        link.cancel()
+
+
+class _Store(oauth.InMemoryOAuthStore):
+    def __init__(self, secrets: Secrets, owner: Owner) -> None:
+        super().__init__()
+        self._secrets, self._owner = secrets, owner
+
+    async def get(self, key: oauth.StoreKey) -> str | None:
+        if key.kind != "tokens":
+            return await super().get(key)
+        return self._secrets.values(self._owner).get(_name(key))
+
+    async def compare_and_set(
+        self, key: oauth.StoreKey, expected: str | None, value: str | None, ttl: int | None
+    ) -> bool:
+        if key.kind != "tokens":
+            return await super().compare_and_set(key, expected, value, ttl)
+        if await self.get(key) != expected:
+            return False
+        tokens = oauth.StoredTokens.model_validate_json(value).tokens if value else None
+        # Each token is also stored by itself, so that it is masked wherever it turns up.
+        parts: dict[str, Any] = {
+            "": value,
+            "_ACCESS": tokens and tokens.access_token,
+            "_REFRESH": tokens and tokens.refresh_token,
+        }
+        for suffix, part in parts.items():
+            if part:
+                self._secrets.set(self._owner, _name(key) + suffix, part)
+            else:
+                self._secrets.unset(self._owner, _name(key) + suffix)
+        return True
+
+
+def _name(key: oauth.StoreKey) -> str:
+    """The key holds the server's URL, so tokens never follow an app to another server."""
+    return f"OAUTH_{hashlib.sha256(str(key).encode()).hexdigest()[:12].upper()}"

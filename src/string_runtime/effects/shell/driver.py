@@ -1,0 +1,111 @@
+"""What a persistent bash is told, and what it reports back.
+
+The shell reads our lines from a pipe and reports on another. It sources each message from a file,
+with the terminal as the message's input and output. So no message is ever typed: its length, tabs
+and `!` mean nothing special, an unclosed quote ends with it, a program cannot swallow the report,
+and prompts play no part. All of this runs on bash 3.2.
+"""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from string_runtime.effects.shell.family import MARK
+from string_runtime.effects.shell.terminal import CONFINED
+
+_START = """: <>"$0"; exec -a bash "$BASH" --norc --noprofile --noediting +H +o history -i"""
+
+_UNATTENDED = {
+    "TERM": "dumb",
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "GH_PAGER", "SYSTEMD_PAGER"), "cat"),
+    "AWS_PAGER": "",
+    "GIT_EDITOR": "true",
+    "EDITOR": "false",
+    "VISUAL": "false",
+    "HISTFILE": "/dev/null",
+    "INPUTRC": str(Path(__file__).with_name("inputrc")),
+    "PYTHON_BASIC_REPL": "1",
+    "NODE_NO_READLINE": "1",
+}
+_OF_A_TERMINAL = ("PROMPT_COMMAND", "TMOUT", "COLUMNS", "LINES", "COLORTERM", "OLDPWD", "SHELLOPTS")
+
+# 95 is the report pipe, 96 the message and 97 the terminal. Under `set -e` the ERR trap returns
+# from the message, where bash would have exited. SIGURG abandons the rest of a message once the
+# foreground program has ended, provided that the message's file is still empty by then.
+_SETUP = r"""
+exec 95>&1 97<&2 >/dev/null 2>&1; set -E
+__string_report() {
+  builtin local status=$? IFS=' '
+  { builtin printf '\0%s\0%s\0' "$1" "$status"
+    [[ ${PWD-} -ef . ]] && builtin echo "$PWD" || builtin pwd -P || builtin echo "${PWD-}"
+    builtin printf '\0'; builtin jobs -p; builtin printf '\0\0'
+  } >&95
+  builtin export MARK="${2-}"
+  [[ ${__string_errexit-} ]] && builtin set -e
+  __string_errexit=
+  builtin return $status
+}
+trap '{ __string_report 0 && :; } 2>/dev/null' EXIT
+trap '{ __string_status=$?; case $-,${BASH_SOURCE-} in
+  *e*,) builtin set +e; __string_errexit=1;; *e*,*) builtin return $__string_status;; esac
+} 2>/dev/null' ERR
+trap '{ [[ ! ${BASH_SOURCE-} || -s /dev/fd/96 ]] || builtin kill -INT $$; } 2>/dev/null' URG
+""".replace("MARK", MARK)
+
+_REPORT = re.compile(rb"\0(\d+)\0(\d+)\0([^\0]*)\n\0([^\0]*)\0\0")
+
+
+class Report(NamedTuple):
+    """`number` counts the messages; 0 is the shell's last word. `jobs` are process groups."""
+
+    number: int
+    status: int
+    cwd: Path
+    jobs: frozenset[int]
+
+
+def unattended(env: Mapping[str, str]) -> dict[str, str]:
+    """The caller's environment, with nothing that pages, draws or opens an editor."""
+    return {name: env[name] for name in env if name not in _OF_A_TERMINAL} | _UNATTENDED
+
+
+def confined(sandbox: tuple[str, ...], terminal: str) -> tuple[str, ...]:
+    """A sandbox has devices of its own, so it is given this terminal, and a session to own it."""
+    if not sandbox:
+        return ()
+    return (*sandbox[:-1], "--dev-bind", terminal, CONFINED, sandbox[-1], "setsid")
+
+
+def arguments(sandbox: tuple[str, ...], terminal: str) -> list[str]:
+    # Opening the terminal makes it the session's own, which job control and `sudo` need.
+    return ["-c", _START, CONFINED if sandbox else terminal]
+
+
+def setup(message_file: int) -> bytes:
+    move = f"exec 96<&{message_file} {message_file}<&-" if message_file != 96 else ""
+    return (move + _SETUP).encode()
+
+
+def run_message() -> bytes:
+    return b"\\builtin . /dev/fd/96 <&97 >&97 2>&97 97>&-\n"
+
+
+def report(number: int, next_mark: str) -> bytes:
+    # `&& :` leaves the status for the next message's `$?`, without tripping `set -e`.
+    return f"__string_report {number} {next_mark} && \\builtin :\n".encode()
+
+
+def take_reports(received: bytearray) -> list[Report]:
+    found = list(_REPORT.finditer(bytes(received)))
+    if found:
+        del received[: found[-1].end()]
+    return [
+        Report(
+            int(each[1]),
+            int(each[2]),
+            Path(each[3].decode(errors="surrogateescape")),
+            frozenset(int(word) for word in each[4].split() if word.isdigit()),
+        )
+        for each in found
+    ]

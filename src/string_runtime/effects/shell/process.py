@@ -1,0 +1,121 @@
+"""One run of bash without a terminal: a shell action, or `/exec`."""
+
+import asyncio
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from string_runtime.body import Spool
+from string_runtime.effects.shell.child import Child
+from string_runtime.effects.shell.stream import Stream
+from string_runtime.errors import StringError
+from string_runtime.trust.effects import Spawn
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.origin import Origin
+
+# How long a process substitution, as in `> >(tee log)`, may write after bash has exited.
+_LINGER = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Process:
+    """`shown` is the command as a person should read it; it holds no stored value."""
+
+    script: str
+    shown: str
+    cwd: Path
+    env: Mapping[str, str]
+    stdin: bytes = b""
+    timeout: float | None = None
+    mark: str = ""
+
+
+async def run(
+    process: Process,
+    guard: Guard,
+    origin: Origin,
+    stdout: Spool,
+    stderr: Spool,
+    exited: Callable[[Child], None] | None = None,
+) -> int:
+    """The exit status, as soon as bash exits. What it left in the background goes on running.
+
+    One spool given twice gets both streams in the order written.
+    """
+    await guard.check(Spawn(process.shown), origin)
+    with ExitStack() as reading:
+        streams, writers = [], []
+        with ExitStack() as handed:
+            for spool in (stdout,) if stdout is stderr else (stdout, stderr):
+                reader, writer = os.pipe()
+                handed.callback(os.close, writer)
+                writers.append(writer)
+                streams.append(Stream(reader, spool.write))
+                reading.callback(_let_go, streams[-1])
+            stdin = await _input(process.stdin, handed)
+            child = Child(
+                ["-c", "--", process.script],
+                process.cwd,
+                process.env,
+                (stdin, writers[0], writers[-1]),
+                mark=process.mark,
+                sandbox=guard.sandbox(),
+            )
+        reading.callback(child.release)
+        try:
+            await _finish(child, streams, process.timeout)
+        except BaseException:
+            await child.end()
+            raise
+        if exited:
+            exited(child)
+        return child.status.result()
+
+
+async def _input(data: bytes, stack: ExitStack) -> int:
+    if not data:
+        return subprocess.DEVNULL
+    with tempfile.TemporaryFile() as file:
+        await asyncio.to_thread(file.write, data)
+        file.seek(0)
+        stack.callback(os.close, descriptor := os.dup(file.fileno()))
+    return descriptor
+
+
+async def _finish(child: Child, streams: list[Stream], timeout: float | None) -> None:
+    ends = [stream.ended for stream in streams]
+    waiting: set[asyncio.Future[object]] = {child.status, *ends}  # type: ignore[arg-type]
+    try:
+        async with asyncio.timeout(timeout):
+            while not child.status.done():
+                _, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+                for error in filter(None, (end.result() for end in ends if end.done())):
+                    raise error
+    except TimeoutError:
+        raise StringError(f"Stopped at its timeout of {timeout:g} s.", code="TIMEOUT") from None
+    if waiting:
+        await asyncio.wait(waiting, timeout=_LINGER)
+
+
+def _let_go(stream: Stream) -> None:
+    """A background child that still writes would die of a closed pipe, so `cat` takes it over."""
+    stream.drain()
+    if not stream.ended.done():
+        stream.stop()
+        os.set_blocking(stream.descriptor, True)
+        sink = subprocess.Popen(
+            ["cat"],
+            stdin=stream.descriptor,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+        threading.Thread(target=sink.wait, daemon=True).start()
+    stream.close()

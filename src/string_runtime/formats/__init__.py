@@ -1,0 +1,1 @@
+"""Kinds of content: recognising them, and converting them to text. No I/O."""

@@ -1,1 +1,0 @@
-"""Address to content and origin: files, HTTP, HTML and PDF."""

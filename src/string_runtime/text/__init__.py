@@ -1,0 +1,1 @@
+"""Lines, patterns, diffs and edits, on bytes of any size. No I/O."""

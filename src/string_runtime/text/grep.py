@@ -1,0 +1,194 @@
+"""Searching a body line by line, in bounded memory and time."""
+
+import re
+import time
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import regex
+
+from string_runtime.body import KIB, MIB, Body
+from string_runtime.errors import StringError
+from string_runtime.text.lines import after_lines, before_lines
+
+_BLOCK = 256 * KIB
+# In a line longer than a block, a match longer than this can be missed.
+_OVERLAP = 8 * KIB
+_SECONDS = 3.0
+_SECONDS_A_MIB = 1.0
+# What would run on through a whole block in search of its end.
+_CROSSES_LINES = re.compile(r"\[\^|\\[WDAZP]|\(\?[a-z]*s")
+
+
+class Line(NamedTuple):
+    """`end` is past the line's newline."""
+
+    number: int
+    start: int
+    end: int
+    selected: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    pattern: regex.Pattern[str]
+    invert: bool = False
+    before: int = 0
+    after: int = 0
+    most: int | None = None
+    count: bool = False
+    numbered: bool = False
+    only_matching: bool = False
+
+
+class Search:
+    """One query over one or more bodies. Its time allowance grows with what it has read."""
+
+    def __init__(self, query: Query) -> None:
+        self.query = query
+        self._by_line = query.invert or bool(_CROSSES_LINES.search(query.pattern.pattern))
+        self._allowance = _SECONDS
+
+    def lines(self, body: Body) -> Iterator[Line]:
+        return islice(self._selected(body), self.query.most)
+
+    def lines_in_context(self, body: Body) -> Iterator[Line]:
+        """The selected lines and those asked for around them, each once and in order."""
+        last, owed = Line(0, 0, 0), 0
+        for line in self.lines(body):
+            between = line.number - last.number - 1
+            trailing = min(owed, between)
+            yield from _following(body, last, trailing)
+            if leading := min(self.query.before, between - trailing):
+                start = before_lines(body, line.start, leading)
+                yield from _following(body, Line(line.number - leading - 1, 0, start), leading)
+            yield line
+            last, owed = line, self.query.after
+        yield from _following(body, last, owed)
+
+    def matches(self, body: Body, line: Line) -> Iterator[tuple[int, int]]:
+        """The byte range of each match in one line, however long that is."""
+        offset = line.start
+        while offset < line.end:
+            # One byte before the window keeps `^` from matching in the middle of the line.
+            lead = int(offset > line.start)
+            data = body.read(offset - lead, min(_BLOCK, line.end - offset) + lead)
+            text, base = _decode(data).removesuffix("\n"), offset - lead
+            final = base + len(data) >= line.end
+            stop = line.end if final else base + len(data) - _OVERLAP
+            self._allowance += _SECONDS_A_MIB * len(data) / MIB
+            position, start, end = lead, offset, offset
+            while position <= len(text) and (found := self._find(text, position, len(text))):
+                start = end + _size(text[position : found.start()])
+                if start >= stop:
+                    break
+                yield start, start + _size(found[0])
+                following = max(found.end(), found.start() + 1)
+                position, end = following, start + _size(text[found.start() : following])
+            offset = max(stop, end)
+
+    def _selected(self, body: Body) -> Iterator[Line]:
+        offset, number = len(BOM_UTF8) * (body.read(0, len(BOM_UTF8)) == BOM_UTF8), 1
+        while data := body.read(offset, _BLOCK):
+            if offset + len(data) < body.size:
+                data = data[: data.rfind(b"\n") + 1]
+            if data:
+                self._allowance += _SECONDS_A_MIB * len(data) / MIB
+                yield from self._in_block(data, offset, number)
+                offset, number = offset + len(data), number + data.count(b"\n")
+                continue
+            line = Line(number, offset, after_lines(body, offset, 1))
+            if any(self.matches(body, line)) != self.query.invert:
+                yield line
+            offset, number = line.end, number + 1
+
+    def _in_block(self, data: bytes, offset: int, number: int) -> Iterator[Line]:
+        text, known = _decode(data), 0
+        for start, end in self._line_spans(text):
+            number += text.count("\n", known, start)
+            offset += _size(text[known:start])
+            yield Line(number, offset, offset + _size(text[start:end]))
+            known = start
+
+    def _line_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        start, by_line = 0, self._by_line
+        last = len(text) - text.endswith("\n")
+        while start < len(text):
+            if not by_line:
+                if not (found := self._find(text, start, last)):
+                    return
+                by_line = "\n" in found[0]
+                start = text.rfind("\n", 0, found.start()) + 1
+            end = text.find("\n", start) + 1 or len(text) + 1
+            if not by_line or bool(self._find(text, start, end - 1)) != self.query.invert:
+                yield start, end
+            start = end
+
+    def _find(self, text: str, start: int, end: int) -> regex.Match[str] | None:
+        began = time.thread_time()
+        try:
+            if self._allowance <= 0:
+                raise TimeoutError
+            # The library keeps the interpreter's lock unless told otherwise.
+            return self.query.pattern.search(text, start, end, concurrent=True, timeout=_SECONDS)
+        except (TimeoutError, MemoryError):
+            raise StringError(
+                "The pattern takes too long. Avoid nested repeats such as (a+)+, or add -F.",
+                code="TIMEOUT",
+            ) from None
+        finally:
+            self._allowance -= max(0.0, time.thread_time() - began - 1e-5)
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="surrogateescape"))
+
+
+def _following(body: Body, line: Line, count: int) -> Iterator[Line]:
+    for _ in range(count):
+        if line.end >= body.size:
+            return
+        line = Line(line.number + 1, line.end, after_lines(body, line.end, 1), selected=False)
+        yield line
+
+
+def grep(query: Query, body: Body) -> Body:
+    """What the grep program would print."""
+    search = Search(query)
+    if query.count:
+        return Body.of(f"{sum(1 for _ in search.lines(body))}\n")
+    return Body.joined(_batched(_printed(search, body)))
+
+
+def _printed(search: Search, body: Body) -> Iterator[bytes]:
+    query, previous = search.query, 0
+    for line in search.lines(body) if query.only_matching else search.lines_in_context(body):
+        if (query.before or query.after) and 0 < previous < line.number - 1:
+            yield b"--\n"
+        previous = line.number
+        spans = search.matches(body, line) if query.only_matching else [(line.start, line.end)]
+        for start, end in spans:
+            if start < end and query.numbered:
+                yield b"%d%s" % (line.number, b":" if line.selected else b"-")
+            piece = b"\n"
+            for piece in body.chunks(start, end):
+                yield piece
+            if not piece.endswith(b"\n"):
+                yield b"\n"
+
+
+def _batched(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    batch = bytearray()
+    for piece in pieces:
+        batch += piece
+        if len(batch) >= _BLOCK:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)
