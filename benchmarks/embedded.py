@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from string_runtime.commands.calls.caller import Caller
+from string_runtime.api.runtime import Runtime
+from string_runtime.calls.caller import Caller
 from string_runtime.reply import Reply
-from string_runtime.runtime import Runtime
 from string_runtime.store.packages import Registry
 
 

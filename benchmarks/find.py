@@ -16,7 +16,7 @@ from typing import Any
 from benchmarks.embedded import registry_of, run, scratch_runtime
 from benchmarks.measure import chosen_parts, print_table, tokens
 from benchmarks.openapi import descriptions
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
 from string_runtime.sfmd.parse import parse
 
 CATALOG = Path(__file__).with_name("catalog")

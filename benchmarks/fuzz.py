@@ -16,16 +16,16 @@ from types import SimpleNamespace
 import atheris
 
 with atheris.instrument_imports(include=["string_runtime"]):
-    from string_runtime.actions.bind import bind
+    from string_runtime.actions.binding import bind_action
     from string_runtime.actions.help import describe
     from string_runtime.actions.response import apply_template
     from string_runtime.actions.scope import Scope
     from string_runtime.body import Body
-    from string_runtime.commands.calls.command import Verbs
-    from string_runtime.commands.replies.message import parse_message
-    from string_runtime.commands.table import COMMANDS
+    from string_runtime.calls.result import Form
     from string_runtime.documents.markdown import render
     from string_runtime.errors import StringError
+    from string_runtime.runtime.cut import first_part
+    from string_runtime.runtime.message import parse_message
     from string_runtime.sfmd import shell_template
     from string_runtime.sfmd.action_fence import parse_action
     from string_runtime.sfmd.action_writer import format_action
@@ -34,8 +34,7 @@ with atheris.instrument_imports(include=["string_runtime"]):
     from string_runtime.sfmd.template import parse_template
     from string_runtime.sfmd.values import parse_json
     from string_runtime.sfmd.words import quote, split_words
-    from string_runtime.view.cut import first_part
-    from string_runtime.view.view import Form
+    from string_runtime.verbs.table import VERBS
 
 ACTION = """POST /items/{s} -H "X-Key: $KEY"
   description: "Adds one"
@@ -70,7 +69,6 @@ DOCUMENT = f"""---\nname: a\nrequires: [A]\ndefault: go\n---\n[!nav:m](m.md)\n# 
 | a | b |\n|---|---|\n| `c` | é |\n\n> - ```py\n>   code\n>   ```\n[!include:b](o.md)
 ```act.go\n{ACTION}```\n```act.go.response\n{RESPONSE}```\n"""
 
-VERBS = Verbs(COMMANDS)
 LOOP = asyncio.new_event_loop()
 SCOPE = Scope({"s": "a'b"}, variables={"v": "1"})
 BOUND, _ = parse_action("go", ACTION, 1)
@@ -105,16 +103,19 @@ def shell(data):
 
 
 def command(data):
+    async def shortcut(name):
+        return {"x": ("1", "2")}.get(name)
+
     async def read(path, typed):
         return data
 
     text = data.decode(errors="replace")
     assert split_words(quote(text)) == [text]
-    resolver = SimpleNamespace(shortcut={"x": ("1", "2")}.get, read=read)
+    resolver = SimpleNamespace(shortcut=shortcut, read=read)
     for kind in ("bash", "hub", "tab"):
         steps = parse_message(text, SimpleNamespace(kind=kind, name="app"), VERBS)
         assert steps
-    LOOP.run_until_complete(bind(BOUND, steps[0].args, SCOPE, resolver))
+    LOOP.run_until_complete(bind_action(BOUND, steps[0].arguments.get("args", ""), SCOPE, resolver))
 
 
 def response(data):

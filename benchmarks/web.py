@@ -20,8 +20,8 @@ from benchmarks.loopback import serving
 from benchmarks.measure import print_table, scratch_daemon
 from benchmarks.web_corpus import Sample, mean, samples, score
 from string_runtime import String
-from string_runtime.formats.html import names
-from string_runtime.formats.html.page import read_page
+from string_runtime.formats.html import evidence
+from string_runtime.formats.html.page import read_html
 
 _TRAFILATURA = """
 import json, sys, time, trafilatura
@@ -39,7 +39,7 @@ Result = tuple[str, float]
 
 def converted(sample: Sample) -> Result:
     start = time.perf_counter()
-    text = read_page(sample.html, sample.url, "utf-8").markdown.decode()
+    text = read_html(sample.html, sample.url, "utf-8").markdown.decode()
     return text, time.perf_counter() - start
 
 
@@ -78,8 +78,8 @@ def measure(pages: list[Sample]) -> dict[str, list[Result]]:
 
 def forget_names() -> None:
     """So that converting a page gains nothing from `/open` having just seen its class names."""
-    names.cues_of.cache_clear()
-    names._cues_in.cache_clear()
+    evidence.cues_of.cache_clear()
+    evidence._cues_in.cache_clear()
 
 
 def main() -> None:

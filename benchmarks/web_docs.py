@@ -16,7 +16,7 @@ import pyromark
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from benchmarks.measure import print_table
-from string_runtime.formats.html.page import read_page
+from string_runtime.formats.html.page import read_html
 
 DOCUMENTS = Path("/usr/share/doc")
 # For each manual: its pages, the element that holds the content, and what in it is not content.
@@ -48,7 +48,7 @@ def survivors(manual: str, path: Path) -> list[tuple[Counter[str], Counter[str]]
         return [(Counter(), Counter())] * len(KINDS)
     for extra in root.css(extras):
         extra.decompose()
-    markdown = read_page(html, path.as_uri()).markdown.decode()
+    markdown = read_html(html, path.as_uri()).markdown.decode()
     shown = LexborHTMLParser(pyromark.html(markdown, options=pyromark.Options.ENABLE_TABLES)).body
     return [(had, had - has) for had, has in zip(parts(root), parts(shown), strict=True)]
 

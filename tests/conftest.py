@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
+from string_runtime.calls.caller import Caller
 
 # A background job inherits an ignored SIGINT, and so would every program that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)

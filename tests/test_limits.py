@@ -11,9 +11,9 @@ import tarfile
 import pytest
 
 from string_runtime.body import MIB, Body
+from string_runtime.effects.staging import unpack
 from string_runtime.errors import TooLarge
-from string_runtime.packages.archive import unpack
-from string_runtime.packages.importers.schema import schemas
+from string_runtime.packages.importers import schemas
 from string_runtime.sfmd.action_writer import format_action, parameter_name
 from string_runtime.sfmd.parse import parse
 from string_runtime.store.held import HeldResults

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from string_runtime.commands.calls.command import SHELL
-from string_runtime.commands.hubs.help import help_row
-from string_runtime.commands.table import COMMANDS
+from string_runtime.calls.verb import SHELL
+from string_runtime.verbs.help import help_row
+from string_runtime.verbs.table import VERBS
 from tests.doors.installation import PROGRAM, Installation
 
 PROJECT = Path(__file__).parent.parent
@@ -86,7 +86,7 @@ def reference():
         "This page is generated from the command table. `/help VERB` gives the same text.",
         "[Views](views.md) covers addresses, pipes and several commands in one message.",
     ]
-    verbs = sorted((each for each in COMMANDS if each.name), key=lambda each: each.scope)
+    verbs = sorted((each for each in VERBS.all if each.name), key=lambda each: each.scope)
     for scope, commands in groupby(verbs, key=lambda each: each.scope):
         lines += ("", f"## {titles.get(scope, f'In the `{scope}` hub')}", "")
         for command in commands:

@@ -1,10 +1,17 @@
 import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
 
+import pypdfium2
 import pytest
 from PIL import Image
 from pypdf import PdfReader
 from reportlab.pdfgen.canvas import Canvas
 from reportlab.platypus import SimpleDocTemplate, Table
+
+from string_runtime.apps.pdf import pdf_actions
 
 ROWS = [["item", "price"], ["Tea, green", "4"], ["Café", "7"]]
 
@@ -102,3 +109,32 @@ async def test_a_refusal_changes_nothing(agent, pdf):
     assert "not a PDF that can be read" in await pdf("/text parts/page-2.pdf", ok=False)
     assert "none.pdf: No such file" in await pdf("/text none.pdf", ok=False)
     assert "the pages are 1-3" in await pdf("/select 'a b.pdf' o.pdf 2-9", ok=False)
+
+
+def test_a_library_that_is_lacking_is_fetched_once(tmp_path):
+    """In an environment with neither pip nor uv, from a folder with a stand-in that says it ran."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    site = next(tmp_path.glob("bare/lib/*/site-packages"))
+    for part in Path(pypdfium2.__file__).parents[1].glob("pypdfium2*"):
+        (site / part.name).symlink_to(part)
+    if not list(Path(shutil.__file__).parent.glob("ensurepip/_bundled/pip-*.whl")):
+        pytest.skip("this Python has no wheel of pip")
+
+    def complaint():
+        command = [tmp_path / "bare/bin/python", pdf_actions.__file__, tmp_path, "fields"]
+        env = {"PATH": "", "PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path)}
+        done = subprocess.run([*command, "--pdf", "a.pdf"], env=env, capture_output=True)
+        return done.stderr.decode()
+
+    assert f"'pypdf>=6,<8' --target {tmp_path}/pypdf-" in complaint()
+    wheel = tmp_path / "pypdf-6.0-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as files:
+        files.writestr("pypdf.py", "raise SystemExit('imported')")
+        files.writestr(
+            "pypdf-6.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: pypdf\nVersion: 6.0"
+        )
+        files.writestr("pypdf-6.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        files.writestr("pypdf-6.0.dist-info/RECORD", "")
+    assert complaint() == "imported\n"
+    wheel.unlink()
+    assert complaint() == "imported\n"

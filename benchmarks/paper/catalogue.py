@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.find import CATALOG, read_tasks, right_command, run, scratch_runtime
 from benchmarks.openapi import descriptions
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
 
 SIZES = (5, 25, 100)
 CATALOGUES = {"catalog": CATALOG, "other": CATALOG / "other"}

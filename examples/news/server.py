@@ -15,8 +15,7 @@ from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
 
 from string_runtime.sfmd.frontmatter import read_frontmatter
-from string_runtime.site.listen import listen
-from string_runtime.site.serve import SiteApp
+from string_runtime.site.serve import SiteApp, listen
 
 SITE = Path(__file__).with_name("site")
 LONGEST = {"name": 40, "text": 1000}

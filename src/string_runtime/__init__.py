@@ -3,20 +3,20 @@
 # Every CLI call imports this package, so its exports load on first use.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from string_runtime.api.runtime import Runtime
     from string_runtime.api.string import String
+    from string_runtime.calls.caller import Caller
     from string_runtime.client.failure import ClientError
-    from string_runtime.commands.calls.caller import Caller
     from string_runtime.reply import Reply
-    from string_runtime.runtime import Runtime
     from string_runtime.tool import tool_definition
 
 __all__ = ["Caller", "ClientError", "Reply", "Runtime", "String", "tool_definition"]
 
 _HOMES = {
-    "Caller": "commands.calls.caller",
+    "Caller": "calls.caller",
     "ClientError": "client.failure",
     "Reply": "reply",
-    "Runtime": "runtime",
+    "Runtime": "api.runtime",
     "String": "api.string",
     "tool_definition": "tool",
 }

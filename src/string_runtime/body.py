@@ -93,6 +93,9 @@ class Body:
             yield self.read(offset, min(MIB, end - offset))
 
 
+EMPTY = Body.of(b"")
+
+
 class Spool:
     """Collects a stream in bounded memory. Past `limit` bytes it keeps the head and the tail."""
 

@@ -61,6 +61,18 @@ class TooLarge(StringError):
     default_code = "TOO_LARGE"
 
 
+class Unset(StringError):
+    """An action needs a stored value that its app does not have."""
+
+    default_code = "ENV_REQUIRED"
+
+    def __init__(self, *names: str, others: str = "") -> None:
+        listed = " and ".join(f"${name}" for name in names)
+        message = f"{listed} {'is' if len(names) == 1 else 'are'} not set.{others}"
+        super().__init__(message, *(f"/set ${name} = VALUE" for name in names))
+        self.names = names
+
+
 def own_fault(error: Exception, log: str) -> StringError:
     """For a fault in String. Only its type is told, since its text may hold a secret."""
     return StringError(f"String itself failed ({type(error).__name__}). The details are in {log}.")

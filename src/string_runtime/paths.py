@@ -4,6 +4,9 @@ import os
 import sys
 from functools import lru_cache
 from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+from string_runtime.errors import InvalidTarget
 
 _REMEMBERED = 1024
 
@@ -38,3 +41,22 @@ def inside(path: str | Path, folder: str | Path) -> str | None:
     """`path` relative to `folder`, going by their spelling; None when it is elsewhere."""
     whole, start = f"{path}/", f"{folder}".rstrip("/") + "/"
     return (whole[len(start) : -1] or ".") if whole.startswith(start) else None
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def path_of(uri: str) -> Path:
+    try:
+        path = unquote(urlsplit(uri).path, errors="surrogateescape")
+    except ValueError as error:
+        raise InvalidTarget("That is not a well-formed address.") from error
+    if "\0" in path:
+        raise InvalidTarget("A path cannot hold a NUL character.")
+    return Path(path or "/")
+
+
+def resolve_url(base: str, address: str) -> str:
+    """Where an address on the page at `base` leads; nothing when either is malformed."""
+    try:
+        return urljoin(base, address)
+    except ValueError:
+        return ""

@@ -18,3 +18,16 @@ def some(names: Sequence[str], shown: int = 4) -> str:
 
 def iso_time(seconds: float, timespec: str = "milliseconds") -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec)[:-6] + "Z"
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.splitlines())
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def sentences(*parts: str) -> str:
+    """The parts that are not empty, on one line."""
+    return " ".join(filter(None, parts))

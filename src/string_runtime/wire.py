@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from io import BufferedReader
     from typing import Any
 
-VERSION = "0.1.0"  # numbers and dots only: see `build`
+VERSION = "0.2.0"  # numbers and dots only: see `build`
 HUBS = ("app", "tool", "bash", "event", "agent", "system")
 COMMAND_LIMIT = 10 * 1024 * 1024
 # JSON can spell one byte of a command with six.

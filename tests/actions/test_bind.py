@@ -101,7 +101,8 @@ async def test_words_after_a_list_flag(call, server):
 async def test_missing_and_surplus_values(call):
     run = await call('GET URL/x\n  q: string (required) "Words"')
     assert (await run()).content == (
-        "ERROR(INVALID_PAYLOAD): Missing --q.\n--q <string> (required) Words\nnext: /act.a --help"
+        "ERROR(INVALID_PAYLOAD): Missing --q.\n--q <string> (required) Words\n"
+        "next: /tool:demo.a --help"
     )
     assert "Quote a value that has spaces" in (await run("two words")).content
 
@@ -155,9 +156,9 @@ async def test_help(call):
         "  sort: string (asc|desc) 'Order\\nOf names.' = asc\n  tags: string[]"
     )
     assert (await run("--help")).content == (
-        "/act.a — Finds one.\n-i, --id <integer 1..> (required) Which\n"
+        "/tool:demo.a — Finds one.\n-i, --id <integer 1..> (required) Which\n"
         "--sort <asc|desc> (default asc) Order\n--tags <string[]>\n"
-        "More: --help NAME, --help all\nnext: /act.a --id <integer>"
+        "More: --help NAME, --help all\nnext: /tool:demo.a --id <integer>"
     )
     assert "Order\nOf names." in (await run("--help sort")).content
     assert "Slowly." in (await run("--help all")).content

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from string_runtime.actions.process import plan_process
 from string_runtime.actions.scope import Scope
-from string_runtime.actions.shell import plan_process
 from string_runtime.body import Spool
-from string_runtime.effects.shell.process import run
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.shell.process import run_process
 from string_runtime.sfmd.action import Action, Parameter
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER
 
 # Each prints what its second half says, with `@` for the value.
@@ -84,7 +84,7 @@ async def output_of(value, workspace):
         ACTION, scope, app_dir=workspace, workspace=workspace, in_app=False, caller_env=os.environ
     )
     output = Spool()
-    await run(process, Guard(), CALLER, output, output)
+    await run_process(process, UNRULED, CALLER, output, output)
     return process.script, output.body().read().decode()
 
 

@@ -70,4 +70,4 @@ def test_unused_parts_are_included_or_deleted(agent, page, sfmd):
     assert sfmd("clean", "page.md") == (0, "Deleted nothing.\n")
     agent.write("page.md", SKELETON)
     assert sfmd("clean", "page.md") == (0, "Deleted page.md.source/spare.md.\n")
-    assert sfmd("validate", "page.md") == (0, "No problems in 1 page.\n")
+    assert sfmd("check", "page.md") == (0, "No problems in 1 page.\n")

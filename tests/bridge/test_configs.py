@@ -5,7 +5,7 @@ import json
 import pytest
 
 from string_runtime.effects.mcp.server import Server
-from string_runtime.packages.importers.mcp.credentials import Credentials
+from string_runtime.packages.importers.mcp.config import Credentials
 from tests.bridge.hosting import install, plain, result, written
 
 COMMAND, ARGS = json.dumps(plain()["command"]), json.dumps(plain()["args"])[1:-1]

@@ -74,7 +74,7 @@ async def test_each_kind_of_result(agent):
     listed = give(content=texts("1", "2"), structuredContent={"result": [1, 2]})
     assert await result(agent, listed) == [1, 2]
     assert await result(agent, give(content=[], structuredContent={"a": 1})) == {"a": 1}
-    assert (await agent.ok(give(content=[]))).startswith("Done.")
+    assert (await agent.ok(give(content=[]))).startswith("Done in app:p.")
 
     long = await agent.ok(give(content=texts("line\n\n" * 5000)))
     assert len(long) <= 8000 and "/more" in long

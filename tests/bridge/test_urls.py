@@ -12,7 +12,7 @@ import pytest
 import uvicorn
 from mcp.server import MCPServer
 
-from string_runtime.commands.acting.bridging import pool
+from string_runtime.actions.runners.bridged import pool
 from tests.bridge import plain_server
 from tests.bridge.hosting import install, result, written
 from tests.waiting import eventually

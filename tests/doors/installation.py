@@ -16,7 +16,7 @@ PROGRAM = str(Path(sys.executable).with_name("string"))
 PIPE = subprocess.PIPE
 
 # What every door has to carry byte for byte.
-BODY = "  indented\r\n\n'quotes' \"$HOME\" `id` \\n | head 1\n/close\n\u2028é𝒞 \n\n"
+BODY = "  indented\r\n\n'quotes' \"$HOME\" `id` \\n | head 1\n/usr/bin\n\u2028é𝒞 \n\n"
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 )

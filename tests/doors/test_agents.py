@@ -1,6 +1,6 @@
 import pytest
 
-from string_runtime.commands.calls.identity import identify
+from string_runtime.calls.caller import identify
 from string_runtime.errors import InvalidPayload
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from string_runtime import wire
-from string_runtime.client import arguments
+from string_runtime.client import cli
 from string_runtime.sfmd.words import split_words
 from string_runtime.wire import HUBS
 from tests.doors.installation import BODY
@@ -37,7 +37,7 @@ def test_a_failed_command_exits_1_with_its_code(string):
 
 
 def test_help_and_version_start_no_daemon(fresh):
-    assert fresh.run().stdout == fresh.run("-h").stdout == arguments.USAGE + "\n"
+    assert fresh.run().stdout == fresh.run("-h").stdout == cli.USAGE + "\n"
     assert fresh.run("--version").stdout == f"string {wire.VERSION}\n"
     assert not fresh.root.exists()
 
@@ -67,11 +67,11 @@ def test_several_words_stay_the_words_that_they_were(string):
 @given(st.lists(st.text(alphabet="ab '\"\\\n\t=-|", max_size=6), max_size=4))
 @settings(derandomize=True, max_examples=200, deadline=None)
 def test_joined_words_split_back(words):
-    assert split_words(arguments.join_words(["/verb", *words])) == ["/verb", *words]
+    assert split_words(cli.join_words(["/verb", *words])) == ["/verb", *words]
 
 
 def test_hubs_need_no_slash(string):
-    assert tuple(sorted(HUBS, key=arguments.HUBS.index)) == arguments.HUBS
+    assert tuple(sorted(HUBS, key=wire.HUBS.index)) == wire.HUBS
     assert string("app") == string("app", "/open")
     assert f"{string.pid}" in string("system", "status")
     assert string("system", "--help") == string("system", "/help")

@@ -25,7 +25,7 @@ def test_the_log_rotates_and_masks_tracebacks(tmp_path):
 def test_a_fault_in_masking_is_answered_and_logged_without_its_text(fresh, tmp_path):
     (tmp_path / "sitecustomize.py").write_bytes(
         b"from string_runtime.trust.secrets import Secrets\n"
-        b"Secrets.masker = property(lambda _: hunter22)"
+        b"Secrets.masker_for = lambda *_: hunter22"
     )
     fresh.run("--daemon", "stop")
     reply = fresh.run("/help", env={"PYTHONPATH": str(tmp_path)}).stdout

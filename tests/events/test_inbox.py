@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from string_runtime.commands.hubs.events import inbox
 from string_runtime.errors import StringError
 from string_runtime.events import inbox as inboxes
+from string_runtime.events.notice import inbox
 
 
 @pytest.fixture

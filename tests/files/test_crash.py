@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from string_runtime.effects.disk.in_place import recover
+from string_runtime.effects.disk.atomic import recover
 
 SIZE = 1_000_000
 WRITER = f"""
 import asyncio, itertools, sys
 from pathlib import Path
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
 
 async def main():
     async with Runtime(Path(sys.argv[1])) as runtime:

@@ -1,7 +1,7 @@
 """What is kept for undo and for conflicts is private and stays within its caps."""
 
 from string_runtime.body import MIB
-from string_runtime.commands.calls.writing import editor
+from string_runtime.documents.reads import editor
 from string_runtime.effects.disk.history import History
 from string_runtime.store.marks import Marks
 

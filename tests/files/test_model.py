@@ -17,8 +17,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
+from string_runtime.calls.caller import Caller
 
 TOPICS = st.sampled_from(["a", "a", "a", "b"])
 PLACES = st.integers(0, 50)

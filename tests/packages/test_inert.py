@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from string_runtime.effects.staging import write_files
 from string_runtime.errors import FormatError
-from string_runtime.packages.contents import write_files
-from string_runtime.packages.importers.importer import Draft, Page
+from string_runtime.packages.importers.importer import Draft, WrittenPage, as_file
 from string_runtime.packages.importers.inert import inert_line, inert_markdown
-from string_runtime.packages.importers.pages import Entry, lay_out
-from string_runtime.packages.verify import verify
+from string_runtime.packages.importers.pages import AppAction, lay_out
+from string_runtime.packages.install import verify
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.parse import parse
 
@@ -40,9 +40,9 @@ def test_code_samples_and_ordinary_markdown_keep_their_text():
 @pytest.mark.parametrize("extra", ["```act.x\nCLI id\n```\n", "[!nav:a](b.md)\n", "[@a b](c)\n"])
 def test_a_page_that_declares_more_than_was_meant_is_refused(tmp_path, extra):
     draft = Draft(
-        "a", {"string.md": Page(OWN + extra, (Action("own", "GET", "https://a.example/"),))}
+        "a", {"string.md": WrittenPage(OWN + extra, (Action("own", "GET", "https://a.example/"),))}
     )
-    write_files(draft.files, tmp_path)
+    write_files({name: as_file(each) for name, each in draft.files.items()}, tmp_path)
     with pytest.raises(FormatError, match="not as the importer meant"):
         verify(tmp_path, draft, imported=True)
 
@@ -50,7 +50,7 @@ def test_a_page_that_declares_more_than_was_meant_is_refused(tmp_path, extra):
 @pytest.mark.parametrize("topics", [0, 1, 7, 900])
 def test_many_actions_become_small_pages_that_all_hang_from_the_front(topics):
     entries = [
-        Entry(
+        AppAction(
             Action(f"a{n}", "GET", "https://a.example/", description="Does a thing " * 9),
             (f"topic {n % topics}",) if topics else (),
         )

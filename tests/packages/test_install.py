@@ -199,7 +199,7 @@ async def test_two_installs_of_one_name_at_once_leave_one_whole_version(agent, p
 
 KILLED_INSTALL = """
 import asyncio, os, sys
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
 from pathlib import Path
 
 def die(event, arguments):
@@ -218,7 +218,7 @@ asyncio.run(main())
 @pytest.mark.parametrize(
     ("event", "argument", "version"),
     [
-        ("shutil.copyfile", "new.md", "old"),
+        ("open", "new/new.md", "old"),
         ("os.rename", "/old", "new"),
         ("os.rename", "/new", "new"),
         ("os.remove", "old.md", "new"),

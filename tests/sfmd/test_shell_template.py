@@ -1,8 +1,13 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from string_runtime.sfmd.shell_template import check_command, command_is_complete
+from string_runtime.errors import TooLarge
+from string_runtime.sfmd.parse import parse
+from string_runtime.sfmd.shell_syntax import command_is_complete
+from string_runtime.sfmd.shell_template import check_command
 
 
 @pytest.mark.parametrize(
@@ -111,18 +116,52 @@ def test_a_shell_variable_named_like_a_parameter_is_caught():
     assert cause == "${v} is a shell variable, not the parameter."
 
 
+def test_a_brace_range_is_refused_with_a_fix():
+    [(_, _, advice)] = check_command("echo {1..{v}}", ["v"])
+    assert "seq" in advice
+
+
 @pytest.mark.parametrize(
-    ("command", "fix"),
+    "command",
     [
-        ("echo {1..{v}}", "seq"),
-        ("a {v} && " * 2000 + "b", "script"),
-        ("echo {v}\n" * 9000, "script"),
+        "a {v} && " * 2000 + "b",
+        "echo {v};" * 9000,
+        "a|" * 10_000,
+        "a\\||" * 10_000 + "b",
+        "a=(" * 60_000,
+        "cat <<E\n{v}" + "$(a b" * 12_000 + ")" * 50 + "\nE",
     ],
-    ids=["range", "chained", "long"],
+    ids=["chained", "long", "pipes", "escaped pipes", "openers", "heredoc"],
 )
-def test_what_cannot_work_is_refused_with_a_fix(command, fix):
-    [(_, _, advice)] = check_command(command, ["v"])
-    assert fix in advice
+def test_a_command_that_is_too_much_to_read_is_refused(command):
+    page = parse(f"```act.go\nCLI {command}\n  v: string\n```\n".encode())
+    [problem] = page.problems
+    assert not page.actions
+    assert "script" in problem.cause
+
+
+@pytest.mark.parametrize(
+    ("start", "end"), [("cat <<'E'", "E"), ('echo "', '"'), ("if true; then", "fi")]
+)
+def test_a_command_may_have_its_thousand_lines(start, end):
+    command = "\n".join([start, *["    echo some words and a longer one"] * 990, end])
+    assert (
+        parse(f"```act.go\nCLI {command}\n# note\n```\n".encode()).actions["go"].target == command
+    )
+
+
+def test_the_commands_of_a_page_share_their_time(monkeypatch):
+    clock = itertools.count(step=0.001)
+    monkeypatch.setattr("time.thread_time", lambda: next(clock))
+    page = parse("".join(f"```act.a{n}\nCLI echo {n}\n```\n" for n in range(900)).encode())
+    assert "a0" in page.actions
+    assert "a899" not in page.actions
+    assert "on its page" in page.problems[-1].cause
+
+
+def test_typed_shell_text_has_the_same_limits():
+    with pytest.raises(TooLarge, match="script"):
+        command_is_complete("a|" * 10_000)
 
 
 PARTS = ["{v}", "$ARGS", "bash -c ", "<<E\n", "\nE\n", "$(", "${", "./a", "é", "eval "]

@@ -27,7 +27,7 @@ sleep 99 & echo $! >> pids
 """
 DOORS = [("main", f"/exec {STUBBORN}"), ("bash:dev", STUBBORN)]
 HOST = """import asyncio, sys
-from string_runtime.runtime import Runtime
+from string_runtime.api.runtime import Runtime
 async def main():
     await Runtime(sys.argv[1]).execute(sys.argv[2], sys.argv[3])
     await asyncio.sleep(99)

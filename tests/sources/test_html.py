@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 
 from benchmarks import web_corpus, web_docs
-from string_runtime.formats.html.page import read_page
+from string_runtime.formats.html.page import read_html
 from string_runtime.sfmd.parse import parse
 
 
 def page(markup, charset=""):
     data = markup if isinstance(markup, bytes) else markup.encode()
-    return read_page(data, "http://site.test/docs/a.html", charset)
+    return read_html(data, "http://site.test/docs/a.html", charset)
 
 
 def markdown(markup, charset=""):
@@ -176,7 +176,7 @@ def test_text_never_becomes_markup(markup):
 
 def test_main_content_of_real_pages(corpus):
     scores = [
-        web_corpus.score(read_page(sample.html, sample.url).markdown.decode(), sample.expected)
+        web_corpus.score(read_html(sample.html, sample.url).markdown.decode(), sample.expected)
         for sample in web_corpus.samples()
     ]
     f1, _, recall = web_corpus.mean(scores)

@@ -12,12 +12,12 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
 from string_runtime.body import MIB
+from string_runtime.effects.gate import UNRULED
 from string_runtime.effects.http.client import Http
+from string_runtime.effects.http.environment import proxy_for
 from string_runtime.effects.http.errors import status_error
-from string_runtime.effects.http.proxy import proxy_for
 from string_runtime.effects.http.request import Request, encode_url
 from string_runtime.errors import InvalidPayload, LoadError, NotAllowed, TooLarge
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 
 APP = Origin(Kind.INSTALLED, "file:///app/string.md", "app")
@@ -29,7 +29,7 @@ async def send():
     client = Http()
 
     async def send(url, method="GET", origin=APP, env=None, **fields):
-        return await client.send(Request(method, url, **fields), origin, Guard(), env or {})
+        return await client.send(Request(method, url, **fields), origin, UNRULED, env or {})
 
     yield send
     await client.close()

@@ -46,7 +46,8 @@ async def test_html_shows_its_main_content_and_keeps_the_rest(agent, server):
     server.route("/shop", "# Shop")
     assert await agent.ok(f"/open {url}") == (
         f"Opened {url} (from HTML)\n---\n# Tides\n\nSee [Brest][@brest].\n"
-        "next: /open @ID · /open #aside"
+        "next: /open @ID · "
+        f"/open {url}#aside"
     )
     assert server.requests[0].headers["Accept"].startswith("text/markdown,")
     assert "[Shop][@shop]" in await agent.ok("/open #aside")

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from string_runtime.api.runtime import Runtime
 from string_runtime.body import MIB, Body, Spool
 from string_runtime.errors import NotFound
-from string_runtime.runtime import Runtime
 from string_runtime.store.database import Database, StoreError
 from string_runtime.store.held import HeldResults
 from string_runtime.store.topics import Topics

@@ -74,6 +74,10 @@ SAMPLES = {
     ("app", ""): in_hub("app", "/open"),
     ("tool", ""): in_hub("tool", "/open"),
     ("", "events"): Sample("/events"),
+    ("", "events.read"): Sample("/events.read evt_0"),
+    ("", "events.ack"): Sample("/events.ack --all", WRITES),
+    ("", "events.clear"): Sample("/events clear", WRITES),
+    ("", "events.wait"): Sample("/events.wait 0"),
     ("", "events.send"): Sample("/events.send default hello", WRITES),
     ("event", ""): in_hub("event", "/open"),
     ("event", "list"): in_hub("event", "/list"),
@@ -97,7 +101,16 @@ SAMPLES = {
     ("system", "stop"): in_hub("system", "/stop", WRITES),
 }
 # These have nothing to work on here, which they say once the policy has let them by.
-IDLE = {"/read evt_0", "/webhook rotate", "/wait", "/kill", "//eof", "//read", "/stop"}
+IDLE = {
+    "/read evt_0",
+    "/events.read evt_0",
+    "/webhook rotate",
+    "/wait",
+    "/kill",
+    "//eof",
+    "//read",
+    "/stop",
+}
 
 
 def lay_out(write, key="plain-text"):

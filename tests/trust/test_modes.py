@@ -1,11 +1,11 @@
 import pytest
 
-from string_runtime.commands.table import COMMANDS
+from string_runtime.verbs.table import VERBS
 from tests.trust.every_verb import IDLE, NEEDS_A_YES, READS, SAMPLES, lay_out
 
 
 def test_every_verb_is_in_the_matrix():
-    assert {(command.scope, command.name) for command in COMMANDS} == set(SAMPLES)
+    assert {(command.scope, command.name) for command in VERBS.all} == set(SAMPLES)
 
 
 def files(folder):

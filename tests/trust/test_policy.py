@@ -46,7 +46,7 @@ async def test_the_stricter_mode_wins_and_only_an_installed_mark_counts(agent, s
 
 async def test_a_default_action_that_needs_a_yes_is_only_offered(agent):
     await agent.install("d", "# D\n```act.go\nCLI touch ran\n```", "default: go\n")
-    assert "next: /act.go" in await agent.ok("/open app:d", mode="ask")
+    assert "next: /tool:d.go" in await agent.ok("/open app:d", mode="ask")
     assert not (agent.workspace / "ran").exists()
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from string_runtime.store import turns
+from string_runtime.store import audit
 from string_runtime.tool import tool_definition
 
 KEY = 'k3y/"of the\\house'
@@ -104,7 +104,7 @@ async def test_a_webhook_token_is_masked(recording):
 
 
 async def test_the_oldest_are_dropped_and_the_longest_cut(recording, monkeypatch):
-    monkeypatch.setattr(turns, "KEPT_BYTES", 100_000)
+    monkeypatch.setattr(audit, "KEPT_BYTES", 100_000)
     for number in range(10):
         await recording.ok(f"/write {number}.txt\n" + "word\n" * 20_000)
     (chat,) = await exported(recording)

@@ -1,70 +1,114 @@
-"""A caller's text, sorted into the parameters of an action. Nothing is expanded or converted."""
+"""A caller's words, sorted into the parameters of a verb or an action.
+
+Nothing is expanded or converted here. The rules:
+
+- A flag is `--name value`, `--name=value`, `-n value` or `-n5`, and switches can be joined as in
+  `-in`. A quoted word is never a flag, and nor is any word after `--`.
+- `--no-name` turns a switch off, and `--name-file PATH` takes the value from a file.
+- The other words fill the parameters that are still free, in the order of their declaration.
+- After a list's flag, as in `--tags a b`, more words are items, unless a parameter needs them.
+"""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from string_runtime.errors import InvalidPayload, TooLarge
-from string_runtime.sfmd.action import Action, Parameter
+from string_runtime.sfmd.action import REST_OF_LINE, Parameter
 from string_runtime.sfmd.words import Word, did_you_mean, scan_words
 
 _FLAG = re.compile(r"--[^\s=]+(?:=|\Z)|-[A-Za-z][^\s=]*(?:=|\Z)")
+_LONG_FLAG = re.compile(r"--[A-Za-z][\w-]*")
 _JSON_START = re.compile(r"""\s*+(?:--[\w-]++=)?(?=\{\s*+["}]|\[\s*+["{\[\]\d-])""")
+# A shell would drop the backslash of `\$5`. That of `\$NAME` is judged when values are expanded.
+_ESCAPED_DOLLAR = re.compile(r"\\(?=\$(?![A-Za-z_]))")
+_NEXT_NAME = re.compile(r"\s*+([^\s=]*)")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)
 _NUMERIC = ("integer", "number")
 _MOST_WORDS = 20_000
+_MOST_FLAGS_BEFORE_TEXT = 20
 _TRUTHS = ("true", "false")
 
 
 class Argument(NamedTuple):
-    """With `from_file`, `text` is the path of the file that holds the value."""
+    """With `from_file`, `word` is the path of the file that holds the value."""
 
     parameter: Parameter
-    text: str
+    word: Word
     from_file: bool = False
 
 
-def words_of(args: str) -> Iterator[Word]:
-    """As a shell splits them, but that unquoted JSON is one word and keeps its quotes."""
-    position = count = 0
-    while word := _json_word(args, position) or next(scan_words(args, position), None):
-        position, count = word.end, count + 1
-        if count > _MOST_WORDS:
+class WordReader:
+    """The words of a line, read one at a time, so that what is left may hold a stray quote.
+
+    In an action's `values`, unquoted JSON is one word and keeps its quotes.
+    """
+
+    def __init__(self, line: str, *, values: bool) -> None:
+        self.values = values
+        self._line = line
+        self._position = 0
+        self._count = 0
+
+    def __iter__(self) -> Iterator[Word]:
+        while word := self.take():
+            yield word
+
+    def peek(self) -> Word | None:
+        if self.values and (whole := self._json_word()):
+            return whole
+        word = next(scan_words(self._line, self._position), None)
+        if word and self.values and not self._is_single_quoted(word):
+            return word._replace(text=_ESCAPED_DOLLAR.sub("", word.text))
+        return word
+
+    def take(self) -> Word | None:
+        word = self.peek()
+        if word:
+            self._position = word.end
+            self._count += 1
+        if self._count > _MOST_WORDS:
             raise TooLarge(f"Over {_MOST_WORDS:,} arguments. Quote a text; give a list as JSON.")
-        single = "'" in args[word.start : word.end].partition("=")[2][:1] + args[word.start]
-        # Elsewhere a shell would drop the backslash of `\$5`. That of `\$NAME` is judged later.
-        text = word.text if single else re.sub(r"\\(?=\$(?![A-Za-z_]))", "", word.text)
-        yield word._replace(text=text)
+        return word
+
+    def next_name(self) -> str:
+        """The next characters, up to a space or `=`."""
+        found = _NEXT_NAME.match(self._line, self._position)
+        return found[1] if found else ""
+
+    def take_rest(self) -> Word:
+        text = self._line[self._position :].lstrip()
+        self._position = len(self._line)
+        return Word(text, self._position - len(text), self._position, quoted=False)
+
+    def _is_single_quoted(self, word: Word) -> bool:
+        typed = self._line[word.start : word.end]
+        return typed.startswith("'") or typed.partition("=")[2].startswith("'")
+
+    def _json_word(self) -> Word | None:
+        opening = _JSON_START.match(self._line, self._position)
+        if not opening:
+            return None
+        try:
+            _, end = _DECODER.raw_decode(self._line, opening.end())
+        except (ValueError, RecursionError):
+            return None
+        if self._line[end : end + 1].strip():
+            return None
+        text = self._line[self._position : end].lstrip()
+        return Word(text, end - len(text), end, quoted=False)
 
 
-def _json_word(args: str, position: int) -> Word | None:
-    if not (opening := _JSON_START.match(args, position)):
-        return None
-    try:
-        end = _DECODER.raw_decode(args, opening.end())[1]
-    except (ValueError, RecursionError):
-        return None
-    if args[end : end + 1].strip():
-        return None
-    text = args[position:end].lstrip()
-    return Word(text, end - len(text), end, quoted=False)
+def sort_arguments(
+    parameters: Sequence[Parameter], words: WordReader, *, lenient: bool = False
+) -> list[Argument]:
+    """Flags in the order given, then positionals. `lenient` passes over what fits no parameter."""
+    return _Sorter(parameters, words, lenient).sort()
 
 
-def is_flag(word: Word) -> bool:
+def _is_flag(word: Word) -> bool:
     return not word.quoted and _FLAG.match(word.text) is not None
-
-
-def takes_any_words(action: Action) -> bool:
-    """Whether the command passes on words that no parameter declares."""
-    if action.verb != "CLI":
-        return False
-    return "ARGS" in action.dollar_names or ("{...args}" in action.target and not action.parameters)
-
-
-def sort_arguments(action: Action, words: list[Word]) -> list[Argument]:
-    """Flags in the order given, then positionals."""
-    return _Sorter(action, words).sort()
 
 
 def _could_be(parameter: Parameter, text: str) -> bool:
@@ -74,138 +118,191 @@ def _could_be(parameter: Parameter, text: str) -> bool:
 
 
 class _Sorter:
-    def __init__(self, action: Action, words: list[Word]) -> None:
-        self.parameters = action.parameters
-        self.lenient = takes_any_words(action)
-        self.pending = words[::-1]
-        self.found: list[Argument] = []
-        # The list that the last word went to, and the places in `found` of the words after one.
-        self.open_list: Parameter | None = None
-        self.trailing: set[int] = set()
-        self.aliases = {each.alias: each for each in self.parameters if each.alias}
-        self.names = {each.name.replace("_", "-"): each for each in self.parameters}
-        self.names |= {each.name: each for each in self.parameters}
+    """`_trailing` are the words that followed a list's flag and its first item, as in `--tags a b`.
+    They are in `_found` as items, until it is known whether a parameter needs them."""
+
+    def __init__(self, parameters: Sequence[Parameter], words: WordReader, lenient: bool) -> None:
+        self._parameters = parameters
+        self._words = words
+        self._lenient = lenient
+        self._found: list[Argument] = []
+        self._positionals: list[Word] = []
+        self._trailing: list[Argument] = []
+        self._open_list: Parameter | None = None
+        self._operands = [each for each in parameters if not each.flag_only]
+        self._aliases = {each.alias: each for each in parameters if each.alias}
+        self._names = {each.name.replace("_", "-"): each for each in parameters}
+        self._names |= {each.name: each for each in parameters}
 
     def sort(self) -> list[Argument]:
-        positionals: list[str] = []
-        unflagged: list[str] = []
-        while self.pending:
-            word = self.pending.pop()
-            if word.text == "--" and not word.quoted:
+        flags_ended = False
+        while not self._took_rest_of_line(flags_ended):
+            word = self._words.take()
+            if word is None:
                 break
-            if is_flag(word):
-                self.open_list = None
-                (self._long if word.text.startswith("--") else self._short)(word.text)
-                continue
-            unflagged.append(word.text)
-            if self.open_list and _could_be(self.open_list, word.text):
-                self.trailing.add(len(self.found))
-                self.found.append(Argument(self.open_list, word.text))
+            if flags_ended:
+                self._positionals.append(word)
+            elif word.text == "--" and not word.quoted:
+                flags_ended = True
+            elif _is_flag(word):
+                self._open_list = None
+                self._flag(word)
+            elif self._open_list and _could_be(self._open_list, word.text):
+                self._trailing.append(Argument(self._open_list, word))
+                self._found.append(self._trailing[-1])
             else:
-                self.open_list = None
-                positionals.append(word.text)
-        rest = [each.text for each in reversed(self.pending)]
-        if self.trailing and not self._lists_keep_words(len(positionals) + len(rest)):
-            self.found = [each for at, each in enumerate(self.found) if at not in self.trailing]
-            positionals = unflagged
-        self._place(positionals + rest)
-        return self.found
+                self._open_list = None
+                self._positionals.append(word)
+        if self._trailing and not self._lists_keep_trailing_words():
+            given_up = set(self._trailing)
+            self._found = [each for each in self._found if each not in given_up]
+            self._positionals += (each.word for each in self._trailing)
+            self._positionals.sort(key=lambda word: word.start)
+        self._place_positionals()
+        return self._found
 
-    def _lists_keep_words(self, positionals: int) -> bool:
-        """Whether `b` in `--list a b` is an item or a positional. A doubtful case is refused."""
-        taken = {argument.parameter.name for argument in self.found}
-        needed = [each for each in self.parameters if each.needed and each.name not in taken]
-        lacking = needed[positionals:]
-        if self.lenient or len(self.trailing) <= len(lacking) or any(p.is_list for p in lacking):
+    def _free(self) -> list[Parameter]:
+        """The parameters that positionals may fill."""
+        taken = {argument.parameter.name for argument in self._found}
+        return [each for each in self._operands if each.name not in taken]
+
+    def _took_rest_of_line(self, flags_ended: bool) -> bool:
+        """Once its turn has come, a `REST_OF_LINE` parameter begins at the first word that is not
+        a flag. A verb with no flags takes even one that looks like it."""
+        if not self._operands or self._operands[-1].type != REST_OF_LINE:
             return False
-        rival = next(iter(lacking or self.parameters[positionals:]), None)
-        if not rival or rival.name in taken or rival.type == "boolean":
-            return True
-        for listed, text, _ in (self.found[at] for at in sorted(self.trailing)):
-            by_type = listed.item_type in _NUMERIC and rival.item_type not in _NUMERIC
-            by_need = listed.needed and not rival.is_list
-            if lacking or (_could_be(rival, text) and not (by_type or by_need or listed.choices)):
-                raise InvalidPayload(f"Put --{listed.name} or --{rival.name} before {text[:60]!r}.")
+        if len(self._found) > _MOST_FLAGS_BEFORE_TEXT:
+            raise TooLarge(f"A command may have {_MOST_FLAGS_BEFORE_TEXT} flags.")
+        if self._free()[len(self._positionals) :] != self._operands[-1:]:
+            return False
+        has_flags = len(self._operands) < len(self._parameters)
+        if has_flags and not flags_ended and _LONG_FLAG.fullmatch(self._words.next_name()):
+            return False
+        rest = self._words.take_rest()
+        if rest.text:
+            self._positionals.append(rest)
         return True
 
-    def _named(self, name: str) -> Parameter | None:
-        return self.names.get(name) or self.names.get(name.replace("_", "-"))
+    def _flag(self, word: Word) -> None:
+        if word.text.startswith("--"):
+            self._long_flag(word)
+        else:
+            self._short_flags(word)
 
-    def _long(self, text: str) -> None:
-        flag, equals, attached = text.partition("=")
-        name, value = flag[2:], attached if equals else None
-        if parameter := self._named(name):
-            self._take(parameter, flag, value)
-        elif name[-5:] in ("-file", "_file") and (parameter := self._named(name[:-5])):
-            path = self._value(flag) if value is None else value
-            self.found.append(Argument(parameter, path, from_file=parameter.item_type != "file"))
-        elif (
-            name[:3] in ("no-", "no_")
-            and (parameter := self._named(name[3:]))
-            and parameter.type == "boolean"
-            and not equals
-        ):
-            self.found.append(Argument(parameter, "false"))
+    def _named(self, name: str) -> Parameter | None:
+        return self._names.get(name) or self._names.get(name.replace("_", "-"))
+
+    def _long_flag(self, word: Word) -> None:
+        flag, equals, attached = word.text.partition("=")
+        name = flag.removeprefix("--")
+        value = word._replace(text=attached) if equals else None
+        exact = self._named(name)
+        filed = self._named(re.sub(r"[-_]file$", "", name))
+        negated = self._named(re.sub(r"^no[-_]", "", name))
+        if exact:
+            self._add(exact, word, flag, value)
+        elif filed and self._words.values:
+            path = value or self._value_after(filed, flag)
+            self._found.append(Argument(filed, path, from_file=filed.item_type != "file"))
+        elif negated and negated.type == "boolean" and not equals:
+            self._found.append(Argument(negated, word._replace(text="false")))
         else:
             self._unknown(flag)
 
-    def _short(self, text: str) -> None:
-        flag = text.partition("=")[0]
+    def _short_flags(self, word: Word) -> None:
+        flag = word.text.partition("=")[0]
+        letters = word.text.removeprefix("-")
         if len(flag) > 2 and self._named(flag[1:]):
-            return self._unknown(flag)
-        for end, letter in enumerate(text[1:], 2):
-            if not (parameter := self.aliases.get(letter) or self.names.get(letter)):
-                return self._unknown(flag)
-            rest = text[end:]
-            if parameter.type != "boolean" or rest[:1] in ("", "="):
-                return self._take(parameter, f"-{letter}", rest.removeprefix("=") if rest else None)
-            self.found.append(Argument(parameter, "true"))
+            # `-limit` is a long flag that lacks a dash, not `-l imit`.
+            self._unknown(flag)
+            return
+        while letters:
+            letter, letters = letters[0], letters[1:]
+            parameter = self._aliases.get(letter) or self._names.get(letter)
+            if not parameter:
+                self._unknown(flag)
+                return
+            if parameter.type == "boolean" and letters and not letters.startswith("="):
+                self._found.append(Argument(parameter, word._replace(text="true")))
+                continue
+            value = word._replace(text=letters.removeprefix("=")) if letters else None
+            self._add(parameter, word, f"-{letter}", value)
+            return
+
+    def _add(self, parameter: Parameter, word: Word, flag: str, value: Word | None) -> None:
+        """Take a flag, with the `value` that was attached to it or else the one that follows."""
+        if value is None and parameter.type == "boolean":
+            value = self._truth_after(parameter) or word._replace(text="true")
+        if value is None:
+            value = self._value_after(parameter, flag)
+            if parameter.is_list and not parameter.flag_only and not value.text.startswith("["):
+                self._open_list = parameter
+        self._found.append(Argument(parameter, value))
+
+    def _truth_after(self, parameter: Parameter) -> Word | None:
+        if parameter.flag_only:
+            return None
+        spellings = (*_TRUTHS, "null") if parameter.nullable else _TRUTHS
+        following = self._words.peek()
+        if following and following.text.lower() in spellings:
+            return self._words.take()
         return None
 
-    def _take(self, parameter: Parameter, flag: str, value: str | None) -> None:
-        if value is None and parameter.type == "boolean":
-            spelled = (*_TRUTHS, "null") if parameter.nullable else _TRUTHS
-            follows = self.pending and self.pending[-1].text.lower() in spelled
-            value = self.pending.pop().text if follows else "true"
-        if value is None:
-            value = self._value(flag)
-            self.open_list = parameter if parameter.is_list and value[:1] != "[" else None
-        self.found.append(Argument(parameter, value))
-
-    def _value(self, flag: str) -> str:
-        if not self.pending:
+    def _value_after(self, parameter: Parameter, flag: str) -> Word:
+        word = self._words.take()
+        if word is None:
             raise InvalidPayload(f"{flag} needs a value.")
-        word = self.pending.pop()
-        if is_flag(word) and (word.text[1] == "-" or word.text[1:] in self.aliases):
+        is_another_flag = word.text.startswith("--") or word.text[1:] in self._aliases
+        if _is_flag(word) and is_another_flag and not parameter.flag_only:
             spelling = f"{flag}={word.text[:40]}"
             raise InvalidPayload(f"{flag} needs a value. If that is one, write {spelling}.")
-        return word.text
+        return word
 
     def _unknown(self, flag: str) -> None:
-        if self.lenient:
+        if self._lenient:
             return
-        flags = [f"--{each.name}" for each in self.parameters]
+        flags = [f"--{each.name}" for each in self._parameters]
         advice = did_you_mean(f"--{flag.lstrip('-')}", flags)
-        if not self.parameters:
-            advice = " This action takes no arguments."
+        if not self._parameters:
+            advice = " It takes no arguments."
         raise InvalidPayload(f"Unknown flag {flag[:60]}.{advice}")
 
-    def _place(self, positionals: list[str]) -> None:
-        taken = {argument.parameter.name for argument in self.found}
-        free = [each for each in self.parameters if each.name not in taken]
-        for index, text in enumerate(positionals):
-            while free and free[0].type == "boolean" and text.lower() not in _TRUTHS:
+    def _lists_keep_trailing_words(self) -> bool:
+        """Whether `b` in `--list a b` is an item or a positional. A doubtful case is refused."""
+        free = self._free()
+        lacking = [each for each in free if each.needed][len(self._positionals) :]
+        if self._lenient or len(self._trailing) <= len(lacking):
+            return False
+        if any(each.is_list for each in lacking):
+            return False
+        rivals = lacking or self._operands[len(self._positionals) :]
+        if not rivals or rivals[0] not in free or rivals[0].type == "boolean":
+            return True
+        rival = rivals[0]
+        for listed, word, _ in self._trailing:
+            by_type = listed.item_type in _NUMERIC and rival.item_type not in _NUMERIC
+            by_need = listed.needed and not rival.is_list
+            is_plainly_an_item = by_type or by_need or listed.choices
+            if lacking or (_could_be(rival, word.text) and not is_plainly_an_item):
+                text = word.text[:60]
+                raise InvalidPayload(f"Put --{listed.name} or --{rival.name} before {text!r}.")
+        return True
+
+    def _place_positionals(self) -> None:
+        free = self._free()
+        for index, word in enumerate(self._positionals):
+            while free and free[0].type == "boolean" and word.text.lower() not in _TRUTHS:
                 free.pop(0)
             if not free:
-                return self._surplus(text)
-            self.found.append(Argument(free[0], text))
+                self._surplus(word)
+                return
+            self._found.append(Argument(free[0], word))
             # A list takes every word that the required parameters after it can spare.
-            spare = len(positionals) - index - 1
+            spare = len(self._positionals) - index - 1
             if not free[0].is_list or spare <= sum(each.needed for each in free[1:]):
                 free.pop(0)
-        return None
 
-    def _surplus(self, text: str) -> None:
-        if not self.lenient:
-            advice = "Quote a value that has spaces." if self.parameters else "It takes none."
-            raise InvalidPayload(f"Unexpected argument {text[:60]!r}. {advice}")
+    def _surplus(self, word: Word) -> None:
+        if not self._lenient:
+            advice = "Quote a value that has spaces." if self._operands else "It takes none."
+            raise InvalidPayload(f"Unexpected argument {word.text[:60]!r}. {advice}")

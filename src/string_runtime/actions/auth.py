@@ -4,11 +4,10 @@ import base64
 import time
 from collections.abc import Awaitable, Callable
 
-from string_runtime.actions.bind import Unset
 from string_runtime.actions.scope import Scope
-from string_runtime.actions.styles import encode_form
+from string_runtime.actions.url import encode_form
 from string_runtime.effects.http.request import Request, Response
-from string_runtime.errors import LoadError
+from string_runtime.errors import LoadError, Unset
 from string_runtime.sfmd.action import Action, Credential
 from string_runtime.sfmd.body_template import FORM, JSON
 from string_runtime.sfmd.conversion import JSON_NUMBER

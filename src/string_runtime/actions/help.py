@@ -8,7 +8,7 @@ import json
 import re
 from dataclasses import replace
 
-from string_runtime.actions.arguments import takes_any_words, words_of
+from string_runtime.actions.arguments import WordReader
 from string_runtime.errors import InvalidPayload
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.words import did_you_mean, quote
@@ -22,6 +22,13 @@ _USAGE_PARAMETERS = 6
 _ROOMY = 100
 
 
+def takes_any_words(action: Action) -> bool:
+    """Whether the command passes on words that no parameter declares."""
+    if action.verb != "CLI":
+        return False
+    return "ARGS" in action.dollar_names or ("{...args}" in action.target and not action.parameters)
+
+
 def wants_help(action: Action, args: str) -> bool:
     return _after_help(action, args) is not None
 
@@ -31,7 +38,7 @@ def _after_help(action: Action, args: str) -> str | None:
     if "-h" not in args:
         return None
     own = any("h" in (each.alias, each.name) for each in action.parameters)
-    words = words_of(args)
+    words = WordReader(args, values=True)
     try:
         for word in words:
             if word.quoted:

@@ -17,7 +17,7 @@ from string_runtime.actions.scope import Scope
 from string_runtime.body import PAGE_LIMIT
 from string_runtime.errors import LoadError, TooLarge
 from string_runtime.sfmd.document import Span
-from string_runtime.sfmd.template import PLACEHOLDER, Loop, Step, Template
+from string_runtime.sfmd.template import PLACEHOLDER, Loop, Template, TemplateStep
 from string_runtime.sfmd.values import Number, Value, as_text
 from string_runtime.sfmd.words import quote
 
@@ -47,7 +47,7 @@ class Saved(NamedTuple):
 
 
 @dataclass(slots=True)
-class Shaped:
+class FilledTemplate:
     """`fields` holds, for each field of the reply that was asked for, whether it was there."""
 
     text: bytearray = field(default_factory=bytearray)
@@ -70,11 +70,11 @@ def reads_fields(template: Template) -> bool:
 
 def apply_template(
     template: Template, status: int, body: Value, scope: Scope, bind: Bind, size: int
-) -> Shaped:
+) -> FilledTemplate:
     """`size`, that of the reply, limits the work: nested loops over one list would never end."""
-    run = _Run(scope, bind, _FREE_STEPS + _STEPS_PER_BYTE * size)
+    run = _TemplateRun(scope, bind, _FREE_STEPS + _STEPS_PER_BYTE * size)
     run.steps(template.steps, {"Response": {"status": Number(status), "body": body}})
-    return run.shaped
+    return run.filled_in
 
 
 @lru_cache(maxsize=1024)
@@ -93,42 +93,42 @@ def _dig(value: Value, path: str) -> Value:
     return value
 
 
-class _Run:
+class _TemplateRun:
     def __init__(self, scope: Scope, bind: Bind, steps: int) -> None:
-        self.shaped = Shaped()
+        self.filled_in = FilledTemplate()
         self._steps_left = steps
         self._scope = scope
         self._bind = bind
         self._shortcuts: dict[str, str] = {}
         self._buffer = b""
 
-    def steps(self, steps: Iterable[Step | Loop], roots: Mapping[str, Value]) -> None:
+    def steps(self, steps: Iterable[TemplateStep | Loop], roots: Mapping[str, Value]) -> None:
         for step in steps:
             self._spend(1)
-            if isinstance(step, Step):
+            if isinstance(step, TemplateStep):
                 self._step(step, roots)
             elif isinstance(items := _dig(roots[step.root], step.path), list):
-                self.shaped.fields.add(True)
+                self.filled_in.fields.add(True)
                 self._spend(len(items))
                 for item in items:
                     self.steps(step.steps, {**roots, step.name: item})
             else:
-                self.shaped.fields.add(False)
+                self.filled_in.fields.add(False)
 
     def _spend(self, steps: int) -> None:
         self._steps_left -= steps
-        if self._steps_left < 0 or len(self.shaped.text) > 2 * PAGE_LIMIT:
+        if self._steps_left < 0 or len(self.filled_in.text) > 2 * PAGE_LIMIT:
             raise TooLarge("Its response template repeats far more than the reply holds.")
 
-    def _step(self, step: Step, roots: Mapping[str, Value]) -> None:
+    def _step(self, step: TemplateStep, roots: Mapping[str, Value]) -> None:
         match step.kind:
             case "print":
                 self._print(self._fill(step.text, roots))
             case "next":
                 hints = (self._hint(hint.strip(), roots) for hint in step.text.split("·"))
-                self.shaped.hints += filter(None, hints)
+                self.filled_in.hints += filter(None, hints)
             case "assign":
-                self.shaped.variables[step.name] = _joined(self._fill(step.text, roots))
+                self.filled_in.variables[step.name] = _joined(self._fill(step.text, roots))
             case "bind":
                 self._bind_value(step, roots)
             case "save":
@@ -136,7 +136,9 @@ class _Run:
             case "decode" if step.text == "base64":
                 self._buffer = _from_base64(self._buffer)
             case "to":
-                self.shaped.saved.append(Saved(tuple(self._fill(step.text, roots)), self._buffer))
+                self.filled_in.saved.append(
+                    Saved(tuple(self._fill(step.text, roots)), self._buffer)
+                )
 
     def _fill(self, text: str, roots: Mapping[str, Value]) -> Iterator[Piece]:
         position = 0
@@ -156,12 +158,12 @@ class _Run:
         if name in roots:
             value = _dig(roots[name], path)
             if name == "Response" and path.startswith(".body"):
-                self.shaped.fields.add(value is not None)
+                self.filled_in.fields.add(value is not None)
             return Piece(as_text(value), "server")
         if name in self._scope.arguments:
             value, source = self._scope.arguments[name], "caller"
-        elif name in self.shaped.variables or name in self._scope.variables:
-            value = self.shaped.variables.get(name, self._scope.variables.get(name))
+        elif name in self.filled_in.variables or name in self._scope.variables:
+            value = self.filled_in.variables.get(name, self._scope.variables.get(name))
             source = "server"
         else:
             return None
@@ -170,18 +172,18 @@ class _Run:
         return Piece(as_text(_dig(value, path)), source)
 
     def _print(self, pieces: Iterable[Piece]) -> None:
-        shaped, written = self.shaped, ""
+        filled_in, written = self.filled_in, ""
         for text, source in pieces:
             if source == "author":
                 written += text
-                shaped.text += text.encode()
+                filled_in.text += text.encode()
                 continue
             if "(act:" in written and _IN_ACT_LINK.search(written):
                 text = percent_encode(text, safe="", errors="replace")
-            start = len(shaped.text)
-            shaped.text += text.encode(errors="replace")
-            shaped.inserted.append(Span(start, len(shaped.text)))
-        shaped.text += b"\n"
+            start = len(filled_in.text)
+            filled_in.text += text.encode(errors="replace")
+            filled_in.inserted.append(Span(start, len(filled_in.text)))
+        filled_in.text += b"\n"
 
     def _hint(self, text: str, roots: Mapping[str, Value]) -> str:
         """A value in a hint is always one word, and never the command."""
@@ -204,7 +206,7 @@ class _Run:
                 )
         return hint
 
-    def _bind_value(self, step: Step, roots: Mapping[str, Value]) -> None:
+    def _bind_value(self, step: TemplateStep, roots: Mapping[str, Value]) -> None:
         # The author's commas make a tuple; a comma in the data never does.
         is_tuple = step.text.startswith("(") and step.text.endswith(")")
         parts = step.text[1:-1].split(",") if is_tuple else [step.text]

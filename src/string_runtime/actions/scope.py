@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from string_runtime.errors import Unset
 from string_runtime.sfmd.values import Value
 
 
@@ -37,3 +38,12 @@ class Scope:
 
     def dollar(self, name: str) -> str | None:
         return self.context.get(name, self.stored.get(name))
+
+    def required_dollar(self, name: str) -> str:
+        """A name with a small letter in it, such as OData's `$top`, is text unless it is set."""
+        value = self.dollar(name)
+        if value is not None:
+            return value
+        if name.isupper():
+            raise Unset(name)
+        return f"${name}"

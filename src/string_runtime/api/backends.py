@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from string_runtime import wire
+from string_runtime.calls.caller import identify
 from string_runtime.client.failure import ClientError, unusable_root
 from string_runtime.client.link import attach, lost
-from string_runtime.commands.calls.abandoned import end_abandoned
-from string_runtime.commands.calls.identity import identify
 from string_runtime.errors import StringError
-from string_runtime.reply import Reply
-from string_runtime.view.view import Image
+from string_runtime.reply import Image, Reply
 
 Progress = Callable[[float, str], None]
 
@@ -31,7 +29,7 @@ class Backend(Protocol):
 
 class Embedded:
     def __init__(self, root: str, hello: dict[str, Any]) -> None:
-        from string_runtime.runtime import Runtime
+        from string_runtime.api.runtime import Runtime
 
         try:
             self._caller = identify(Path(root), hello)
@@ -46,7 +44,7 @@ class Embedded:
     async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
         if not self._tidied:
             self._tidied = True
-            await end_abandoned(self._runtime.services.topics, self._runtime.end_session)
+            await self._runtime.end_abandoned_sessions()
         return await self._runtime.execute(topic, cmd, replace(self._caller, progress=progress))
 
     async def close(self) -> None:

@@ -13,9 +13,8 @@ from string_runtime.api.backends import Attached, Backend, Embedded, Progress
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import introduction
 from string_runtime.errors import StringError
-from string_runtime.reply import Reply
+from string_runtime.reply import Reply, refusal
 from string_runtime.tool import Shape, read_arguments, tool_definition
-from string_runtime.view.refusal import refusal
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any] | str

@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
@@ -20,14 +20,14 @@ import typer
 from string_runtime import wire
 from string_runtime.api.string import String
 from string_runtime.body import MIB, describe_size
-from string_runtime.client import launch
+from string_runtime.calls.caller import select_agent
+from string_runtime.client import managing
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import attach_if_running, introduction
-from string_runtime.commands.calls.identity import select_agent
-from string_runtime.documents.files import is_page
 from string_runtime.effects.mcp.server import FIELD, Server
 from string_runtime.errors import StringError
-from string_runtime.events import journal
+from string_runtime.events import inbox
+from string_runtime.formats.table import is_page
 from string_runtime.packages.importers.hosts import config_files, listed_servers, read_config
 from string_runtime.packages.needs import PROBE, find_needs
 from string_runtime.sfmd.frontmatter import read_frontmatter
@@ -40,10 +40,10 @@ from string_runtime.trust.policy import load_policy
 from string_runtime.trust.sandbox import bubblewrap
 
 _LITTLE_SPACE = 50 * MIB
-_DATABASES = {database.STATE_FILE: database.MIGRATIONS, journal.FILE: journal.MIGRATIONS}
+_DATABASES = {database.STATE_FILE: database.MIGRATIONS, inbox.FILE: inbox.MIGRATIONS}
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """`text` names the fault and its cure. `mend` cures it without losing anything.
 
     note: It may be meant, so it is no fault.
@@ -62,28 +62,28 @@ def doctor(
     """Check the installation. Exits with 1 if something is wrong."""
     root, faults = Path(wire.state_root()), 0
     for name, check in _CHECKS.items():
-        findings = _guarded(check, root)
-        for text, mend, note in findings:
+        diagnoses = _guarded(check, root)
+        for text, mend, note in diagnoses:
             if note:
                 typer.echo(f"note   {name}: {text}")
             elif fix and mend:
                 typer.echo(f"fixed  {name}: {text} {_mended(mend)}")
             else:
                 faults += 1
-                cure = " Run: string doctor --fix" * bool(mend)
+                cure = " Run: string doctor --fix" if mend else ""
                 typer.echo(f"FAULT  {name}: {text}{cure}")
-        if not findings:
+        if not diagnoses:
             typer.echo(f"ok     {name}")
     raise typer.Exit(1 if faults else 0)
 
 
-def _guarded(check: Callable[[Path], Iterator[Finding]], root: Path) -> list[Finding]:
-    findings: list[Finding] = []
+def _guarded(check: Callable[[Path], Iterable[Diagnosis]], root: Path) -> list[Diagnosis]:
+    diagnoses: list[Diagnosis] = []
     try:
-        findings.extend(check(root))
+        diagnoses.extend(check(root))
     except (StringError, ClientError, OSError, sqlite3.Error, ValueError) as error:
-        findings.append(Finding(str(error)))
-    return findings
+        diagnoses.append(Diagnosis(str(error)))
+    return diagnoses
 
 
 def _mended(mend: Callable[[], str]) -> str:
@@ -93,37 +93,39 @@ def _mended(mend: Callable[[], str]) -> str:
         raise ClientError(f"Could not mend it: {error}") from error
 
 
-def _state_folder(root: Path) -> Iterator[Finding]:
+def _state_folder(root: Path) -> Iterator[Diagnosis]:
     def make_private() -> str:
         root.chmod(0o700)
         return "It is private now."
 
     nearest = next(folder for folder in (root, *root.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.R_OK | os.W_OK | os.X_OK)):
-        yield Finding(f"{nearest} is not a folder that you can write to. Check STRING_ROOT.")
+        yield Diagnosis(f"{nearest} is not a folder that you can write to. Check STRING_ROOT.")
     elif nearest == root and root.stat().st_mode & 0o077:
-        yield Finding(f"Other users can enter {root}.", make_private)
-    if (free := shutil.disk_usage(nearest).free) < _LITTLE_SPACE:
-        yield Finding(
-            f"The disk of {root} is full: {describe_size(free)} is left. Free some space."
-        )
+        yield Diagnosis(f"Other users can enter {root}.", make_private)
+    free = shutil.disk_usage(nearest).free
+    if free < _LITTLE_SPACE:
+        left = describe_size(free)
+        yield Diagnosis(f"The disk of {root} is full: {left} is left. Free some space.")
 
 
-def _databases(root: Path) -> Iterator[Finding]:
+def _databases(root: Path) -> Iterator[Diagnosis]:
     for name, migrations in _DATABASES.items():
-        if fault := damage(path := root / name):
-            yield Finding(f"{path} is damaged: {fault}.", partial(_rebuild, path, migrations))
+        path = root / name
+        if fault := damage(path):
+            yield Diagnosis(f"{path} is damaged: {fault}.", partial(_rebuild, path, migrations))
         elif path.exists():
             database.Database(path, migrations).close()
 
 
 def _rebuild(path: Path, migrations: Path) -> str:
     root = path.parent
-    launch.stop(str(root))
+    managing.stop(str(root))
     (root / "daemon").mkdir(mode=0o700, exist_ok=True)
     with open(wire.daemon_path(str(root), "lock"), "ab") as lock:
         _keep_daemons_out(lock.fileno())
-        kept, incomplete = salvage(path, migrations, folder := backup_folder(root))
+        folder = backup_folder(root)
+        kept, incomplete = salvage(path, migrations, folder)
     lost = f"Rows may be lost from: {', '.join(incomplete)}." if incomplete else "All were read."
     return f"Rebuilt it with {kept:,} rows. {lost} The damaged files are in {folder}."
 
@@ -137,41 +139,42 @@ def _keep_daemons_out(lock: int) -> None:
     raise ClientError("A client started the daemon again. Close it, and retry.")
 
 
-def _policy(root: Path) -> Iterator[Finding]:
+def _policy(root: Path) -> Iterator[Diagnosis]:
     policy = load_policy(root, root, Path.home(), Path.cwd())
     if policy.sandbox and not bubblewrap():
-        yield Finding("It demands a sandbox, and bwrap does not work here. Install bubblewrap.")
+        yield Diagnosis("It demands a sandbox, and bwrap does not work here. Install bubblewrap.")
     rules = (rule for file in policy.files for rule in file.rules if rule.decision != "allow")
     if not policy.sandbox and any("path" in rule.fields for rule in rules):
-        yield Finding("Its path rules bind programs only with `sandbox = true`.", note=True)
+        yield Diagnosis("Its path rules bind programs only with `sandbox = true`.", note=True)
 
 
-def _agent(root: Path) -> Iterator[Finding]:
-    select_agent(root, Path.cwd(), os.environ)
-    yield from ()
+def _agent(root: Path) -> Iterable[Diagnosis]:
+    select_agent(root, Path.cwd(), os.environ)  # raises what is wrong
+    return ()
 
 
-def _daemon(root: Path) -> Iterator[Finding]:
+def _daemon(root: Path) -> Iterator[Diagnosis]:
     move = "Free it, or run: string --daemon stop; string --daemon start PORT"
     if link := attach_if_running(str(root), introduction("status")):
         link.close()
         if link.facts["version"] != wire.VERSION:
-            yield Finding(f"It is release {link.facts['version']}. Run: string --daemon stop")
+            yield Diagnosis(f"It is release {link.facts['version']}. Run: string --daemon stop")
         if link.facts["http"].startswith("off"):
-            yield Finding(f"HTTP and webhooks are {link.facts['http']} {move}")
+            yield Diagnosis(f"HTTP and webhooks are {link.facts['http']} {move}")
         return
     try:
-        socket.create_server(("127.0.0.1", port := wire.http_port(str(root)))).close()
+        port = wire.http_port(str(root))
+        socket.create_server(("127.0.0.1", port)).close()
     except ValueError as error:
-        yield Finding(f"STRING_PORT is wrong. {error}")
+        yield Diagnosis(f"STRING_PORT is wrong. {error}")
     except OSError as error:
         reason = os.strerror(error.errno or 0).lower()
-        yield Finding(f"HTTP and webhooks will be off: port {port}: {reason}. {move}")
+        yield Diagnosis(f"HTTP and webhooks will be off: port {port}: {reason}. {move}")
     if (root / "daemon/port").exists() and (root / "daemon/pid").exists():
-        yield Finding("It has crashed, so no webhook is answered. Run: string --daemon start")
+        yield Diagnosis("It has crashed, so no webhook is answered. Run: string --daemon start")
 
 
-def _command(root: Path) -> Iterator[Finding]:
+def _command(root: Path) -> Iterator[Diagnosis]:
     """Through the daemon if one runs; else on a scratch state, so that nothing is left behind."""
     if link := attach_if_running(str(root), introduction("status")):
         link.close()
@@ -181,21 +184,21 @@ def _command(root: Path) -> Iterator[Finding]:
         with String(embedded=not link, root=place, agent="default", workspace=scratch) as string:
             reply = string.execute("main", "/help")
     if reply.code == StringError.default_code:
-        yield Finding(reply.content.partition("\n")[0])
+        yield Diagnosis(reply.content.partition("\n")[0])
 
 
-def _apps(root: Path) -> Iterator[Finding]:
+def _apps(root: Path) -> Iterator[Diagnosis]:
     if not (path := root / database.STATE_FILE).exists():
         return
     if damage(path):
-        yield Finding("They cannot be checked until the database is mended.")
+        yield Diagnosis("They cannot be checked until the database is mended.")
         return
     with closing(database.Database(path)) as store:
         agents = Agents(store, root)
         for agent in agents.all():
             for package in Registry(store, agent.id, agents.home(agent.id)).all():
                 for fault in _app_faults(agent.id, package):
-                    yield Finding(f"{package.name} (agent {agent.id}): {fault}")
+                    yield Diagnosis(f"{package.name} (agent {agent.id}): {fault}")
 
 
 def _app_faults(agent: str, package: Package) -> list[str]:
@@ -224,23 +227,25 @@ def _app_faults(agent: str, package: Package) -> list[str]:
     return faults
 
 
-def _hosts(root: Path) -> Iterator[Finding]:
+def _hosts(root: Path) -> Iterator[Diagnosis]:
     for file in config_files(Path.home(), Path.cwd(), os.environ):
         if not file.path.is_file():
             continue
         try:
             servers = listed_servers(read_config(file.path.read_bytes(), str(file.path)))
         except StringError as error:
-            yield Finding(error.message)
+            yield Diagnosis(error.message)
             continue
         for command in (each.settings.get("command") for each in servers if each.is_string):
             if isinstance(command, str) and "$" not in command and not shutil.which(command):
-                host = file.host.removesuffix("-code") + " --project" * (file.scope == "project")
+                host = file.host.removesuffix("-code")
+                if file.scope == "project":
+                    host += " --project"
                 cure = f"Run: string setup {host} --write"
-                yield Finding(f"{file.path} starts {command}, which is not there. {cure}")
+                yield Diagnosis(f"{file.path} starts {command}, which is not there. {cure}")
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[Path], Iterable[Diagnosis]]] = {
     "state folder": _state_folder,
     "databases": _databases,
     "policy": _policy,

@@ -26,13 +26,14 @@ def changed(data: bytes, name: str, changes: Changes) -> bytes:
     """The result is read back, and refused unless it differs by exactly `changes`."""
     expected = read_config(data, name)
     whole = data.decode(errors="surrogateescape")
-    text = whole.removeprefix(_BOM)
+    bom = _BOM if whole.startswith(_BOM) else ""
+    text = whole.removeprefix(bom)
     edit = _edit_toml if name.endswith(".toml") else _edit_json
     try:
         for keys, value in changes.items():
             if _apply(expected, keys, value):
                 text = edit(text, keys, value)
-        result = (_BOM * whole.startswith(_BOM) + text).encode(errors="surrogateescape")
+        result = (bom + text).encode(errors="surrogateescape")
         if _pruned(read_config(result, name)) == _pruned(expected):
             return result
     except (ValueError, TypeError, AttributeError, FormatError):
@@ -63,28 +64,33 @@ def _with_line_ends(new: str, text: str) -> str:
     return new.replace("\n", "\r\n") if "\r\n" in text else new
 
 
+def _appended(text: str, lines: str) -> str:
+    if text and not text.endswith("\n"):
+        lines = "\n" + lines
+    return text + _with_line_ends(lines, text)
+
+
 def _edit_toml(text: str, keys: tuple[str, ...], value: Any) -> str:
     import tomlkit
 
     if value is None:
         text = _without_tables(text, keys)
-    table: Any = (document := tomlkit.parse(text))
+    document = tomlkit.parse(text)
+    table: Any = document
     if value is None:
         with suppress(KeyError):  # unless it was written inline, it has gone already
             del reduce(getitem, keys[:-1], table)[keys[-1]]
-    elif not keys[2:] and not isinstance(table.get(keys[0]), tomlkit.items.InlineTable):
-        gap = "\n" * (bool(text) + bool(text and not text.endswith("\n")))
-        return text + _with_line_ends(gap + tomlkit.dumps(_nested(keys, value)), text)
+    elif len(keys) <= 2 and not isinstance(table.get(keys[0]), tomlkit.items.InlineTable):
+        blank_line = "\n" if text else ""
+        return _appended(text, blank_line + tomlkit.dumps(_nested(keys, value)))
     else:
         for key in keys[:-1]:
             table = table.setdefault(key, tomlkit.inline_table())
         table[keys[-1]] = value
     result = tomlkit.dumps(document)
-    return (
-        re.sub(r"(?<!\r)\n", "\r\n", result)
-        if text.count("\r\n") == text.count("\n") > 0
-        else result
-    )
+    if text.count("\r\n") == text.count("\n") > 0:
+        return re.sub(r"(?<!\r)\n", "\r\n", result)
+    return result
 
 
 def _without_tables(text: str, keys: tuple[str, ...]) -> str:
@@ -119,15 +125,15 @@ class _Member(NamedTuple):
 def _edit_json(text: str, keys: tuple[str, ...], value: Any) -> str:
     bare = _blank(_COMMENT, text)
     if not bare.strip():
-        gap = "\n" * bool(text and not text.endswith("\n"))
-        return text + _with_line_ends(f"{gap}{json.dumps(_nested(keys, value), indent=2)}\n", text)
+        return _appended(text, json.dumps(_nested(keys, value), indent=2) + "\n")
     plain = _blank(_LAST_COMMA, bare)
     opening = plain.index("{")
     members, closing = _members(plain, opening)
-    while keys[1:] and keys[0] in members:
+    while len(keys) > 1 and keys[0] in members:
         opening, keys = members[keys[0]].value, keys[1:]
         members, closing = _members(plain, opening)
-    step = found[1] if (found := re.search(r'\n([ \t]+)"', plain)) else "  "
+    indented = re.search(r'\n([ \t]+)"', plain)
+    step = indented[1] if indented else "  "
 
     def spelled(new: Any, indent: str) -> str:
         lines = json.dumps(new, indent=step, ensure_ascii=False).replace("\n", f"\n{indent}")
@@ -136,15 +142,14 @@ def _edit_json(text: str, keys: tuple[str, ...], value: Any) -> str:
     if member := members.get(keys[0]):
         if value is None:
             return _without(text, bare, member)
-        return (
-            text[: member.value] + spelled(value, _indent(text, member.start)) + text[member.end :]
-        )
+        written = spelled(value, _indent(text, member.start))
+        return text[: member.value] + written + text[member.end :]
 
     outer, newline = _indent(text, opening), _with_line_ends("\n", text)
     last = max(members.values(), default=None)
-    indent = (
-        _indent(text, last.start) if last and "\n" in text[opening : last.start] else outer + step
-    )
+    indent = outer + step
+    if last and "\n" in text[opening : last.start]:
+        indent = _indent(text, last.start)
     entry = f"{newline}{indent}{json.dumps(keys[0])}: {spelled(_nested(keys[1:], value), indent)}"
     place = len(text[:closing].rstrip())  # after any comment that ends the last line
     tail = text[place:] if "\n" in text[place:closing] else newline + outer + text[closing:]
@@ -155,12 +160,13 @@ def _edit_json(text: str, keys: tuple[str, ...], value: Any) -> str:
 
 def _without(text: str, bare: str, member: _Member) -> str:
     """One comma goes with the member, and so does its line, unless a comment shares it."""
-    following = len(bare) - len(bare[member.end :].lstrip())
-    comma = following if bare[following] == "," else len(bare[: member.start].rstrip()) - 1
-    if bare[comma] == ",":
-        text = text[:comma] + text[comma + 1 :]
-    shift = int(bare[comma] == "," and comma < member.start)
-    head, tail = text[: member.start - shift], text[member.end - shift :]
+    head, tail = text[: member.start], text[member.end :]
+    after = len(bare) - len(bare[member.end :].lstrip())
+    before = len(bare[: member.start].rstrip()) - 1
+    if bare[after] == ",":
+        tail = text[member.end : after] + text[after + 1 :]
+    elif bare[before] == ",":
+        head = text[:before] + text[before + 1 : member.start]
     if (rest := re.match(r"[ \t]*\r?\n", tail)) and head.rstrip(" \t").endswith("\n"):
         return head.rstrip(" \t") + tail[rest.end() :]
     return head + tail
@@ -181,7 +187,8 @@ def _members(plain: str, opening: int) -> tuple[dict[str, _Member], int]:
     position = skip(opening + 1)
     while plain[position] != "}":
         key, after = decode(plain, position)
-        _, end = decode(plain, value := skip(after))
+        value = skip(after)
+        _, end = decode(plain, value)
         members[key] = _Member(position, value, end)
         position = skip(end)
     return members, position

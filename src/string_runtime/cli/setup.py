@@ -12,9 +12,9 @@ from typing import Annotated, Any
 
 import typer
 
+from string_runtime.calls.caller import select_agent
 from string_runtime.cli.host_file import Changes, changed
 from string_runtime.client.failure import ClientError
-from string_runtime.commands.calls.identity import select_agent
 from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.errors import StringError
 from string_runtime.packages.importers.hosts import (
@@ -54,10 +54,11 @@ def setup(
 ) -> None:
     """Print the configuration that makes a host use String, or write it."""
     known = "claude-code" if host is Host.CLAUDE else host
-    files = [
-        each for each in config_files(Path.home(), Path.cwd(), os.environ) if each.host == known
-    ]
-    if not (files := [each for each in files if each.scope == "project" or not project]):
+    configs = config_files(Path.home(), Path.cwd(), os.environ)
+    files = [each for each in configs if each.host == known]
+    if project:
+        files = [each for each in files if each.scope == "project"]
+    if not files:
         raise ClientError(f"{host} has no configuration for a project.")
     target, agent = files[0], context.obj["agent"]
     if not (write or move):
@@ -65,7 +66,10 @@ def setup(
         typer.echo(changed(b"", target.path.name, _entry(target, b"", agent)), nl=False)
         return
     try:
-        _write(files if move else files[:1], agent, _imported(agent) if move else None)
+        if move:
+            _write(files, agent, _imported(agent))
+        else:
+            _write([target], agent, None)
     except StringError as error:
         raise ClientError(f"{error.message} Nothing was changed.") from error
     except OSError as error:
@@ -74,10 +78,8 @@ def setup(
 
 def _program() -> str:
     """By its full path, since a host's PATH is often not the terminal's."""
-    beside = (sysconfig.get_path("scripts", scheme) for scheme in _SCHEMES)
-    return (
-        shutil.which("string", path=os.pathsep.join(beside)) or shutil.which("string") or "string"
-    )
+    beside = os.pathsep.join(sysconfig.get_path("scripts", scheme) for scheme in _SCHEMES)
+    return shutil.which("string", path=beside) or shutil.which("string") or "string"
 
 
 def _write(files: list[ConfigFile], agent: str | None, imported: set[str] | None) -> None:
@@ -95,16 +97,15 @@ def _write(files: list[ConfigFile], agent: str | None, imported: set[str] | None
             backup = f" Backup: {_back_up(path, old)}" if old else ""
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, new, mode=0o600)
-            typer.echo(f"Wrote {path}{f', without {names}' * bool(names)}.{backup}")
+            without = f", without {names}" if names else ""
+            typer.echo(f"Wrote {path}{without}.{backup}")
+    install = f"string /install {shlex.quote(str(files[0].path))}"
+    others = [each.name for each in servers if not each.is_string]
     if imported is not None and not any(names for *_, names in plans):
-        source = shlex.quote(str(files[0].path))
-        typer.echo(f"None of its servers has been imported. Do that with: string /install {source}")
-    others = [each.name for each in servers if not each.is_string] if imported is None else []
-    if others:
-        typer.echo(
-            f"It also loads {some(others)}. To move them into String, run "
-            f"`string /install {shlex.quote(str(files[0].path))}`, then this with --move."
-        )
+        typer.echo(f"None of its servers has been imported. Do that with: {install}")
+    elif imported is None and others:
+        advice = f"To move them into String, run `{install}`, then this with --move."
+        typer.echo(f"It also loads {some(others)}. {advice}")
     written = any(new != old for _, old, new, _ in plans)
     typer.echo("Restart the host." if written else f"{files[0].path} is set up already.")
 
@@ -123,7 +124,8 @@ def _entry(file: ConfigFile, old: bytes, agent: str | None) -> Changes:
     given = ours.settings.get("args", []) if ours else []
     words = [part for word in given for part in str(word).split("=", 1)]
     choices = {flag: value for flag, value in pairwise(words) if flag in ("--agent", "--mode")}
-    choices |= {"--agent": agent} if agent else {}
+    if agent:
+        choices["--agent"] = agent
     entry: dict[str, Any] = {} if file.host == "codex" else {"type": "stdio"}
     entry["command"] = _program()
     entry["args"] = [*(word for pair in choices.items() for word in pair), "--mcp"]
@@ -132,10 +134,10 @@ def _entry(file: ConfigFile, old: bytes, agent: str | None) -> Changes:
     if (file.host, file.scope) == ("cursor", "project"):
         env["CLAUDE_PROJECT_DIR"] = "${workspaceFolder}"
     if ours is None:
-        return {(file.table, "string"): entry | ({"env": env} if env else {})}
-    changes: dict[tuple[str, ...], Any] = {
-        (*ours.keys, key): entry[key] for key in ("command", "args")
-    }
+        if env:
+            entry["env"] = env
+        return {(file.table, "string"): entry}
+    changes = {(*ours.keys, key): entry[key] for key in ("command", "args")}
     return changes | {(*ours.keys, "env", name): value for name, value in env.items()}
 
 
@@ -152,5 +154,6 @@ def _imported(agent: str | None) -> set[str]:
 
 def _back_up(path: Path, data: bytes) -> Path:
     """Under the state root, since the file may hold keys and its own folder may be shared."""
-    write_atomically(copy := backup_folder(Path(state_root())) / path.name, data, mode=0o600)
+    copy = backup_folder(Path(state_root())) / path.name
+    write_atomically(copy, data, mode=0o600)
     return copy

@@ -1,14 +1,16 @@
-"""Commands sent one at a time from a terminal or a script, and their replies printed."""
+"""Commands from a terminal or a script: sending them, asking for approval, printing replies."""
 
 import os
 import sys
 
 from string_runtime import wire
 from string_runtime.client.failure import ClientError
-from string_runtime.client.link import Link, attach, introduction, lost
-from string_runtime.client.prompt import ask, has_person
+from string_runtime.client.link import DaemonLink, attach, introduction, lost
 
 _ERASE_LINE = "\r\x1b[K"
+
+# Every program that String starts has this in its environment: `effects.shell.family.MARK`.
+_MARK = "STRING_MARK"
 
 
 class Conversation:
@@ -18,7 +20,7 @@ class Conversation:
         self._root = root
         self._form = form
         self._hello = introduction("commands", can_ask=has_person(), **choices)
-        self._link: Link | None = None
+        self._link: DaemonLink | None = None
 
     def run(self, topic: str, command: str) -> bool:
         """Prints the reply and says whether it was a success. Ctrl-C kills the command."""
@@ -103,3 +105,34 @@ def _show_progress(seconds: float, line: str) -> bool:
 
 def _tell(text: str) -> None:
     print(text, end="", file=sys.stderr, flush=True)
+
+
+def has_person() -> bool:
+    """A terminal that String opened is an agent's."""
+    return os.isatty(0) and os.isatty(2) and _MARK not in os.environ and not _has_marked_ancestor()
+
+
+def _has_marked_ancestor() -> bool:
+    """A process can drop the mark, but not its parents'. Only Linux shows theirs."""
+    pid = os.getppid()
+    try:
+        while pid:
+            with open(f"/proc/{pid}/environ", "rb") as file:
+                if f"\0{_MARK}=".encode() in b"\0" + file.read():
+                    return True
+            with open(f"/proc/{pid}/stat", "rb") as file:
+                pid = int(file.read().rpartition(b")")[2].split()[1])
+    except OSError:
+        pass
+    return False
+
+
+def ask(text: str, choices: dict[str, str]) -> str:
+    """One of `choices`, or `no`. `app` must be spelled out, since it allows the most."""
+    options = "".join(f"  {name}: {meaning}\n" for name, meaning in choices.items())
+    prompt = f"Allow? Type {', '.join(choices)} or no [no]: "
+    _tell(f"\r\n{text}\n\n{options}{prompt}")
+    answer = sys.stdin.readline().strip().lower()
+    if answer in ("y", "yes"):
+        answer = "once"
+    return answer if answer in choices else "no"

@@ -1,4 +1,4 @@
-"""Starting and stopping the daemon.
+"""Starting the daemon's process.
 
 A daemon holds `daemon/lock` for as long as it lives. Whoever wins the lock opens the socket and
 hands both to the new process, so a race yields one daemon, and its other clients wait in the
@@ -13,36 +13,6 @@ from io import FileIO
 
 from string_runtime import wire
 from string_runtime.client.failure import ClientError, unusable_root
-from string_runtime.client.link import PATIENCE_SECONDS, attach, attach_if_running, introduction
-
-
-def manage(root: str, words: list[str]) -> int:
-    """`string --daemon WORDS`."""
-    if "--log" in words:
-        os.environ["STRING_LOG"] = "1"
-    match [word for word in words if word != "--log"] or ["start"]:
-        case ["start" | "foreground" as verb, *port] if len(port) < 2:
-            if port:
-                os.environ["STRING_PORT"] = _checked_port(port[0])
-            if verb == "foreground":
-                _become_daemon(root)
-            facts = attach(root, introduction("start")).facts
-            _report(facts)
-            asked = os.environ["STRING_PORT"] if port else "0"
-            if asked != "0" and not facts["http"].endswith(f":{asked}"):
-                raise ClientError(f"It is not on port {asked}. To move it: string --daemon stop")
-        case ["status"]:
-            if (link := attach_if_running(root, introduction("status"))) is None:
-                print("Not running.")
-                return 1
-            _report(link.facts)
-        case ["stop"]:
-            print("Stopped." if stop(root) else "Not running.")
-        case _:
-            raise ClientError(
-                "Usage: string --daemon [start|foreground [PORT] [--log]|status|stop]"
-            )
-    return 0
 
 
 def start_detached(root: str) -> bool:
@@ -69,7 +39,7 @@ def start_detached(root: str) -> bool:
     return True
 
 
-def last_words(root: str) -> str:
+def crash_report(root: str) -> str:
     """Why the last daemon died, as far as it said."""
     with open(_crash_log(root), "a+", encoding="utf-8", errors="replace") as crash_log:
         crash_log.seek(0)
@@ -77,24 +47,12 @@ def last_words(root: str) -> str:
     return f"{last_line} See {_crash_log(root)}".lstrip()
 
 
-def _become_daemon(root: str) -> None:
+def become_daemon(root: str) -> None:
     if (claim := _claim(root)) is None:
         raise ClientError("A daemon is already running. Stop it with: string --daemon stop")
     for held in claim:
         os.set_inheritable(held.fileno(), True)
     os.execv(sys.executable, _command(root, *claim, "foreground"))
-
-
-def stop(root: str) -> bool:
-    if (link := attach_if_running(root, introduction("stop"))) is None:
-        return False
-    # The daemon leaves this connection open, so it closes only when the process is gone.
-    link.channel.settimeout(PATIENCE_SECONDS)
-    try:
-        link.channel.recv(1)
-    except TimeoutError:
-        raise ClientError(f"The daemon, process {link.facts['pid']}, has not stopped.") from None
-    return True
 
 
 def _claim(root: str) -> tuple[FileIO, _socket.socket] | None:
@@ -127,14 +85,3 @@ def _command(root: str, lock: FileIO, listener: _socket.socket, mode: str) -> li
 
 def _crash_log(root: str) -> str:
     return wire.daemon_path(root, "logs/stderr.log")
-
-
-def _checked_port(text: str) -> str:
-    try:
-        return str(wire.parse_port(text))
-    except ValueError as error:
-        raise ClientError(str(error)) from None
-
-
-def _report(facts: dict[str, object]) -> None:
-    print(f"Running: string {facts['version']}, pid {facts['pid']}, HTTP {facts['http']}")

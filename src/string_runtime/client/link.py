@@ -13,15 +13,17 @@ if TYPE_CHECKING:
 
 PATIENCE_SECONDS = 30
 _RETRY_SECONDS = 0.005
-_LOST = "The daemon stopped during this command, which may have run in part or in full."
 
 
 def lost(root: str) -> str:
     log = wire.daemon_path(root, "logs/daemon.log")
-    return f"{_LOST} Its log is {log}."
+    return (
+        "The daemon stopped during this command, which may have run in part or in full. "
+        f"Its log is {log}."
+    )
 
 
-class Link:
+class DaemonLink:
     """`facts` is what the daemon said of itself and of the caller when it was ready."""
 
     def __init__(self, channel: _socket.socket) -> None:
@@ -57,7 +59,7 @@ def introduction(door: str, **choices: object) -> "dict[str, Any]":
     return {"door": door, "build": wire.build(), **surroundings, **choices}
 
 
-def attach(root: str, hello: "dict[str, Any]") -> Link:
+def attach(root: str, hello: "dict[str, Any]") -> DaemonLink:
     """Raises `ClientError` when no daemon can be had."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     launches = 0
@@ -65,7 +67,7 @@ def attach(root: str, hello: "dict[str, Any]") -> Link:
         from string_runtime.client import launch
 
         if launches == 2 or time.monotonic() > deadline:
-            raise ClientError(f"The daemon did not start. {launch.last_words(root)}")
+            raise ClientError(f"The daemon did not start. {launch.crash_report(root)}")
         if launch.start_detached(root):
             launches += 1
         else:
@@ -73,9 +75,9 @@ def attach(root: str, hello: "dict[str, Any]") -> Link:
     return link
 
 
-def attach_if_running(root: str, hello: "dict[str, Any]") -> Link | None:
+def attach_if_running(root: str, hello: "dict[str, Any]") -> DaemonLink | None:
     try:
-        link = Link(wire.connect(root))
+        link = DaemonLink(wire.connect(root))
     except (FileNotFoundError, ConnectionRefusedError):
         return None
     except OSError as error:

@@ -14,12 +14,15 @@ import time
 
 from string_runtime import wire
 from string_runtime.client.failure import ClientError
-from string_runtime.client.ledger import Ledger, refusal
-from string_runtime.client.link import Link, attach, introduction, lost
+from string_runtime.client.link import DaemonLink, attach, introduction, lost
 
 _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
 # Hosts give a server two seconds to exit after they close its input.
 _PARTING_SECONDS = 0.75
+
+_BATCH_LINES = 32
+_BATCH_BYTES = 256 * 1024
+_INTERNAL_ERROR = -32603
 
 
 class Relay:
@@ -30,7 +33,7 @@ class Relay:
             self._hello["directory"] = os.path.abspath(project)
         # Unlike `sys.stdout` under PYTHONUNBUFFERED, this keeps each write whole.
         self._output = open(1, "wb", closefd=False)  # noqa: SIM115
-        self._link: Link | None = None
+        self._link: DaemonLink | None = None
         self._ledger = Ledger()
         self._lock = _thread.allocate_lock()  # guards `_link` and `_ledger`
 
@@ -56,7 +59,7 @@ class Relay:
                 self._ledger.note(line, from_host=True)
             return self._link is not None
 
-    def _reconnect(self) -> Link:
+    def _reconnect(self) -> DaemonLink:
         link = attach(self._root, self._hello)
         self._hello["agent"] = link.facts["agent"]
         if initialize := self._ledger.initialize():
@@ -69,7 +72,7 @@ class Relay:
         _thread.start_new_thread(self._pass_answers, (link,))
         return link
 
-    def _pass_answers(self, link: Link) -> None:
+    def _pass_answers(self, link: DaemonLink) -> None:
         try:
             while (line := link.reader.readline()).endswith(b"\n"):
                 self._write(line)
@@ -82,7 +85,7 @@ class Relay:
             self._write(self._ledger.fail_open_requests(reason))
             self._link = None
 
-    def _part(self, link: Link) -> None:
+    def _part(self, link: DaemonLink) -> None:
         """Lets quick requests finish, then waits for the daemon to end the session."""
         deadline = time.monotonic() + _PARTING_SECONDS
         while self._awaits_answers() and time.monotonic() < deadline:
@@ -104,3 +107,80 @@ class Relay:
             self._output.flush()
         except BrokenPipeError:
             os._exit(0)  # the host has gone
+
+
+class Ledger:
+    """What the relay must know of the MCP messages that it has passed on.
+
+    Lines are noted as they are and parsed later, in batches: importing `json` would be a third of
+    the relay's start-up, and parsing would sit between a request and its answer.
+    """
+
+    def __init__(self) -> None:
+        self._unread: list[tuple[bool, bytes]] = []
+        self._unread_bytes = 0
+        self._open: dict[str | int, bytes | None] = {}  # the line is kept for `initialize` only
+        self._initialize: bytes | None = None
+
+    def note(self, line: bytes, *, from_host: bool) -> None:
+        self._unread.append((from_host, line))
+        self._unread_bytes += len(line)
+        batch_is_full = len(self._unread) > _BATCH_LINES or self._unread_bytes > _BATCH_BYTES
+        if batch_is_full and not from_host:
+            self._catch_up()
+
+    def initialize(self) -> bytes | None:
+        """The `initialize` request that the daemon accepted, in the revisions that have one."""
+        self._catch_up()
+        return self._initialize
+
+    def awaits_answers(self) -> bool:
+        self._catch_up()
+        return bool(self._open)
+
+    def fail_open_requests(self, reason: str) -> bytes:
+        self._catch_up()
+        failures = b"".join(_failure(request_id, reason) for request_id in self._open)
+        self._open.clear()
+        return failures
+
+    def _catch_up(self) -> None:
+        for from_host, line in self._unread:
+            match from_host, _parse(line):
+                case True, {"id": str() | int() as request_id, "method": method}:
+                    self._open[request_id] = line if method == "initialize" else None
+                case True, {
+                    "method": "notifications/cancelled",
+                    "params": {"requestId": str() | int() as request_id},
+                }:
+                    self._open.pop(request_id, None)
+                case False, {"id": request_id, "result": _}:
+                    self._initialize = self._open.pop(request_id, None) or self._initialize
+                case False, {"id": request_id, "error": _}:
+                    self._open.pop(request_id, None)
+        self._unread.clear()
+        self._unread_bytes = 0
+
+
+def refusal(line: bytes, reason: str, code: int = _INTERNAL_ERROR) -> bytes:
+    """The answer to a line that will not be passed on; nothing, unless it is a request."""
+    match _parse(line):
+        case {"id": request_id, "method": _}:
+            return _failure(request_id, reason, code)
+    return b""
+
+
+def _parse(line: bytes) -> object:
+    import json
+
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _failure(request_id: object, reason: str, code: int = _INTERNAL_ERROR) -> bytes:
+    import json
+
+    error = {"code": code, "message": reason}
+    return json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}).encode() + b"\n"

@@ -1,95 +1,79 @@
-"""Local files as sources."""
+"""Markdown files, and the pages that are assembled from a `page.md.source/` folder."""
 
 import os
-import stat
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from functools import lru_cache
+from collections.abc import Callable
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from string_runtime.body import PAGE_LIMIT, Body, describe_size
-from string_runtime.errors import FormatError, InvalidTarget, TooLarge
-from string_runtime.formats.source import MARKDOWN, Source
-from string_runtime.formats.table import PDF, is_pdf
-from string_runtime.sfmd.compile import compile_page, part_name
-from string_runtime.sfmd.document import Directive
-from string_runtime.trust.origin import Origin
+from string_runtime.body import PAGE_LIMIT, Body
+from string_runtime.effects.files import read_unasked
+from string_runtime.effects.gate import Gate
+from string_runtime.errors import FormatError
+from string_runtime.sfmd.document import Directive, Span
+from string_runtime.sfmd.edits import Edit, edited
+from string_runtime.sfmd.frontmatter import read_frontmatter
+from string_runtime.sfmd.parse import parse
 
-_PAGE_SUFFIXES = (".md", ".markdown", ".mdx", ".sfmd")
-_MEDIA = dict.fromkeys(_PAGE_SUFFIXES, MARKDOWN) | {
-    ".json": "application/json",
-    ".jsonl": "application/jsonl",
-    ".ndjson": "application/jsonl",
-    ".csv": "text/csv",
-    ".tsv": "text/tab-separated-values",
-}
+# For one view or page, since includes can multiply at every level.
+MOST_INCLUDES = 1000
+DEEPEST_INCLUDE = 16
+PARTS_SUFFIX = ".source"
+
+ReadPart = Callable[[Path], bytes]
 
 
-@lru_cache(maxsize=1024)
-def path_of(uri: str) -> Path:
-    try:
-        path = unquote(urlsplit(uri).path, errors="surrogateescape")
-    except ValueError as error:
-        raise InvalidTarget("That is not a well-formed address.") from error
-    if "\0" in path:
-        raise InvalidTarget("A path cannot hold a NUL character.")
-    return Path(path or "/")
-
-
-def is_page(name: str) -> bool:
-    return name.lower().endswith(_PAGE_SUFFIXES)
-
-
-def open_file(path: Path, limit: int | None = None) -> Body:
-    status = path.stat()
-    if not stat.S_ISREG(status.st_mode):
-        kind = "a folder" if stat.S_ISDIR(status.st_mode) else "not a regular file"
-        raise InvalidTarget(f"{path} is {kind}.")
-    if limit is not None and status.st_size > limit:
-        size = describe_size(status.st_size)
-        raise TooLarge(f"{path.name} is {size}; the limit is {limit >> 20} MiB.")
-    return Body.at(path)
-
-
-def file_source(path: Path, origin: Origin) -> Source:
-    """A Markdown file past the page limit is plain text, which is never read whole."""
-    body, media = open_file(path), _MEDIA.get(path.suffix.lower(), "")
-    if is_pdf(body, media):
-        return Source(origin.uri, body, PDF, origin)
-    if media != MARKDOWN:
-        return Source(origin.uri, body, media, origin)
-    if body.size > PAGE_LIMIT:
-        return Source(origin.uri, body, "", origin, note="as text: pages are limited to 50 MiB")
-    _refuse_utf16(path, body)
-    if os.path.isdir(f"{path}.source"):
-        return Source(origin.uri, Body.of(compile_file(path)), media, origin, original=body)
-    return Source(origin.uri, body, media, origin)
-
-
-def read_page(path: Path) -> bytes:
-    _refuse_utf16(path, body := open_file(path, PAGE_LIMIT))
+def read_page(gate: Gate, path: Path) -> bytes:
+    """A Markdown file as it was written."""
+    body = read_unasked(gate, path, PAGE_LIMIT)
+    refuse_utf16(path, body)
     return body.read()
 
 
-def _refuse_utf16(path: Path, body: Body) -> None:
+def refuse_utf16(path: Path, body: Body) -> None:
     if body.read(0, 2) in (BOM_UTF16_LE, BOM_UTF16_BE):
         raise FormatError(f"{path.name} is saved as UTF-16. Save it as UTF-8.")
 
 
+def has_parts(page: Path) -> bool:
+    return os.path.isdir(f"{page}{PARTS_SUFFIX}")
+
+
 def part_path(page: Path, include: Directive) -> Path:
-    """The file that an include of a page with a `.source` folder stands for."""
-    path = page.parent / part_name(page.name, include)
+    """The file that an include stands for."""
+    return page.parent / (include.target or f"{page.name}{PARTS_SUFFIX}/{include.id}.md")
+
+
+def part_span(part: bytes) -> Span:
+    """A part's text: without its frontmatter, and without blank lines at either end."""
+    start = len(part) - len(part[read_frontmatter(part)[1] :].lstrip(b"\r\n"))
+    return Span(start, max(start, len(part.rstrip(b"\r\n"))))
+
+
+def read_part(page: Path, include: Directive, read: ReadPart) -> bytes:
+    path = part_path(page, include)
+    place = f"{page.name}:{include.line}"
     if not path.resolve().is_relative_to(page.parent.resolve()):
-        raise FormatError(f"{page.name}:{include.line}: {include.target} is outside its folder.")
-    return path
+        raise FormatError(f"{place}: {include.target} is outside its folder.")
+    if not path.is_file():
+        name = os.path.relpath(path, page.parent)
+        raise FormatError(f"{place}: There is no file {name}. Create it.")
+    return read(path)
 
 
-def compile_file(page: Path, source: bytes | None = None) -> bytes:
-    """`source` stands in for the page's own text."""
+def assemble(source: bytes, text_of: Callable[[Directive], bytes]) -> bytes:
+    """`source` with each include replaced by its part, as a block."""
+    edits: list[Edit] = []
+    for include in parse(source).directives:
+        if include.kind == "include":
+            part, name = text_of(include), include.id.encode()
+            text = part[slice(*part_span(part))]
+            block = b"<!-- #%b -->\n%b\n<!-- /%b -->\n" % (name, text, name)
+            edits.append((include.start, include.end, block))
+    return edited(source, edits)
 
-    def read(include: Directive) -> bytes:
-        if not (path := part_path(page, include)).is_file():
-            raise FormatError(f"{page.name}:{include.line}: there is no file {path}. Create it.")
-        return read_page(path)
 
-    return compile_page(read_page(page) if source is None else source, read)
+def with_parts(page: Path, source: bytes, read: ReadPart) -> bytes:
+    """The whole text of the page at `page`, whose own text is `source`."""
+    if not has_parts(page):
+        return source
+    return assemble(source, lambda include: read_part(page, include, read))

@@ -1,10 +1,14 @@
-"""The process that runs one jq filter. Its input is a line of orders, then the data.
+"""The process that runs jq filters, one after another. Its stdout is a socket, used both ways.
+
+A request is a JSON line of orders, then `size` bytes of data. The reply is pieces of output, each
+after a line with its length, and last a line with a JSON string: the complaint, empty on success.
 
 A filter reaches no file: `import` and `include` are legal only at the start of a program, where
 ours stands, and the builtins that look for modules are shadowed. Results leave jq as JSON text, so
 no number ever becomes a float.
 """
 
+import fcntl
 import io
 import json
 import os
@@ -14,8 +18,9 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
-from typing import Any, NoReturn
+from typing import Any, BinaryIO
 
 _PRELUDE = (
     'def modulemeta: error("modules are not available"); def get_search_list: [];'
@@ -30,66 +35,109 @@ _NOT_DATA = (
     " tail -n +2 first drops a title."
 )
 _BATCH = 1000
+_PIECE = 256 * 1024
+# A filter that is kept from the processor is given this many times its limit on the clock.
+_PATIENCE = 20
+
+
+class FilterError(Exception):
+    """What is wrong with a filter or its input."""
 
 
 def main() -> None:
-    order = json.loads(sys.stdin.buffer.readline())
-    _limit(order["seconds"], order["memory"])
     # `os.environ.clear()` can leave C's `environ` null, on which jq crashes.
     for name in list(os.environ):
         del os.environ[name]
-    sys.path[:] = order["path"]
-    import jq
+    sys.path[:] = sys.argv[1:]
+    # Signals stop even a filter that never returns to Python. On Linux, SIGIO does when stdin
+    # closes; elsewhere the limit on time ends an orphan.
+    fatal = {signal.SIGIO, signal.SIGPROF, signal.SIGALRM}
+    for number in fatal:
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, fatal)
+    with suppress(OSError):
+        fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(0, fcntl.F_SETFL, os.O_ASYNC)
+    _limit(resource.RLIMIT_CORE, 0)
+    with open(1, "rb", closefd=False) as requests, open(1, "wb", closefd=False) as replies:
+        for line in requests:
+            _serve(json.loads(line), requests, replies)
 
-    flags = order["flags"]
+
+def _serve(order: dict[str, Any], requests: BinaryIO, replies: BinaryIO) -> None:
+    _limit(resource.RLIMIT_AS, order["memory"])
+    signal.setitimer(signal.ITIMER_PROF, order["seconds"])
+    signal.alarm(_PATIENCE * order["seconds"])
+    complaint = ""
     try:
-        program = jq.compile(_wrapped(order))
-    except ValueError as error:
-        _fail(_compile_error(str(error)))
+        data = io.BytesIO(requests.read(order["size"]))
+        program = _compiled(_wrapped(order))
+        if order["run"]:
+            _send(_results(program, data, order["flags"], order["indent"]), replies)
+    except FilterError as error:
+        complaint = str(error)[:500]
+    except MemoryError:
+        os.abort()
+    signal.alarm(0)
+    replies.write(json.dumps(complaint).encode() + b"\n")
+    replies.flush()
+
+
+def _limit(kind: int, most: int) -> None:
+    # macOS refuses a limit on address space, and a lower hard limit may already hold.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(kind, (most, resource.getrlimit(kind)[1]))
+
+
+def _send(results: Iterator[str], replies: BinaryIO) -> None:
+    pending = bytearray()
+    for result in results:
+        pending += result.encode(errors="replace")
+        while len(pending) >= _PIECE:
+            replies.write(b"%d\n%s" % (_PIECE, pending[:_PIECE]))
+            del pending[:_PIECE]
+    replies.write(b"%d\n%s" % (len(pending), pending))
+
+
+def _results(program: Any, data: BinaryIO, flags: str, indent: str) -> Iterator[str]:
     ending = "" if "j" in flags else "\n"
     text, slurp = "", "s" in flags or "n" in flags
     try:
-        with open(1, "w", encoding="utf-8", errors="replace", newline="", closefd=False) as output:
-            for text in _inputs(flags):
-                for result in program.input_text(text, slurp=slurp):
-                    output.write(_printed(str(result), flags, order["indent"]) + ending)
+        for text in _inputs(data, flags):
+            for result in program.input_text(text, slurp=slurp):
+                yield _printed(str(result), flags, indent) + ending
     except ValueError as error:
-        cause = str(error)
+        cause = str(error)[:400] or "the filter raised an empty error"
         if cause.startswith("parse error: "):
-            _fail(f"the input is not JSON ({cause.partition(': ')[2]}).")
-        in_rows = not slurp and re.search(r"\}\r?\n\{", text[:65_536])
-        _fail(
-            cause[:400] + (". The filter gets one row at a time; -s gives all." if in_rows else "")
-        )
-    except MemoryError:
-        os._exit(1)
+            cause = f"the input is not JSON ({cause.partition(': ')[2]})."
+        elif not slurp and re.search(r"\}\r?\n\{", text[:65_536]):
+            cause += ". The filter gets one row at a time; -s gives all."
+        raise FilterError(cause) from None
 
 
-def _limit(seconds: int, memory: int) -> None:
-    signal.alarm(20 * seconds)
-    limits = {resource.RLIMIT_CPU: seconds, resource.RLIMIT_AS: memory, resource.RLIMIT_CORE: 0}
-    for kind, most in limits.items():
-        # macOS refuses a limit on address space, and a lower hard limit may already hold.
-        with suppress(ValueError, OSError):
-            resource.setrlimit(kind, (most, resource.getrlimit(kind)[1]))
+@lru_cache(maxsize=32)
+def _compiled(source: str) -> Any:
+    """Compiling costs more than most filters, since jq reads all its builtins each time."""
+    import jq
 
-
-def _fail(message: str) -> NoReturn:
-    os.write(2, message[:500].encode(errors="replace"))
-    os._exit(1)
+    try:
+        return jq.compile(source)
+    except ValueError as error:
+        raise FilterError(_compile_error(str(error))) from None
 
 
 def _wrapped(order: dict[str, Any]) -> str:
     flags, start = order["flags"], _PRELUDE
     for name, value in order["variables"].items():
         if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            _fail(f"{name!r} cannot name a variable.")
+            raise FilterError(f"{name!r} cannot name a variable.")
         start += f"({value}) as ${name} |"
     if "R" in flags and "s" in flags:
         start += '(add // "") |'
     if "n" in flags:
         start += f"{'[.]' if 's' in flags else '.'} as $__inputs | def inputs: $__inputs[]; null |"
-    return f"{start} (\n{order['source'].strip() or '.'}\n) {_SORTED * ('S' in flags)} | tojson"
+    end = _SORTED if "S" in flags else ""
+    return f"{start} ({order['source'].strip() or '.'}\n) {end} | tojson"
 
 
 def _compile_error(message: str) -> str:
@@ -97,12 +145,14 @@ def _compile_error(message: str) -> str:
     return re.sub(r"(?:, expecting .*?)? at <top-level>.*", "", first) + " in the filter."
 
 
-def _inputs(flags: str) -> Iterator[str]:
+def _inputs(data: BinaryIO, flags: str) -> Iterator[str]:
     """Texts of JSON values: one, if they are to be slurped."""
-    stream = io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", errors="replace", newline="")
+    stream = io.TextIOWrapper(data, "utf-8-sig", errors="replace", newline="")
     head = stream.read(4096)
     if "R" not in flags and _JSON_START.match(head + "\n"):
-        yield head + stream.read()
+        with stream:
+            text = head + stream.read()
+        yield text
         return
     head += stream.readline()
     lines = chain(io.StringIO(head, newline=""), stream)
@@ -131,9 +181,9 @@ def _csv_rows(head: str, lines: Iterator[str]) -> Iterator[str]:
             cells = (f"{encode(k)}:{v if type(v) is Number else encode(v)}" for k, v in row.items())
             yield "{" + ",".join(cells) + "}"
     except (ValueError, csv.Error) as error:
-        _fail(f"the CSV is malformed: {error}." if row else _NOT_DATA)
+        raise FilterError(f"the CSV is malformed: {error}." if row else _NOT_DATA) from None
     if row is None:
-        _fail(_NOT_DATA)
+        raise FilterError(_NOT_DATA)
 
 
 def _printed(text: str, flags: str, indent: str) -> str:

@@ -1,18 +1,24 @@
-"""Every agent's inbox. An event stays until it is acknowledged, whoever it was shown to."""
+"""Every agent's inbox. An event stays until it is acknowledged, whoever it was shown to.
+
+The inboxes have their own database, apart from `state.db`, so that no command ever waits for an
+event to reach the disk.
+"""
 
 import asyncio
 import hashlib
 import json
 import os
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 from string_runtime.errors import Conflict, InvalidPayload, NotFound, StringError
 from string_runtime.events.event import Event, new_id
-from string_runtime.events.journal import Journal
-from string_runtime.store.database import Database
+from string_runtime.store.database import Database, store_error, was_used
 
 MOST_UNACKED = 100_000
 _LONGEST_KEY = 255
@@ -21,6 +27,12 @@ _SWEEP_SECONDS = 3600
 _COLUMNS = "number, id, agent, received, delivered, acked"
 _OPEN = "agent = ? AND acked IS NULL"
 _COUNT = "SELECT count FROM unacked WHERE agent = ?"
+
+FILE = "inbox.db"
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+T = TypeVar("T")
+Work = Callable[[Database], Any]
 
 
 class Inbox:
@@ -102,21 +114,16 @@ class Inbox:
 
     async def mark_delivered(self, agent: str, first: int, last: int) -> None:
         where = f"{_OPEN} AND delivered IS NULL AND number BETWEEN ? AND ?"
-        await self._change(
-            f"UPDATE events SET delivered = ? WHERE {where}", time.time(), agent, first, last
-        )
+        update = f"UPDATE events SET delivered = ? WHERE {where}"
+        await self._change(update, time.time(), agent, first, last)
 
     async def ack(self, agent: str, ids: Sequence[str] | None) -> int:
         """How many were newly acknowledged; None means all. One unknown id stops the others."""
-        if ids is None:
-            return await self._change(
-                f"UPDATE events SET acked = ? WHERE {_OPEN}", time.time(), agent
-            )
-        numbers = json.dumps([self.get(agent, id).number for id in ids])
-        where = "acked IS NULL AND number IN (SELECT value FROM json_each(?))"
-        return await self._change(
-            f"UPDATE events SET acked = ? WHERE {where}", time.time(), numbers
-        )
+        where, value = _OPEN, agent
+        if ids is not None:
+            where = "acked IS NULL AND number IN (SELECT value FROM json_each(?))"
+            value = json.dumps([self.get(agent, id).number for id in ids])
+        return await self._change(f"UPDATE events SET acked = ? WHERE {where}", time.time(), value)
 
     async def clear(self, agent: str, *, everything: bool) -> int:
         where = "agent = ?" + ("" if everything else " AND acked IS NOT NULL")
@@ -142,7 +149,8 @@ class Inbox:
         if (database.value(_COUNT, agent) or 0) >= MOST_UNACKED:
             message = f"The inbox is full: {MOST_UNACKED:,} events are not acknowledged."
             raise StringError(message, code="QUEUE_FULL")
-        id = new_id(now := time.time())
+        now = time.time()
+        id = new_id(now)
         insert = "INSERT INTO events (id, agent, received, body) VALUES (?, ?, ?, ?)"
         database.execute(insert, id, agent, now, body)
         if key:
@@ -157,3 +165,70 @@ class Inbox:
             kept = _DAY * (int(days[:9]) if days.isdecimal() else 7)
             database.execute("DELETE FROM events WHERE acked < ?", now - kept)
             database.execute("DELETE FROM idempotency_keys WHERE received < ?", now - 7 * _DAY)
+
+
+class Journal:
+    """The database, made by the first write. One thread syncs many changes to it at a time."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / FILE
+        self._waiting: list[tuple[Work, asyncio.Future[Any]]] = []
+        self._writing: asyncio.Task[None] | None = None
+        self._reader: Database | None = None
+        self._writer: Database | None = None
+        self._thread = ThreadPoolExecutor(1, "inbox")  # which starts with its first job
+
+    def read(self, sql: str, *values: object) -> list[Any]:
+        """On the event loop, so only for what an index answers."""
+        if self._reader is None and not was_used(self._path):
+            return []
+        self._reader = self._reader or Database(self._path, MIGRATIONS)
+        try:
+            return self._reader.execute(sql, *values).fetchall()
+        except sqlite3.Error as error:
+            raise store_error(error, self._path) from error
+
+    async def write(self, work: Callable[[Database], T]) -> T:
+        """Returns once it is on disk. `work` may raise a `StringError` before it changes a row."""
+        done = asyncio.Future[T]()
+        self._waiting.append((work, done))
+        self._writing = self._writing or asyncio.create_task(self._drain())
+        return await done
+
+    async def close(self) -> None:
+        if self._writing:
+            await self._writing
+        for database in filter(None, (self._reader, self._writer)):
+            database.close()
+        self._thread.shutdown()
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        while batch := self._waiting:
+            self._waiting = []
+            works = [work for work, _ in batch]
+            try:
+                outcomes = await loop.run_in_executor(self._thread, self._commit, works)
+            except (sqlite3.Error, OSError) as error:
+                outcomes = [store_error(error, self._path) for _ in batch]
+            except Exception as error:
+                outcomes = [error] * len(batch)
+            for (_, done), outcome in zip(batch, outcomes, strict=True):
+                if done.cancelled():
+                    continue
+                if isinstance(outcome, Exception):
+                    done.set_exception(outcome)
+                else:
+                    done.set_result(outcome)
+        self._writing = None
+
+    def _commit(self, works: list[Work]) -> list[Any]:
+        self._writer = self._writer or Database(self._path, MIGRATIONS)
+        outcomes = []
+        with self._writer.transaction(synced=True):
+            for work in works:
+                try:
+                    outcomes.append(work(self._writer))
+                except StringError as error:
+                    outcomes.append(error)
+        return outcomes

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from string_runtime.body import Body
-from string_runtime.trust.origin import Origin
+from string_runtime.trust.origin import Kind, Origin
 
 MARKDOWN = "text/markdown"
 Anchor = tuple[str, int, int]
@@ -15,7 +15,7 @@ class Source(NamedTuple):
     uri:       The final address, against which links resolve: `file://…` or `http(s)://…`.
     media:     `MARKDOWN` makes it a document, inert when the origin is `DATA`; any other type is
                shown as a result.
-    original:  The bytes as served, when `body` was converted from them.
+    original:  The bytes as served, when `body` was made from them, and `served_as` their type.
     note:      The runtime's remark for the status line, such as `from HTML`.
     hints:     Commands for the `next:` line.
     aside:     Markdown that was set aside from the main content, opened as `#aside`.
@@ -32,3 +32,12 @@ class Source(NamedTuple):
     hints: tuple[str, ...] = ()
     aside: str = ""
     anchors: tuple[Anchor, ...] = ()
+    served_as: str = ""
+
+    def converted(self, markdown: bytes, note: str) -> "Source":
+        """Its content as Markdown, which is inert wherever it came from."""
+        origin = self.origin._replace(kind=Kind.DATA, uri=self.uri)
+        body = Body.of(markdown)
+        return Source(
+            self.uri, body, MARKDOWN, origin, self.body, note, self.hints, served_as=self.media
+        )

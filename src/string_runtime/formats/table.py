@@ -1,47 +1,45 @@
-"""HTML and PDF as inert Markdown. The libraries for each are imported on first use."""
+"""The one table of formats. The library behind each is imported on its first use."""
 
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
 from string_runtime.errors import TooLarge
 from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.phrases import counted
-from string_runtime.trust.origin import Kind
 
 if TYPE_CHECKING:
-    from string_runtime.formats.html.page import Page
-
-HTML = ("text/html", "application/xhtml+xml")
-PDF = "application/pdf"
+    from string_runtime.formats.html.page import HtmlPage
 
 
-def convert(source: Source, charset: str = "") -> Source:
-    """Other media are returned as they are. `charset` is what a server declared."""
-    if is_pdf(source.body, source.media):
-        return _from_pdf(source)
-    if source.media not in HTML:
-        return source
-    from string_runtime.formats.html.page import read_page
+@dataclass(frozen=True, slots=True)
+class Format:
+    """One kind of content.
 
-    return from_page(source, read_page(_whole(source), source.uri, charset))
+    media:       Its media types, the usual one first.
+    suffixes:    The endings of local files that are opened as it.
+    recognises:  Whether bytes are of this kind, whatever type they were declared as.
+    convert:     Makes Markdown of it, whose headings are then its outline and its addresses. This
+                 is the text that `/open`, `/grep` and line filters see. It runs in a thread.
+    """
+
+    media: tuple[str, ...]
+    suffixes: tuple[str, ...] = ()
+    recognises: Callable[[Body, str], bool] | None = None
+    convert: Callable[[Source], Source] | None = None
 
 
-def is_pdf(body: Body, media: str) -> bool:
+def _is_pdf(body: Body, media: str) -> bool:
     """Servers give PDFs all sorts of types, and that type to all sorts of error pages."""
-    return body.read(0, 5) == b"%PDF-" or (media == PDF and b"%PDF-" in body.read(0, 1024))
+    return body.read(0, 5) == b"%PDF-" or (media in PDF.media and b"%PDF-" in body.read(0, 1024))
 
 
-def from_page(source: Source, page: "Page") -> Source:
-    note = "from HTML that needs JavaScript" if page.scripted else "from HTML"
-    converted = _converted(source, page.markdown, note)
-    hints = (*source.hints, "/open #aside") if page.aside else source.hints
-    return converted._replace(hints=hints, aside=page.aside, anchors=page.anchors)
-
-
-def _from_pdf(source: Source) -> Source:
+def _convert_pdf(source: Source) -> Source:
     from string_runtime.formats.pdf import read_pages
 
-    pages = read_pages(_whole(source))
+    pages = read_pages(source.body.read())
     markdown = bytearray()
     anchors = []
     for number, text in enumerate(pages, 1):
@@ -50,16 +48,58 @@ def _from_pdf(source: Source) -> Source:
     note = f"PDF, {counted(len(pages), 'page')}"
     if not any(pages):
         note += " without text; a scan needs OCR"
-    return _converted(source, bytes(markdown[:-1]), note)._replace(anchors=tuple(anchors))
+    return source.converted(bytes(markdown[:-1]), note)._replace(anchors=tuple(anchors))
 
 
-def _converted(source: Source, markdown: bytes, note: str) -> Source:
-    origin = source.origin._replace(kind=Kind.DATA, uri=source.uri)
-    body = Body.of(markdown)
-    return Source(source.uri, body, MARKDOWN, origin, source.body, note, source.hints)
+def _convert_html(source: Source) -> Source:
+    from string_runtime.formats.html.page import read_html
+
+    return from_html(source, read_html(source.body.read(), source.uri))
 
 
-def _whole(source: Source) -> bytes:
+def from_html(source: Source, page: "HtmlPage") -> Source:
+    note = "from HTML that needs JavaScript" if page.scripted else "from HTML"
+    converted = source.converted(page.markdown, note)
+    return converted._replace(aside=page.aside, anchors=page.anchors)
+
+
+PDF = Format(("application/pdf",), recognises=_is_pdf, convert=_convert_pdf)
+HTML = Format(("text/html", "application/xhtml+xml"), convert=_convert_html)
+SFMD = Format((MARKDOWN,), (".md", ".markdown", ".mdx", ".sfmd"))
+FORMATS = (
+    PDF,
+    HTML,
+    SFMD,
+    Format(("application/json",), (".json",)),
+    Format(("application/jsonl",), (".jsonl", ".ndjson")),
+    Format(("text/csv",), (".csv",)),
+    Format(("text/tab-separated-values",), (".tsv",)),
+)
+
+
+def media_of_name(name: str) -> str:
+    """The media type of a local file; empty for one that is shown as it is."""
+    name = name.lower()
+    return next((each.media[0] for each in FORMATS if name.endswith(each.suffixes)), "")
+
+
+def is_page(name: str) -> bool:
+    return name.lower().endswith(SFMD.suffixes)
+
+
+def format_of(body: Body, media: str) -> Format | None:
+    """A format that can be told by its bytes is never taken on the word of `media` alone."""
+    for each in FORMATS:
+        if each.recognises and each.recognises(body, media):
+            return each
+    return next((each for each in FORMATS if media in each.media and not each.recognises), None)
+
+
+async def convert(source: Source) -> Source:
+    """`source` as Markdown if its format has a conversion, and else as it is."""
+    found = format_of(source.body, source.media)
+    if not found or not found.convert:
+        return source
     if source.body.size > PAGE_LIMIT:
         raise TooLarge(f"A page larger than {PAGE_LIMIT // MIB} MiB is not converted.")
-    return source.body.read()
+    return await asyncio.to_thread(found.convert, source._replace(media=found.media[0]))

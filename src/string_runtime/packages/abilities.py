@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from string_runtime.body import PAGE_LIMIT
-from string_runtime.documents.files import is_page, open_file
-from string_runtime.packages.importers.importer import Draft, Page
+from string_runtime.formats.table import is_page
+from string_runtime.packages.importers.importer import Draft, content_of
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
@@ -68,14 +66,8 @@ def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
 
 def drafted_abilities(draft: Draft, link: str) -> Abilities:
     """Before it is staged, for the person who is asked about the install."""
-
-    def read(content: Page | bytes | Path) -> bytes:
-        if isinstance(content, Path):
-            return open_file(content, PAGE_LIMIT).read()
-        return content.text.encode(errors="replace") if isinstance(content, Page) else content
-
     pages = (content for name, content in draft.files.items() if is_page(name))
-    return abilities(map(parse, map(read, pages)), link)
+    return abilities(map(parse, map(content_of, pages)), link)
 
 
 def server_place(fields: object) -> str:

@@ -4,25 +4,39 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from string_runtime.documents.files import is_page, part_path, read_page
+from string_runtime.documents.files import (
+    PARTS_SUFFIX,
+    assemble,
+    has_parts,
+    part_path,
+    part_span,
+    read_page,
+    read_part,
+)
+from string_runtime.effects.files import FoundFile
+from string_runtime.effects.gate import Gate
+from string_runtime.effects.staging import MOST_FILES
+from string_runtime.effects.walk import files_like, walk
 from string_runtime.errors import InvalidTarget, NotFound, StringError
-from string_runtime.packages.contents import MOST_FILES
+from string_runtime.formats.table import is_page
 from string_runtime.packages.recognise import from_folder
 from string_runtime.packages.scripts import shipped_paths
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.check_links import File, check_links
 from string_runtime.sfmd.check_slips import check_slips
-from string_runtime.sfmd.compile import compile_page, part_name, part_span
 from string_runtime.sfmd.document import Directive, Document
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Spans, scan
 from string_runtime.store.packages import ENTRY
-from string_runtime.trust.signing import SIGNATURE, digest, read_signature
+from string_runtime.trust.effects import Read
+from string_runtime.trust.signing import SIGNATURE, file_digest, read_signature
 
 
 class Finding(NamedTuple):
@@ -36,7 +50,7 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CheckReport:
     pages: int
     findings: tuple[Finding, ...]
 
@@ -50,16 +64,16 @@ class Report:
         return f"{found or 'No problems'} in {counted(self.pages, 'page')}."
 
 
-def check(paths: list[Path], may_read: Callable[[Path], bool] = lambda _: True) -> Report:
+def check(gate: Gate, paths: list[Path]) -> CheckReport:
     """A file that may not be read is passed over, as if it were not a page."""
-    pages = [page for page in dict.fromkeys(pages_at(paths)) if may_read(page)]
-    checker = _Checker(may_read)
+    pages = [page for page in dict.fromkeys(pages_at(gate, paths)) if gate.allows(Read(page))]
+    checker = _Checker(gate)
     findings = dict.fromkeys(finding for page in pages for finding in checker.check(page))
     ordered = sorted(findings, key=lambda finding: (finding.path, finding.problem.line))
-    return Report(len(pages), tuple(ordered))
+    return CheckReport(len(pages), tuple(ordered))
 
 
-def pages_at(paths: list[Path]) -> Iterator[Path]:
+def pages_at(gate: Gate, paths: list[Path]) -> Iterator[Path]:
     """A part of a `.source` folder stands for the page that it belongs to."""
     for path in map(Path, map(os.path.abspath, paths)):
         if not path.exists():
@@ -67,38 +81,37 @@ def pages_at(paths: list[Path]) -> Iterator[Path]:
         if path.parent.name.endswith(".md.source") or path.name.endswith(".md.source"):
             yield (path if path.is_dir() else path.parent).with_suffix("")
         elif path.is_dir():
-            yield from _walk(path)
+            yield from _pages_under(gate, path)
         elif is_page(path.name):
             yield path
         else:
             raise InvalidTarget(f"{path.name} is not a Markdown page.")
 
 
-def orphans(page: Path, document: Document) -> list[Path]:
+def orphans(gate: Gate, page: Path, document: Document) -> list[Path]:
     """The files of the page's `.source` folder that it neither includes nor has as a block."""
     includes = (each for each in document.directives if each.kind == "include")
-    used = {os.path.normpath(page.parent / part_name(page.name, each)) for each in includes}
+    used = {os.path.normpath(part_path(page, each)) for each in includes}
     used |= {os.path.normpath(page.parent / each.target) for each in document.directives}
     blocks = {region.id for region in document.regions.values() if not region.level}
-    parts = sorted(Path(f"{page}.source").glob("[!.]*.md"))
+    folder = Path(f"{page}{PARTS_SUFFIX}")
+    parts = [folder / name for name in files_like(gate, folder, ["[!.]*.md"])]
     return [
         part for part in parts if os.path.normpath(part) not in used and part.stem not in blocks
     ]
 
 
-def _walk(top: Path) -> list[Path]:
-    pages, seen = list[Path](), 0
-    for folder, folders, files in os.walk(top):
-        folders[:] = [
-            name
-            for name in sorted(folders)
-            if not (name.startswith(".") or name.endswith(("node_modules", ".md.source")))
-            and not os.path.exists(f"{folder}/{name}/pyvenv.cfg")
-            and not os.path.exists(f"{folder}/{name}/sfmd-assets")
-        ]
-        pages += (Path(folder, name) for name in files if is_page(name) and name[0] != ".")
-        if (seen := seen + len(files)) > MOST_FILES:
-            raise InvalidTarget(f"{top} holds over {MOST_FILES:,} files. Name a smaller folder.")
+def _pages_under(gate: Gate, top: Path) -> list[Path]:
+    def is_authored(name: str, entry: os.DirEntry[str]) -> bool:
+        if entry.name.startswith(".") or entry.name.endswith(("node_modules", ".md.source")):
+            return False
+        made = (os.path.exists(f"{entry.path}/{mark}") for mark in ("pyvenv.cfg", "sfmd-assets"))
+        return entry.is_file() or not (entry.is_symlink() or any(made))
+
+    names = list(islice(walk(gate, top, is_authored, follow_links=True), MOST_FILES + 1))
+    if len(names) > MOST_FILES:
+        raise InvalidTarget(f"{top} holds over {MOST_FILES:,} files. Name a smaller folder.")
+    pages = [top / name for name in names if is_page(name)]
     if not pages:
         raise NotFound(f"{top} holds no Markdown page.")
     return sorted(pages)
@@ -119,8 +132,8 @@ class _Loaded:
 
 
 class _Checker:
-    def __init__(self, may_read: Callable[[Path], bool]) -> None:
-        self._may_read = may_read
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
         self._loaded: dict[Path, _Loaded] = {}
 
     def check(self, page: Path) -> Iterator[Finding]:
@@ -134,7 +147,7 @@ class _Checker:
             *check_slips(document, found),
             *check_links(str(page), document, Spans(found.code), self._find),
             *_check_app(page, document),
-            *_check_signature(page, self._may_read),
+            *_check_signature(self._gate, page),
         )
         yield from map(loaded.locate, problems)
 
@@ -145,7 +158,7 @@ class _Checker:
             stem = os.path.normpath(folder / written.lstrip("/"))
             for name in (stem, f"{stem}.md"):
                 if os.path.exists(name):
-                    readable = is_page(name) and self._may_read(Path(name))
+                    readable = is_page(name) and self._gate.allows(Read(Path(name)))
                     return File(name, self._load(Path(name)).document if readable else None)
         return None
 
@@ -153,24 +166,21 @@ class _Checker:
         if page not in self._loaded:
             loaded = self._loaded[page] = _Loaded(stretches=[(1, page, 1)])
             try:
-                source = read_page(page)
+                source = read_page(self._gate, page)
             except (StringError, OSError) as error:
                 loaded.faults.append(Finding(page, Problem(1, _reason(error))))
             else:
-                parted = os.path.isdir(f"{page}.source")
-                loaded.document = parse(self._compile(page, source, loaded) if parted else source)
+                whole = self._compile(page, source, loaded) if has_parts(page) else source
+                loaded.document = parse(whole)
         return self._loaded[page]
 
     def _compile(self, page: Path, source: bytes, loaded: _Loaded) -> bytes:
         def read(include: Directive) -> bytes:
-            name = part_name(page.name, include)
+            path = part_path(page, include)
             try:
-                path = part_path(page, include)
-                part = read_page(path) if self._may_read(path) else b""
+                part = read_part(page, include, partial(read_page, self._gate))
             except (StringError, OSError) as error:
-                missing = isinstance(error, FileNotFoundError)
-                cause = f"There is no file {name}. Create it." if missing else _reason(error)
-                cause = cause.removeprefix(f"{page.name}:{include.line}: ")
+                cause = _reason(error).removeprefix(f"{page.name}:{include.line}: ")
                 loaded.faults.append(Finding(page, Problem(include.line, cause)))
                 path, part = page, b""
             start, end = part_span(part)
@@ -184,26 +194,33 @@ class _Checker:
 
         fix = "`sfmd fix` includes it, and `sfmd clean` deletes it."
         unused = Problem(1, f"{page.name} does not include this part.", fix, warning=True)
-        loaded.faults += (Finding(part, unused) for part in orphans(page, parse(source)))
-        return compile_page(source, read)
+        loaded.faults += (
+            Finding(part, unused) for part in orphans(self._gate, page, parse(source))
+        )
+        return assemble(source, read)
 
 
-def _check_signature(page: Path, may_read: Callable[[Path], bool]) -> Iterator[Problem]:
+def _check_signature(gate: Gate, page: Path) -> Iterator[Problem]:
     folder = page.parent
     front = ENTRY if (folder / ENTRY).exists() else "index.md"
     if page.name != front or not (folder / SIGNATURE).exists():
         return
     try:
-        files = from_folder(folder.name, folder, may_read).files
-        digests = {name: digest(path) for name, path in files.items() if isinstance(path, Path)}
+        digests = folder_digests(gate, folder)
         if not digests.pop(SIGNATURE, None):
             return
-        faults = read_signature(read_page(folder / SIGNATURE)).differences(digests)
+        faults = read_signature(read_page(gate, folder / SIGNATURE)).differences(digests)
     except (StringError, OSError) as error:
         yield Problem(1, _reason(error).removeprefix("Not installed: "))
     else:
         if faults:
             yield Problem(1, f"Since it was signed, {some(faults)}.", "Run `sfmd sign` again.")
+
+
+def folder_digests(gate: Gate, folder: Path) -> dict[str, str]:
+    """Those of the files that `/install` would take from the folder."""
+    files = from_folder(gate, folder.name, folder).files.items()
+    return {name: file_digest(file.body()) for name, file in files if isinstance(file, FoundFile)}
 
 
 def _check_app(page: Path, document: Document) -> Iterator[Problem]:

@@ -1,43 +1,20 @@
-"""A package's files: which of a folder's belong to it, and writing them where they cannot stray."""
+"""Which of a folder's files belong to a package, and whether they have changed since."""
 
 import hashlib
 import os
-import shutil
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from string_runtime.body import MIB
-from string_runtime.errors import InvalidTarget, TooLarge
-from string_runtime.packages.importers.importer import Page
+from string_runtime.effects.files import FoundFile
+from string_runtime.effects.gate import UNRULED, Gate
+from string_runtime.effects.staging import Allowance
+from string_runtime.effects.walk import Passed, files_like, walk
+from string_runtime.errors import InvalidTarget
 from string_runtime.phrases import some
+from string_runtime.trust.effects import Read
 
-PACKAGE_LIMIT = 500 * MIB
-MOST_FILES = 50_000
+_GUIDE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
+_COLLECTIONS = ("*", "skills/*", "skills/*/*", ".*/skills/*", "plugins/*/skills/*")
 _UNREMARKABLE = (".git", ".DS_Store", "__pycache__")
-
-
-class Allowance:
-    """What is left of one package's limits."""
-
-    def __init__(self) -> None:
-        self._bytes = self._files = 0
-
-    def spend(self, size: int) -> None:
-        self._bytes += size
-        self._files += 1
-        if self._bytes > PACKAGE_LIMIT or self._files > MOST_FILES:
-            raise TooLarge(
-                f"A package may hold {PACKAGE_LIMIT // MIB} MiB in {MOST_FILES:,} files."
-            )
-
-
-def package_path(path: str) -> str:
-    """`path` in its plain spelling. Raises unless it stays inside a package."""
-    steps = [step for step in path.split("/") if step not in ("", ".")]
-    if not steps or ".." in steps or path.startswith("/") or "\\" in path or "\0" in path:
-        raise InvalidTarget(f"The path {path[:80]!r} leads out of the package.")
-    return "/".join(steps)
 
 
 def real_inside(path: Path, root: Path) -> Path:
@@ -48,67 +25,40 @@ def real_inside(path: Path, root: Path) -> Path:
     return real
 
 
-def list_folder(root: Path, may_read: Callable[[Path], bool]) -> tuple[dict[str, Path], list[str]]:
+def package_files(gate: Gate, root: Path) -> tuple[dict[str, FoundFile], list[str]]:
     """A folder's files by path, and a note on what is left out. A link stands for its target."""
-    files: dict[str, Path] = {}
-    skipped: list[str] = []
-    allowance = Allowance()
-    folders: list[tuple[Path, str, tuple[Path, ...]]] = [
-        (root, "", (Path(os.path.realpath(root)),))
-    ]
-    for folder, prefix, ancestors in folders:
-        for path in sorted(folder.iterdir()):
-            name = prefix + path.name
-            if path.name.startswith(_UNREMARKABLE):
-                continue
-            if path.name.startswith(".") or os.path.exists(path / "pyvenv.cfg"):
-                skipped.append(name)
-                continue
-            real = real_inside(path, root) if path.is_symlink() else ancestors[-1] / path.name
-            if real.is_file() and may_read(path):
-                allowance.spend(real.stat().st_size)
-                files[name] = real
-            elif real.is_dir() and real not in ancestors:
-                allowance.spend(0)
-                folders.append((path, f"{name}/", (*ancestors, real)))
-            else:
-                skipped.append(name)
-    return files, [f"Left out {some(skipped)}."] if skipped else []
+    allowance, passed = Allowance(), Passed()
 
+    def belongs(name: str, entry: os.DirEntry[str]) -> bool:
+        if entry.name.startswith(_UNREMARKABLE):
+            return False
+        is_hidden = entry.name.startswith(".") or os.path.exists(f"{entry.path}/pyvenv.cfg")
+        if not is_hidden and entry.is_symlink():
+            real_inside(root / name, root)
+        if is_hidden or not gate.allows(Read(root / name)):
+            passed.others.append(name)
+            return False
+        allowance.spend(entry.stat().st_size if entry.is_file() else 0)
+        return True
 
-def write_files(files: Mapping[str, Page | bytes | Path], folder: Path) -> None:
-    allowance = Allowance()
-    spellings: dict[str, str] = {}
-    for given, content in files.items():
-        name = package_path(given)
-        folded = unicodedata.normalize("NFC", name).lower()
-        target = folder / name
-        if spellings.setdefault(folded, given) != given and target.exists():
-            raise InvalidTarget(f"{spellings[folded]} and {given} would be the same file here.")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, Path):
-            status = content.stat()
-            allowance.spend(status.st_size)
-            shutil.copyfile(content, target)
-            with target.open("rb") as file:
-                runnable = bool(status.st_mode & 0o100) or file.read(2) == b"#!"
-        else:
-            data = content.text.encode(errors="replace") if isinstance(content, Page) else content
-            allowance.spend(len(data))
-            target.write_bytes(data)
-            runnable = data.startswith(b"#!")
-        if runnable:
-            target.chmod(0o755)
+    names = walk(gate, root, belongs, follow_links=True, passed=passed)
+    files = {name: FoundFile(gate, root / name) for name in names}
+    left_out = passed.others + passed.unreadable
+    return files, [f"Left out {some(left_out)}."] if left_out else []
 
 
 def fingerprint(folder: Path) -> str:
-    """Changes when a file is added, removed or written."""
-    return hashlib.sha256(repr(sorted(_stamps(folder))).encode()).hexdigest()[:16]
+    """Changes when a file of an installed package is added, removed or written."""
+    passed = Passed()
+    files = list(walk(UNRULED, folder, lambda _, entry: entry.name != "__pycache__", passed=passed))
+    others = [name for name in passed.others if not os.path.isdir(folder / name)]
+    statuses = {name: os.lstat(folder / name) for name in files + others}
+    stamps = [(f"/{name}", each.st_size, each.st_mtime_ns) for name, each in statuses.items()]
+    return hashlib.sha256(repr(sorted(stamps)).encode()).hexdigest()[:16]
 
 
-def _stamps(folder: Path) -> Iterator[tuple[str, int, int]]:
-    for parent, _, names in os.walk(folder):
-        if not parent.endswith("__pycache__"):
-            for name in names:
-                status = os.lstat(f"{parent}/{name}")
-                yield f"{parent[len(str(folder)) :]}/{name}", status.st_size, status.st_mtime_ns
+def guides(gate: Gate, root: Path) -> list[Path]:
+    """The `SKILL.md` of the skill at `root`, or else of each skill in that collection."""
+    own = files_like(gate, root, [_GUIDE])
+    found = own or files_like(gate, root, [f"{place}/{_GUIDE}" for place in _COLLECTIONS])
+    return [root / name for name in found]

@@ -1,31 +1,101 @@
-"""Installing and removing. These block, so they run in a thread, on a connection of their own.
+"""Verifying, installing and removing. These block, so they run in a thread with its own connection.
 
 An install is: stage the files, verify them, see what the app can do, commit, move into place.
 """
 
 import json
 import os
+import posixpath
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from string_runtime.documents.files import read_page, with_parts
+from string_runtime.effects.files import read_unasked
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.staging import package_path, write_files
+from string_runtime.errors import FormatError, InvalidTarget
+from string_runtime.formats.table import is_page
 from string_runtime.packages.abilities import Abilities, abilities
-from string_runtime.packages.contents import fingerprint, write_files
+from string_runtime.packages.contents import fingerprint
+from string_runtime.packages.importers.importer import Draft, WrittenPage, as_file
 from string_runtime.packages.naming import Plan, check_replaces
-from string_runtime.packages.search.index import index_rows
-from string_runtime.packages.search.tables import forget_index, write_index
+from string_runtime.packages.search.index import forget_index, index_rows, write_index
 from string_runtime.packages.signed import powers, signer
-from string_runtime.packages.verify import verify
+from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.frontmatter import read_frontmatter
+from string_runtime.sfmd.parse import parse
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.store.shelf import Stage
 from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Standing, Updates
 
+_ERRORS_SHOWN = 5
 NOTES = "import-notes.txt"
 _PENDING = "SELECT staged FROM packages WHERE agent = ? AND staged != ''"
+
+
+def verify(folder: Path, draft: Draft, *, imported: bool) -> dict[str, Document]:
+    """The package's pages by path, front page first. Raises unless all are fit to install."""
+    pages = {}
+    for given in sorted(draft.files, key=lambda name: (name != ENTRY, name.count("/"))):
+        name = package_path(given)
+        # What lies under `page.md.source/` is read as part of that page.
+        if is_page(name) and not re.search(r"(^|/)node_modules/|\.md\.source/", name):
+            pages[name] = _parse(folder / name)
+            _check_includes(name, pages[name])
+            if imported:
+                meant = draft.files[given]
+                _check_meant(
+                    name, pages[name], meant if isinstance(meant, WrittenPage) else WrittenPage("")
+                )
+    _check_format(pages)
+    return pages
+
+
+def _parse(path: Path) -> Document:
+    read = partial(read_page, UNRULED)
+    return parse(with_parts(path, read(path), read))
+
+
+def _check_format(pages: Mapping[str, Document]) -> None:
+    errors = [error.describe(name) for name, page in pages.items() for error in page.errors]
+    if errors:
+        rest = [f"… and {len(errors) - _ERRORS_SHOWN} more."] * (len(errors) > _ERRORS_SHOWN)
+        raise FormatError("\n".join(["Not installed.", *errors[:_ERRORS_SHOWN], *rest]))
+
+
+def _check_includes(name: str, page: Document) -> None:
+    for directive in page.directives:
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(name), directive.target))
+        if directive.kind == "include" and target.startswith(("../", "/")):
+            raise InvalidTarget(f"{name}:{directive.line}: the include leads out of the package.")
+
+
+def _check_meant(name: str, page: Document, meant: WrittenPage) -> None:
+    """Imported text must have added nothing to what the importer wrote, and hidden none of it."""
+    found = {_essence(action) for action in page.actions.values()}
+    differing = sorted(each[0] for each in found ^ set(map(_essence, meant.actions)))
+    directives = [(each.kind, each.target) for each in page.directives]
+    if differing:
+        fault = f"the action {differing[0]}"
+    elif directives != list(meant.directives):
+        fault = "a directive"
+    elif page.templates or page.shortcuts or page.frontmatter.default != meant.default:
+        fault = "a template, a shortcut or a default action"
+    else:
+        return
+    cause = f" {page.errors[0].describe(name)}" if page.errors else ""
+    raise FormatError(f"Not installed: in {name}, {fault} is not as the importer meant it.{cause}")
+
+
+def _essence(action: Action) -> tuple[str, str, str, tuple[str, ...]]:
+    names = tuple(parameter.name for parameter in action.parameters)
+    return action.id, action.verb, action.target, names
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +149,10 @@ def _write(plan: Plan, stage: Stage) -> Path:
     if plan.link:
         # A linked app's pages are only read, so the version that is placed stays empty.
         folder = folder.with_name("linked")
-    notes = "".join(f"{note}\n" for note in plan.draft.notes).encode(errors="replace")
-    write_files({**plan.draft.files, **({NOTES: notes} if plan.imported and notes else {})}, folder)
+    files = {name: as_file(content) for name, content in plan.draft.files.items()}
+    if plan.imported and plan.draft.notes:
+        files[NOTES] = "".join(f"{note}\n" for note in plan.draft.notes).encode(errors="replace")
+    write_files(files, folder)
     return folder
 
 
@@ -132,7 +204,9 @@ def _commit(
 
 def _version(package: Package | None) -> str:
     front = package.folder / ENTRY if package and package.folder else None
-    return read_frontmatter(front.read_bytes())[0].version if front and front.is_file() else ""
+    if not front or not front.is_file():
+        return ""
+    return read_frontmatter(read_unasked(UNRULED, front).read())[0].version
 
 
 def _delete(registry: Registry, name: str) -> None:

@@ -7,15 +7,26 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from string_runtime.documents.files import path_of
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.packages.bundled import FOLDER, SCHEME, bundled_names
 from string_runtime.packages.github import GitHubPath, parse_github
+from string_runtime.paths import path_of
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.packages import ENTRY
 
+FOLDER = Path(__file__).parent.parent / "apps"
+SCHEME = "bundled:"
 SKILL = "SKILL.md"
 _NAME_LIMIT = 64
+
+
+def bundled_names() -> list[str]:
+    return [page.partition("/")[0] for page in files_like(UNRULED, FOLDER, [f"*/{ENTRY}"])]
+
+
+def offer_bundled(names: list[str]) -> str:
+    return f"Ready to /install by name: {', '.join(names)}" if names else ""
 
 
 @dataclass(frozen=True, slots=True)

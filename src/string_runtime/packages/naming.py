@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
-from string_runtime.body import PAGE_LIMIT
 from string_runtime.errors import Conflict, FormatError, InvalidPayload
-from string_runtime.packages.importers.importer import Draft, Page
+from string_runtime.packages.importers.importer import Draft, content_of
 from string_runtime.packages.location import Location, package_name
 from string_runtime.packages.recognise import Recognised
 from string_runtime.phrases import some
@@ -115,12 +114,7 @@ def _free_name(registry: Registry, plan: Plan, taken: list[str]) -> str:
 
 
 def _frontmatter(draft: Draft) -> Frontmatter:
-    content = draft.files[ENTRY]
-    if isinstance(content, Path):
-        with content.open("rb") as file:
-            content = file.read(PAGE_LIMIT)
-    data = content.text.encode(errors="replace") if isinstance(content, Page) else content
-    front, _, problems = read_frontmatter(data)
+    front, _, problems = read_frontmatter(content_of(draft.files[ENTRY]))
     if problems:
         raise FormatError(problems[0].describe(ENTRY))
     return front

@@ -5,8 +5,11 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from string_runtime.effects.files import read_unasked
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.walk import walk
 from string_runtime.packages.scripts import SCRIPT_SIZE, programs, python_imports, shipped_paths
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action
@@ -102,7 +105,7 @@ class Needs:
         others += [_FROM_PIP[name] for name in self.programs if name in _FROM_PIP]
         others = [name for name in dict.fromkeys(others) if _key(name) not in map(_key, listed)]
         if listed or others:
-            words = ["-r", quote(str(folder / "requirements.txt"))] * bool(listed) + others
+            words = ["-r", quote(str(folder / "requirements.txt")), *others] if listed else others
             wanted = some(listed + others, 12)
             lines.append(f"Needs {wanted}: python3 -m pip install {' '.join(words)}")
         return lines
@@ -111,6 +114,7 @@ class Needs:
 def find_needs(folder: Path, commands: Iterable[Action], env: Mapping[str, str]) -> Needs:
     files, wanted, modules = list[str](), list[str](), list[str]()
     scripts: list[Path] = []
+    shipped = [PurePath(name) for name in walk(UNRULED, folder)]
     for action in commands:
         wanted += programs(action)
         has_its_libraries = "uv run" in action.target or "STRING_PYTHON" in action.target
@@ -118,18 +122,18 @@ def find_needs(folder: Path, commands: Iterable[Action], env: Mapping[str, str])
             # A page below the front page may name a script beside itself.
             if (folder / path).is_file():
                 scripts += [] if has_its_libraries else [folder / path]
-            elif certain and not any(folder.glob(f"**/{Path(path).name}")):
+            elif certain and all(PurePath(path).name not in each.parts for each in shipped):
                 files.append(path)
         for _, source in _INLINE.findall(action.target):
             modules += python_imports(source.replace('\\"', '"'), needed_only=True)
     imported, interpreters = _used_by(scripts, folder)
     modules += imported
     wanted += interpreters
-    own = {path.stem for path in folder.rglob("*.py")} | {path.name for path in folder.glob("**/")}
+    own = {folder.name, *(step.removesuffix(".py") for each in shipped for step in each.parts)}
     tops = (name.partition(".")[0] for name in modules)
     python = [name for name in tops if name and name not in own | sys.stdlib_module_names]
     if (folder / "requirements.txt").is_file():
-        listed = (folder / "requirements.txt").read_text(encoding="utf-8-sig", errors="replace")
+        listed = read_unasked(UNRULED, folder / "requirements.txt").text()
         python += [f"={name}" for name in _REQUIREMENT.findall(listed)]
     absent = [
         name
@@ -148,7 +152,7 @@ def _used_by(scripts: list[Path], folder: Path) -> tuple[list[str], list[str]]:
         if script in seen or not script.is_file() or script.stat().st_size > SCRIPT_SIZE:
             continue
         seen.add(script)
-        source = script.read_bytes()
+        source = read_unasked(UNRULED, script).read()
         first = source.partition(b"\n")[0]
         if named := re.match(rb"#!\S*/env +(\w[\w.-]*)", first):
             interpreters += [] if script.suffix == ".py" else [named[1].decode()]

@@ -1,20 +1,22 @@
 """Decides what kind of source an offer is, and turns it into drafts."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import Body, off_loop
-from string_runtime.documents.files import path_of
+from string_runtime.documents.web.manifests import Manifest, read_manifest
+from string_runtime.effects.gate import Gate
+from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
-from string_runtime.packages.contents import list_folder
-from string_runtime.packages.fetcher import successful
+from string_runtime.packages.contents import package_files
+from string_runtime.packages.fetcher import download, successful
 from string_runtime.packages.importers.importer import Draft, Importer, Offer
+from string_runtime.packages.importers.references import gather_page
 from string_runtime.packages.importers.table import IMPORTERS
-from string_runtime.packages.manifest import Manifest, download, read_manifest
-from string_runtime.packages.references import gather_page
 from string_runtime.packages.signed import download_signed
+from string_runtime.paths import path_of
 from string_runtime.phrases import some
 from string_runtime.sfmd.values import parse_json
 from string_runtime.store.packages import ENTRY
@@ -88,7 +90,7 @@ async def _from_manifest(manifest: Manifest, offer: Offer, link: bool | None) ->
 
 
 async def _whole_folder(offer: Offer, folder: Path) -> Recognised:
-    return Recognised([await asyncio.to_thread(from_folder, offer.name, folder, offer.may_read)])
+    return Recognised([await asyncio.to_thread(from_folder, offer.gate, offer.name, folder)])
 
 
 async def _signed_package(offer: Offer) -> Recognised | None:
@@ -103,13 +105,13 @@ async def _signed_package(offer: Offer) -> Recognised | None:
     return await _whole_folder(offer, page.parent) if signed else None
 
 
-def from_folder(name: str, folder: Path, may_read: Callable[[Path], bool]) -> Draft:
+def from_folder(gate: Gate, name: str, folder: Path) -> Draft:
     front = next((page for page in (ENTRY, "index.md") if (folder / page).exists()), None)
     if front is None:
-        apps = sorted(page.parent.name for page in folder.glob(f"*/{ENTRY}"))
+        apps = [page.partition("/")[0] for page in files_like(gate, folder, [f"*/{ENTRY}"])]
         inner = f" These folders in it do: {some(apps, 12)}." if apps else ""
         raise InvalidTarget(f"{name} holds no {ENTRY} or SKILL.md.{inner}", "/install --help")
-    files, notes = list_folder(folder, may_read)
+    files, notes = package_files(gate, folder)
     if front not in files:
         raise InvalidTarget(f"{name}/{front} is not a file that may be read.")
     return Draft(name, files | {ENTRY: files[front]}, notes=tuple(notes))

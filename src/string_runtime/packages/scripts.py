@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.shell_context import Roles
-from string_runtime.sfmd.shell_placeholders import MARK, Names, mark
+from string_runtime.sfmd.shell_placeholders import MARK, KnownNames, mark
 from string_runtime.sfmd.shell_programs import Role
 from string_runtime.sfmd.shell_syntax import parse, unquote
 from string_runtime.sfmd.shell_template import compile_command
+from string_runtime.sfmd.shell_time import time_limit
 from string_runtime.text.syntax import without_warnings
 
 SCRIPT_SIZE = 1 << 20
@@ -28,6 +29,7 @@ def shipped_paths(action: Action) -> dict[str, bool]:
     return paths | dict.fromkeys(_IN_APP_FOLDER.findall(action.target), True)
 
 
+@time_limit()
 def programs(action: Action) -> list[str]:
     """What a command looks for on `PATH`, which includes the shell's builtins."""
     names = _programs(mark(action.target, _names(action))[0])
@@ -47,8 +49,8 @@ def _programs(script: bytes) -> Iterator[str]:
             yield name.decode(errors="replace")
 
 
-def _names(action: Action) -> Names:
-    return Names(frozenset(parameter.name for parameter in action.parameters))
+def _names(action: Action) -> KnownNames:
+    return KnownNames(frozenset(parameter.name for parameter in action.parameters))
 
 
 def parse_python(source: bytes | str) -> ast.Module | None:

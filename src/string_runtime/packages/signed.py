@@ -5,17 +5,27 @@ from pathlib import Path
 from urllib.parse import quote, urljoin
 
 from string_runtime.body import PAGE_LIMIT
-from string_runtime.documents.files import is_page, open_file
+from string_runtime.documents.files import read_page
+from string_runtime.documents.web.manifests import Manifest
+from string_runtime.effects.files import read_unasked
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.staging import package_path
 from string_runtime.errors import StringError
+from string_runtime.formats.table import is_page
 from string_runtime.packages.abilities import abilities
-from string_runtime.packages.contents import package_path
+from string_runtime.packages.fetcher import download
 from string_runtime.packages.importers.importer import Draft, Offer
-from string_runtime.packages.manifest import Manifest, download
 from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.parse import parse
 from string_runtime.store.packages import ENTRY
-from string_runtime.trust.signing import FORMAT, SIGNATURE, BadSignature, digest, read_signature
+from string_runtime.trust.signing import (
+    FORMAT,
+    SIGNATURE,
+    BadSignature,
+    file_digest,
+    read_signature,
+)
 
 
 def signer(folder: Path, draft: Draft) -> bytes:
@@ -23,8 +33,11 @@ def signer(folder: Path, draft: Draft) -> bytes:
     names = set(map(package_path, draft.files))
     if SIGNATURE not in names:
         return b""
-    signature = read_signature(open_file(folder / SIGNATURE, PAGE_LIMIT).read())
-    digests = {name: digest(folder / name) for name in sorted(names - {SIGNATURE})}
+    signature = read_signature(read_page(UNRULED, folder / SIGNATURE))
+    digests = {
+        name: file_digest(read_unasked(UNRULED, folder / name))
+        for name in sorted(names - {SIGNATURE})
+    }
     if faults := signature.differences(digests):
         raise BadSignature(
             f"Not installed: since it was signed, {some(faults)}. Its author must run `sfmd sign`."
@@ -54,10 +67,10 @@ def powers(folder: Path, draft: Draft, pages: Mapping[str, Document], link: str)
     others = (
         name for name in map(package_path, draft.files) if is_page(name) and name not in pages
     )
-    sources = (open_file(folder / name, PAGE_LIMIT).read() for name in others)
+    sources = (read_unasked(UNRULED, folder / name, PAGE_LIMIT).read() for name in others)
     able = abilities([*pages.values(), *map(parse, sources)], link)
     return [
-        *["shell"] * bool(able.commands and not link),
+        *(["shell"] if able.commands and not link else []),
         *(f"MCP server {place}" for place in able.bridges if not link),
         *dict.fromkeys(f"host {host.lower()}" for host in able.hosts),
         *(f"${name}" for name in able.secrets),

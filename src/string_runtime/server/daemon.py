@@ -10,19 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from string_runtime import wire
+from string_runtime.calls.caller import Caller
 from string_runtime.client.failure import unusable_root
-from string_runtime.commands.calls.abandoned import end_abandoned
-from string_runtime.commands.calls.caller import Caller
 from string_runtime.errors import StringError, own_fault
-from string_runtime.reply import Reply
+from string_runtime.reply import Reply, refusal
 from string_runtime.server.http_listener import HttpListener
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
-from string_runtime.view.refusal import refusal
 
 if TYPE_CHECKING:
-    from string_runtime.commands.calls.services import Services
-    from string_runtime.runtime import Runtime
+    from uvicorn import Server
+
+    from string_runtime.api.runtime import Runtime
+    from string_runtime.calls.services import Services
 
 
 class Daemon:
@@ -38,7 +38,7 @@ class Daemon:
         self.supervised = supervised
         self.build = wire.build()
         self.log_path = self.path("logs/daemon.log")
-        self.http = HttpListener(self)
+        self.http = HttpListener(root, self._http_server)
         self.stopping = asyncio.Event()  # no new client is let in
         self.closing = asyncio.Event()  # the last replies are out
         self.clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
@@ -46,12 +46,16 @@ class Daemon:
         self.started = self.last_active = time.monotonic()
         self._runtime: Runtime | None = None
 
+    async def _http_server(self, token: str) -> "Server":
+        server: Server = (await load("server.http_server")).HttpServer(self, token)
+        return server
+
     def path(self, name: str) -> Path:
         return Path(wire.daemon_path(str(self.root), name))
 
     async def runtime(self) -> "Runtime":
         """Opened on first use. When the state cannot be opened, each use says so and tries anew."""
-        module = await load("runtime")
+        module = await load("api.runtime")
         if self._runtime is None:
             try:
                 self._runtime = opened = module.Runtime(self.root, control=self)
@@ -59,7 +63,7 @@ class Daemon:
                 raise StringError(
                     str(unusable_root(self.root, error)), code="STORE_ERROR"
                 ) from error
-            await end_abandoned(opened.services.topics, opened.end_session)
+            await opened.end_abandoned_sessions()
         return self._runtime
 
     async def services(self) -> "Services":

@@ -9,15 +9,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from string_runtime import wire
-from string_runtime.commands.calls.call import Call
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.commands.calls.services import Services
-from string_runtime.commands.pages.page import require_page
+from string_runtime.api.runtime import Runtime
+from string_runtime.calls.caller import Caller
+from string_runtime.documents.page import require_page
 from string_runtime.errors import InvalidPayload, StringError
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.http_messages import caller_of, read_body, sse_frame
 from string_runtime.store.topics import Topic, topic_name
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Kind
 
 _ECHO_LENGTH = 80
@@ -27,7 +25,7 @@ _SETTING = re.compile(r"(?i)^(/set\b[^$]*\$\w*).*")
 async def execute(daemon: Daemon, request: Request) -> Response:
     caller = caller_of(request)
     name, cmd, request_id = _read_request(await read_body(request, wire.MESSAGE_LIMIT))
-    services = (await daemon.runtime()).services
+    runtime = await daemon.runtime()
     reply = await daemon.execute(name, cmd, caller)
     if reply.code == "QUEUE_FULL":
         raise StringError(reply.content, code=reply.code)
@@ -40,7 +38,7 @@ async def execute(daemon: Daemon, request: Request) -> Response:
         "agent_id": caller.agent,
         "topic": name,
         "topic_type": Topic(0, caller.agent, caller.session, name).kind,
-        "meta": await _open_document(services, caller, name),
+        "meta": await _open_document(runtime, caller, name),
     }
     label = "" if request_id is None else f"[{' '.join(str(request_id).split())}] "
     frames = {"head": head, "content": f"re: {label}{echo}\n{reply.content}", "done": {}}
@@ -69,15 +67,15 @@ def _echo(cmd: str) -> str:
     return line if len(line) <= _ECHO_LENGTH else line[: _ECHO_LENGTH - 3] + "..."
 
 
-async def _open_document(services: Services, caller: Caller, name: str) -> dict[str, object] | None:
+async def _open_document(runtime: Runtime, caller: Caller, name: str) -> dict[str, object] | None:
     try:
-        topic = services.topics.find(caller.agent, caller.session, name)
+        topic = runtime.services.topics.find(caller.agent, caller.session, name)
         if not topic or not topic.place:
             return None
-        page = await require_page(Call(services, caller, topic, Guard(), "info"))
+        page = await require_page(runtime.call_for(name, caller))
     except (StringError, OSError, sqlite3.Error):
         return None
-    document, mask = page.document, services.secrets.mask
+    document, mask = page.document, runtime.services.secrets.mask
     directives = document.directives if document else ()
     return {
         "uri": mask(page.source.uri),

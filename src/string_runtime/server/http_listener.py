@@ -3,34 +3,36 @@
 import asyncio
 import os
 import socket
+from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from string_runtime import wire
 from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.errors import LoadError
-from string_runtime.server.loading import load
 from string_runtime.server.log import log
 
 if TYPE_CHECKING:
-    from string_runtime.server.daemon import Daemon
-    from string_runtime.server.http_server import HttpServer
+    from uvicorn import Server
 
 
 class HttpListener:
     """Either `url` is set or `problem` says why not. No other door depends on this one."""
 
-    def __init__(self, daemon: "Daemon") -> None:
+    def __init__(self, root: Path, make_server: Callable[[str], Awaitable["Server"]]) -> None:
+        """`make_server` is given the token that its callers must show."""
         self.url = ""
         self.problem = ""
-        self._daemon = daemon
-        self._server: HttpServer | None = None
+        self._root = str(root)
+        self._make_server = make_server
+        self._server: Server | None = None
         self._serving: asyncio.Task[None] | None = None
 
     def open(self) -> None:
         if self.url:
             return
         try:
-            port = wire.http_port(str(self._daemon.root))
+            port = wire.http_port(self._root)
             token = self._token()
             listener = socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN)
         except ValueError as error:
@@ -49,7 +51,10 @@ class HttpListener:
                 f"HTTP is off: {self.problem} In a terminal, run `string --daemon stop`, "
                 "then `string --daemon start PORT`."
             )
-        path, port = self._daemon.path("port"), self.url.rpartition(":")[2].encode()
+        path, port = (
+            Path(wire.daemon_path(self._root, "port")),
+            self.url.rpartition(":")[2].encode(),
+        )
         if not path.exists() or path.read_bytes() != port:
             write_atomically(path, port, mode=0o600)
         return self.url
@@ -67,7 +72,7 @@ class HttpListener:
 
     async def _serve(self, listener: socket.socket, token: str) -> None:
         try:
-            self._server = (await load("server.http_server")).HttpServer(self._daemon, token)
+            self._server = await self._make_server(token)
             await self._server.serve([listener])
         except Exception:
             log.exception("The HTTP server failed.")
@@ -76,8 +81,10 @@ class HttpListener:
 
     def _token(self) -> str:
         """Made once and then kept, so that a host's configuration outlives the daemon."""
-        path = self._daemon.path("token")
+        path = Path(wire.daemon_path(self._root, "token"))
         path.touch(mode=0o600)
-        if not (token := path.read_bytes().strip().decode("latin-1")):
-            path.write_text(token := os.urandom(24).hex(), encoding="ascii")
+        token = path.read_bytes().strip().decode("latin-1")
+        if not token:
+            token = os.urandom(24).hex()
+            path.write_text(token, encoding="ascii")
         return token

@@ -9,8 +9,7 @@ from typing import Any
 from starlette.requests import Request
 
 from string_runtime.body import describe_size
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.commands.calls.identity import DEFAULT
+from string_runtime.calls.caller import DEFAULT, Caller
 from string_runtime.errors import InvalidPayload, InvalidTarget, StringError, TooLarge
 from string_runtime.server.daemon import Daemon
 from string_runtime.sfmd.words import quote

@@ -11,7 +11,7 @@ from functools import partial
 from string_runtime import wire
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.log import log, start_log
-from string_runtime.server.socket_door import welcome
+from string_runtime.server.socket_door import serve_client
 
 _IDLE_SECONDS = 3600.0
 _CHECK_SECONDS = 5.0
@@ -27,8 +27,9 @@ async def serve(daemon: Daemon, listener: socket.socket) -> None:
     with suppress(OSError):  # a full disk is reported by the first command
         daemon.path("pid").write_text(f"{os.getpid()}\n", encoding="ascii")
     daemon.http.open()
+    on_connect = partial(serve_client, daemon)
     server = await asyncio.start_unix_server(
-        partial(welcome, daemon), sock=listener, limit=wire.MESSAGE_LIMIT, backlog=socket.SOMAXCONN
+        on_connect, sock=listener, limit=wire.MESSAGE_LIMIT, backlog=socket.SOMAXCONN
     )
     log.info("String %(version)s started: pid %(pid)s, HTTP %(http)s", daemon.status())
     await _wait_for_end(daemon)
@@ -47,15 +48,16 @@ async def _wait_for_end(daemon: Daemon) -> None:
     idle_limit = _idle_limit(daemon)
     while not daemon.stopping.is_set():
         if not _owns_state(daemon):
-            return log.info("Its state folder was removed.")
+            log.info("Its state folder was removed.")
+            return
         if daemon.clients or daemon.http.in_use() or daemon.busy():
             daemon.last_active = time.monotonic()
         elif not await _still_wanted(daemon, idle_limit):
-            return log.info("Idle for %g seconds.", idle_limit)
+            log.info("Idle for %g seconds.", idle_limit)
+            return
         daemon.http.open()  # a port that was taken may have come free
         with suppress(TimeoutError):
             await asyncio.wait_for(daemon.stopping.wait(), min(_CHECK_SECONDS, idle_limit / 2))
-    return None
 
 
 async def _still_wanted(daemon: Daemon, idle_limit: float) -> bool:

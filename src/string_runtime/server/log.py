@@ -34,8 +34,9 @@ def start_log(path: Path, mask: Callable[[str], str], *, commands: bool, echo: b
     """`commands` adds a line for each command; `echo` copies the log to standard error."""
     handlers: list[logging.Handler] = [
         RotatingFileHandler(path, maxBytes=_FILE_BYTES, backupCount=_OLD_FILES, encoding="utf-8"),
-        *([logging.StreamHandler(sys.stderr)] if echo else []),
     ]
+    if echo:
+        handlers.append(logging.StreamHandler(sys.stderr))
     for handler in handlers:
         handler.setFormatter(_MaskingFormatter(mask))
     logging.basicConfig(level=logging.WARNING, handlers=handlers, force=True)

@@ -2,23 +2,138 @@
 
 import asyncio
 import base64
-from collections.abc import Callable
+import secrets
+from collections.abc import Callable, Coroutine
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from starlette.types import ASGIApp
 
 from string_runtime import tool, wire
-from string_runtime.commands.calls.caller import Caller
+from string_runtime.calls.caller import Caller
 from string_runtime.errors import StringError
-from string_runtime.reply import Reply
+from string_runtime.reply import Reply, refusal
 from string_runtime.server.daemon import Daemon
-from string_runtime.server.elicitation import Elicitation
-from string_runtime.view.refusal import refusal
+from string_runtime.trust.approvals import Question
+from string_runtime.trust.rules import Denied
+
+Execute = Callable[[Caller], Coroutine[Any, Any, Reply]]
+
+_PATIENCE_SECONDS = 300
+_ANSWER_KEY = "allow"
 
 # Without this mark Claude Code would defer the tool, and the model would have to search for it.
 _LISTED = {**tool.tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}
+
+
+class Elicitation:
+    """Puts a command's questions to the person behind the host.
+
+    Older revisions let the server ask during a call. From 2026-07-28 the call ends with the
+    question, and the host calls again with the answer. The command waits between the two, so no
+    part of it is ever run twice.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, _Suspended] = {}
+
+    async def run(
+        self,
+        context: ServerRequestContext[Any],
+        params: types.CallToolRequestParams,
+        caller: Caller,
+        execute: Execute,
+    ) -> Reply | types.InputRequiredResult:
+        if params.request_state is not None:
+            command = self._waiting.pop(params.request_state, None)
+            if not command or command.arguments != params.arguments:
+                return refusal(Denied("That question has lapsed. Send the command again."))
+            command.answer(_choice((params.input_responses or {}).get(_ANSWER_KEY)))
+            return await self._next(command)
+        capability = (context.session.client_capabilities or types.ClientCapabilities()).elicitation
+        if capability is None or (capability.url is not None and capability.form is None):
+            return await execute(caller)
+        if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            return await execute(replace(caller, ask=lambda question: _elicit(context, question)))
+        # A host that has moved on has answered no, and the topic must not wait for it.
+        topic = (caller.agent, caller.session, (params.arguments or {}).get("topic"))
+        for state in [state for state, each in self._waiting.items() if each.topic == topic]:
+            self._waiting.pop(state).answer("no")
+        return await self._next(_Suspended(params.arguments, topic, caller, execute))
+
+    async def _next(self, command: "_Suspended") -> Reply | types.InputRequiredResult:
+        try:
+            await asyncio.wait([command.task, command.question], return_when="FIRST_COMPLETED")
+        except asyncio.CancelledError:
+            command.task.cancel()
+            raise
+        if command.task.done():
+            return command.task.result()
+        state = secrets.token_urlsafe(24)
+        self._waiting[state] = command
+        command.task.add_done_callback(lambda _: self._waiting.pop(state, None))
+        request = types.ElicitRequest(params=_form(command.question.result()))
+        return types.InputRequiredResult(input_requests={_ANSWER_KEY: request}, request_state=state)
+
+
+class _Suspended:
+    """A command that can stop at a question, and go on when it is answered."""
+
+    def __init__(self, arguments: object, topic: object, caller: Caller, execute: Execute) -> None:
+        self.arguments = arguments
+        self.topic = topic
+        self._renew()
+        self.task = asyncio.create_task(execute(replace(caller, ask=self._ask)))
+
+    def answer(self, choice: str) -> None:
+        if not self._answer.done():
+            self._answer.set_result(choice)
+        self._renew()
+
+    def _renew(self) -> None:
+        self.question: asyncio.Future[Any] = asyncio.Future()
+        self._answer: asyncio.Future[str] = asyncio.Future()
+
+    async def _ask(self, question: Question) -> str:
+        self.question.set_result(question)
+        answered, _ = await asyncio.wait([self._answer], timeout=_PATIENCE_SECONDS)
+        return answered.pop().result() if answered else "no"
+
+
+async def _elicit(context: ServerRequestContext[Any], question: Question) -> str | None:
+    if not context.session.can_send_request:
+        return None
+    form = _form(question)
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            asked = context.session.elicit_form(
+                form.message, form.requested_schema, context.request_id
+            )
+            return _choice(await asked)
+    except TimeoutError:
+        return "no"
+    except MCPError:
+        return None
+
+
+def _form(question: Question) -> types.ElicitRequestFormParams:
+    meanings = "; ".join(f"{name}: {meaning}" for name, meaning in question.choices.items())
+    field = {"type": "string", "title": "Allow", "description": meanings, "default": "once"}
+    choice = {**field, "enum": [*question.choices, "no"]}
+    schema = {"type": "object", "properties": {_ANSWER_KEY: choice}}
+    return types.ElicitRequestFormParams(message=question.text, requested_schema=schema)
+
+
+def _choice(result: object) -> str:
+    if not isinstance(result, types.ElicitResult) or result.action != "accept":
+        return "no"
+    return str((result.content or {}).get(_ANSWER_KEY, "once"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,3 +217,27 @@ def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
     server.experimental = {name: {} for name in experimental} or None
     server.middleware.clear()  # the SDK's tracing, which costs each call and has no exporter here
     return server
+
+
+class _HttpTransport:
+    """Streamable HTTP. It keeps no transport sessions, so a host carries on over a restart."""
+
+    def __init__(self, daemon: Daemon, caller: Callable[[Any], Caller]) -> None:
+        server = make_server(lifespan=lambda _: nullcontext(Attachment(daemon, caller)))
+        self._manager = StreamableHTTPSessionManager(
+            server, stateless=True, max_request_body_size=wire.MESSAGE_LIMIT
+        )
+        self._running = asyncio.Event()
+        self._task = asyncio.create_task(self._run(daemon))
+
+    async def started(self) -> ASGIApp:
+        await self._running.wait()
+        return self._manager.handle_request
+
+    async def _run(self, daemon: Daemon) -> None:
+        async with self._manager.run():
+            self._running.set()
+            await daemon.closing.wait()
+
+
+http_transport = cache(_HttpTransport)

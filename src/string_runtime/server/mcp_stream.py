@@ -1,6 +1,12 @@
-"""MCP on the connection of a `string --mcp` relay."""
+"""MCP on the connection of a `string --mcp` relay, with events pushed to the host.
+
+Events go as Claude Code's channels take them. A host that has no channels drops them unseen, so a
+push never acknowledges an event.
+"""
 
 import asyncio
+import json
+import re
 from typing import Self
 
 from mcp import types
@@ -8,14 +14,24 @@ from mcp.server.runner import serve_dual_era_loop
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
-from string_runtime.client.ledger import refusal
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.server.channel import CAPABILITY, push_events
+from string_runtime.calls.caller import Caller
+from string_runtime.client.relay import refusal
+from string_runtime.errors import StringError
+from string_runtime.events.event import SOURCE, Event
+from string_runtime.events.notice import inbox
+from string_runtime.phrases import iso_time
+from string_runtime.reply import defuse
 from string_runtime.server.daemon import Daemon
+from string_runtime.server.log import log
 from string_runtime.server.mcp_server import Attachment, make_server
 
-_SERVER = make_server(CAPABILITY)
+_CAPABILITY = "claude/channel"
+_SERVER = make_server(_CAPABILITY)
 _HANDSHAKE = ("initialize", "server/discover", "ping")
+
+_ONE_BY_ONE = 10
+_LONGEST_PUSH = 4000
+_TAG = re.compile(r"<(?=\s*/?\s*channel)", re.IGNORECASE)
 
 
 async def serve(
@@ -27,7 +43,7 @@ async def serve(
 
     async def push() -> None:
         await messages.past_handshake.wait()
-        await push_events(daemon, caller.agent, writer)
+        await _push_events(daemon, caller.agent, writer)
 
     pushing = asyncio.create_task(push())
     try:
@@ -54,7 +70,8 @@ class _Messages:
             try:
                 line = await self._reader.readuntil()
                 message = types.jsonrpc_message_adapter.validate_json(line)
-                self._greeted |= getattr(message, "method", "") not in _HANDSHAKE
+                if getattr(message, "method", "") not in _HANDSHAKE:
+                    self._greeted = True
                 self._note_progress()
                 return SessionMessage(message)
             except (EOFError, ConnectionError):
@@ -90,3 +107,37 @@ class _Messages:
         """The connection is closed by its door, after the session has ended."""
 
     aclose = __aexit__
+
+
+async def _push_events(daemon: Daemon, agent: str, writer: asyncio.StreamWriter) -> None:
+    """From the first event that no consumer has had, until cancelled."""
+    try:
+        box = inbox(await daemon.services())
+        *_, last = await box.delivery(agent)
+        while await box.wait(agent, last, None):
+            events = box.after(agent, last, _ONE_BY_ONE + 1)
+            first, last = last + 1, box.newest(agent)
+            if len(events) > _ONE_BY_ONE:
+                writer.write(_notification(f"{box.unacked(agent):,} unread events: /events", agent))
+            else:
+                writer.writelines([_event_notification(daemon, event) for event in events])
+            await writer.drain()
+            await box.mark_delivered(agent, first, last)
+    except (StringError, ConnectionError) as error:
+        log.warning("Stopped pushing events to a host: %s", error)
+
+
+def _event_notification(daemon: Daemon, event: Event) -> bytes:
+    text = daemon.mask(event.text)
+    if len(text) > _LONGEST_PUSH:
+        text = f"{text[:_LONGEST_PUSH]}\n… the rest: /events.read {event.id}"
+    content = _TAG.sub(r"<\\", defuse(text))
+    received = iso_time(event.received)
+    return _notification(content, event.agent, event_id=event.id, received_at=received)
+
+
+def _notification(content: str, agent: str, **meta: str) -> bytes:
+    meta = {"source": "string", "agent_id": agent, **meta, "event": SOURCE}
+    params = {"content": content, "meta": meta}
+    message = {"jsonrpc": "2.0", "method": f"notifications/{_CAPABILITY}", "params": params}
+    return f"{json.dumps(message)}\n".encode()

@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from string_runtime import wire
-from string_runtime.commands.calls.caller import Caller
-from string_runtime.commands.calls.identity import identify
+from string_runtime.calls.caller import Caller, identify
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply
 from string_runtime.server.daemon import Daemon
@@ -18,14 +17,14 @@ from string_runtime.server.log import log
 from string_runtime.trust.approvals import Question
 
 
-async def welcome(
+async def serve_client(
     daemon: Daemon, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     task = asyncio.current_task()
     assert task is not None
     daemon.clients[task] = writer
     try:
-        await _Visit(daemon, reader, writer).serve()
+        await _ClientConnection(daemon, reader, writer).serve()
     except (EOFError, ConnectionError, asyncio.CancelledError):
         pass
     except Exception:
@@ -35,7 +34,7 @@ async def welcome(
         writer.close()
 
 
-class _Visit:
+class _ClientConnection:
     def __init__(
         self, daemon: Daemon, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
@@ -56,9 +55,9 @@ class _Visit:
         elif door != "status" and self._makes_way_for(hello["build"]):
             return self._send("leaving")
         elif door == "start":
-            await asyncio.gather(load("runtime"), load("server.mcp_stream"))
+            await asyncio.gather(load("api.runtime"), load("server.mcp_stream"))
         if door in ("commands", "mcp"):
-            return await self._host(hello)
+            return await self._serve_caller(hello)
         return self._send("ready", dict(daemon.status()))
 
     def _makes_way_for(self, build: tuple[tuple[int, ...], int]) -> bool:
@@ -68,7 +67,7 @@ class _Visit:
             daemon.stop()
         return daemon.stopping.is_set()
 
-    async def _host(self, hello: dict[str, Any]) -> None:
+    async def _serve_caller(self, hello: dict[str, Any]) -> None:
         daemon = self._daemon
         try:
             caller = identify(daemon.root, hello)

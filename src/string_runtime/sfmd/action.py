@@ -9,6 +9,9 @@ TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "obj
 PLACES = ("query", "header", "cookie", "field", "body", "querystring", "stdin")
 STYLES = ("comma", "space", "pipe", "tab", "deep", "json", "label", "matrix")
 
+# The type of a verb's last parameter, when it takes what remains of the line just as it was typed.
+REST_OF_LINE = "text"
+
 # Text that a template replaces. `\$` and `\{` are the plain characters.
 TEMPLATE_PART = re.compile(
     r"\\\\|\\(?P<escaped>[${])|\$(?P<dollar>[A-Za-z_]\w*)"
@@ -34,6 +37,8 @@ class Parameter:
     media:     The content type of its part in a multipart body.
     shape:     What help shows in place of the type, such as `uuid`. Never enforced.
     see:       The page, relative to the app, that describes the value in full.
+    flag_only: It behaves as a Unix program's flag. No positional fills it, the next word is its
+               value whatever that looks like, and a switch takes a value only after `=`.
     """
 
     name: str
@@ -55,6 +60,7 @@ class Parameter:
     media: str = ""
     shape: str = ""
     see: str = ""
+    flag_only: bool = False
 
     @property
     def is_list(self) -> bool:

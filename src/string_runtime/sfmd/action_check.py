@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from string_runtime.errors import TooLarge
 from string_runtime.sfmd.action import TEMPLATE_PART, Action, Parameter
 from string_runtime.sfmd.body_template import (
     content_type,
@@ -64,8 +65,11 @@ def check_call(action: Action) -> Iterator[Problem]:
         from string_runtime.sfmd.shell_template import check_command
 
         names = [parameter.name for parameter in action.parameters]
-        for offset, cause, fix in check_command(action.target, names):
-            yield Problem(action.line + offset, cause, fix)
+        try:
+            for offset, cause, fix in check_command(action.target, names):
+                yield Problem(action.line + offset, cause, fix)
+        except TooLarge as error:
+            yield Problem(action.line, error.message)
     elif action.is_http:
         yield from _check_modifiers(action)
         yield from _check_body(action)

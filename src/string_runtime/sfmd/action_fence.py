@@ -6,7 +6,6 @@ After the call come indented lines. One whose value is a type declares a paramet
 
 import re
 import textwrap
-import time
 from dataclasses import replace
 
 from string_runtime.errors import TooLarge
@@ -15,10 +14,10 @@ from string_runtime.sfmd.action_check import HEADER_NAME, check_call, check_para
 from string_runtime.sfmd.parameter_line import HEAD, Malformed, begins_with_type, parse_parameter
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.quoting import QUOTED, unquote
+from string_runtime.sfmd.shell_time import time_limit
 from string_runtime.sfmd.words import did_you_mean
 
 COMMAND_LINES = 1000
-_SECONDS_TO_READ = 2
 
 _VERB = re.compile(r"\s*+(?:(?i:HTTP) (?P<method>[A-Z][A-Z-]*+)(?= )|(?P<verb>\S++))[ \t]*+")
 _URL = re.compile(r"""\S++(?: ++[^\s"'#\\-]\S*+)*+""")
@@ -101,21 +100,24 @@ def _call(action: Action, lines: list[str]) -> tuple[Action, int]:
     return _request(action, "\n".join([rest, *lines[1:]]))
 
 
+@time_limit()
 def _command(first: str, more: list[str]) -> tuple[str, int]:
     """A command goes on while it is open; a script below a lone `CLI`, up to a declaration."""
-    from string_runtime.sfmd.shell_template import command_is_complete
+    from string_runtime.sfmd.shell_syntax import awaited
 
-    script, deadline = not first.strip(), time.thread_time() + _SECONDS_TO_READ
+    script = not first.strip()
+    closers: set[str] = set()
     for count in range(min(len(more), COMMAND_LINES) + 1):
-        if script and count < len(more) and not _is_declaration(more[count]):
+        # Reading it all again after every line would take time by the square of its length.
+        may_close = not script and (not count or any(each in more[count - 1] for each in closers))
+        if not may_close and count < len(more) and not _is_declaration(more[count]):
             continue
         command = "\n".join(more[:count] if script else [first, *more[:count]])
         if not command.strip():
             raise Malformed("`CLI` needs a command.")
-        if command_is_complete(command):
+        closers = awaited(command)
+        if not closers:
             return command.rstrip(), count + 1
-        if time.thread_time() > deadline:
-            break
     if len(more) > COMMAND_LINES:
         fix = "Move it to a script of the app's, and call that as `./name`."
         raise Malformed(f"The command is over the limit of {COMMAND_LINES:,} lines.", fix)

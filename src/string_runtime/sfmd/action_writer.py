@@ -23,7 +23,9 @@ def parameter_name(raw: str, taken: Collection[str] = ()) -> str:
     stem = re.sub(r"[^\w-]+", "_", re.sub(r"^\W+|\W+$", "", plain)) or "value"
     name, count = stem, 1
     while name in taken or name == "help":
-        count = count + 1 if count < 100 else max(count + 1, len(taken))
+        count += 1
+        if count > 100:  # skip ahead, or many equal names would take quadratic time
+            count = max(count, len(taken))
         name = f"{stem}_{count}"
     return name
 
@@ -81,7 +83,8 @@ def _parameter(parameter: Parameter) -> str:
         line += f" ({', '.join(traits)})"
     if parameter.description:
         line += f" {quoted(parameter.description)}"
-    if (default := parameter.default) is None:
+    default = parameter.default
+    if default is None:
         return line
     if parameter.expands:
         return line + ' = "' + default.replace('"', '\\"') + '"'

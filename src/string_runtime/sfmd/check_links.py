@@ -6,8 +6,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from string_runtime.sfmd.document import Directive, Document, Span
-from string_runtime.sfmd.lines import Lines
+from string_runtime.sfmd.document import Directive, Document
+from string_runtime.sfmd.lines import LineIndex
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans
@@ -49,14 +49,13 @@ def check_links(name: str, document: Document, code: Spans, find: Finder) -> Ite
             if not any(entries):
                 cause = f"The menu {directive.target} has no entries."
                 yield Problem(directive.line, cause, "Write each as [@id Label](path).", True)
-    lines = Lines(document.source)
-    broken = chain(
-        chain.from_iterable(
-            _check_link(page, document, link.target, lines.at(link.start), find)
-            for link in document.links
-        ),
-        _check_citations(document, code, cited) if complete else (),
+    lines = LineIndex(document.source)
+    checks = (
+        _check_link(page, document, link.target, lines.at(link.start), find)
+        for link in document.links
     )
+    citations = _check_citations(document, code, cited) if complete else ()
+    broken = chain(chain.from_iterable(checks), citations)
     yield from islice(broken, _MOST_BROKEN)
     if further := next(broken, None):
         cause = f"Over {_MOST_BROKEN} links are broken, so the rest were not checked."
@@ -64,7 +63,7 @@ def check_links(name: str, document: Document, code: Spans, find: Finder) -> Ite
 
 
 def _check_citations(document: Document, code: Spans, names: set[str]) -> Iterator[Problem]:
-    lines = Lines(document.source)
+    lines = LineIndex(document.source)
     for match in _CITED.finditer(document.source):
         if (word := match[1].decode()) not in names and match.start() not in code:
             fix = _guess(word, sorted(names)) or f"Add a line [@{word}]: TARGET."
@@ -80,7 +79,8 @@ def _check_link(
     if _UNCHECKED.match(target):
         return
     path, block = _path(target), target.partition("#")[2]
-    if not (file := find(page.name, path) if path else page):
+    file = find(page.name, path) if path else page
+    if not file:
         # An address from the top of a host may be its back end's.
         if not path.startswith("/") or path.endswith(".md"):
             yield _missing(line, path)
@@ -102,7 +102,8 @@ def _check_include(page: File, include: Directive, find: Finder) -> Iterator[Pro
     if _UNCHECKED.match(include.target):
         return
     path, block = _path(include.target), _block(include)
-    if not (file := find(page.name, path) if path else page):
+    file = find(page.name, path) if path else page
+    if not file:
         yield _missing(include.line, path, warning=False)
     elif not file.document:
         yield Problem(include.line, f"{path} is not a page.", "Include a block of a .md file.")
@@ -121,9 +122,10 @@ def _comes_back(page: File, include: Directive, find: Finder) -> bool:
         if not (file and file.document) or _UNCHECKED.match(directive.target):
             continue
         region = find_region(file.document.regions, _block(directive))
-        span = Span(region.start, region.end) if region else Span(0, 0)
+        if not region:
+            continue
         for inner in file.document.directives:
-            if inner.kind == "include" and span.start <= inner.start < span.end:
+            if inner.kind == "include" and region.start <= inner.start < region.end:
                 if (file.name, inner.start) == (page.name, include.start):
                     return True
                 if (file.name, inner.start) not in seen:

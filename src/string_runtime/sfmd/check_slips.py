@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
-from string_runtime.sfmd.lines import Lines
+from string_runtime.sfmd.lines import LineIndex
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Scan, Spans
 from string_runtime.sfmd.words import did_you_mean, nearest
@@ -16,7 +16,7 @@ _DIRECTIVES = ["nav", "menu", "include", "requirements"]
 
 
 def check_slips(document: Document, found: Scan) -> Iterator[Problem]:
-    source, lines = document.source, Lines(document.source)
+    source, lines = document.source, LineIndex(document.source)
     try:
         source.decode()
     except UnicodeDecodeError as error:
@@ -35,7 +35,7 @@ def check_slips(document: Document, found: Scan) -> Iterator[Problem]:
 
 
 def _check_directives(document: Document, skipped: Spans) -> Iterator[Problem]:
-    lines, seen = Lines(document.source), set()
+    lines, seen = LineIndex(document.source), set()
     for match in _DIRECTIVE.finditer(document.source):
         word, line = match[1].decode(), lines.at(match.start())
         if match.start() in skipped or any(each.line == line for each in document.problems):
@@ -46,10 +46,12 @@ def _check_directives(document: Document, skipped: Spans) -> Iterator[Problem]:
         elif guess := nearest(word, _DIRECTIVES):
             yield Problem(line, f"[!{word}] is no directive.", f"Did you mean {guess}?", True)
     for each in document.directives:
-        if each.kind == "include" and each.id in seen:
+        if each.kind != "include":
+            continue
+        if each.id in seen:
             cause = f"A second include is named {each.id}."
             yield Problem(each.line, cause, "Rename one, and name its block as path#block.", True)
-        seen |= {each.id} if each.kind == "include" else set()
+        seen.add(each.id)
 
 
 def _check_parameters(document: Document, action: Action) -> Iterator[Problem]:

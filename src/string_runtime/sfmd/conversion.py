@@ -36,9 +36,8 @@ def from_text(parameter: Parameter, text: str) -> Value:
             if parameter.takes_json and (meant or re.match(r'\s*\[\s*["{]', text)):
                 raise Mismatch(f"takes JSON: {error}.") from error
     # A comma separates only where it cannot be part of an item.
-    if kind in ("number", "integer", "boolean", "tuple") or (
-        parameter.is_list and parameter.choices and text not in parameter.choices
-    ):
+    lists_choices = parameter.is_list and parameter.choices and text not in parameter.choices
+    if lists_choices or kind in ("number", "integer", "boolean", "tuple"):
         return list(text.split(","))
     return text
 
@@ -102,7 +101,8 @@ def _check_range(parameter: Parameter, value: Value) -> None:
     if parameter.type in ("number", "integer"):
         size, unit = Decimal(as_text(value)), ""
     elif type(value) is not Number and isinstance(value, str | list | tuple):
-        size, unit = Decimal(len(value)), " characters" if isinstance(value, str) else " items"
+        size = Decimal(len(value))
+        unit = " characters" if isinstance(value, str) else " items"
     else:
         return
     if parameter.minimum is not None and size < Decimal(parameter.minimum):

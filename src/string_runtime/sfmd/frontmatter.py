@@ -77,13 +77,13 @@ def _load(text: str, line: int) -> dict[str, Any] | Problem:
             return Problem(line, "The frontmatter's aliases repeat too much.", "Write them out.")
         if isinstance(loaded, dict):
             return {str(key).lower(): value for key, value in loaded.items()}
-    mark = getattr(faults[0], "problem_mark", None) if faults else None
-    reason = getattr(faults[0], "problem", "unreadable") if faults else "not a map"
-    return Problem(
-        line + 1 + (mark.line if mark else 0),
-        f"The frontmatter is not YAML: {reason}.",
-        "Write one `key: value` a line.",
-    )
+    reason, place = "not a map", line + 1
+    if faults:
+        reason = getattr(faults[0], "problem", "unreadable")
+        if mark := getattr(faults[0], "problem_mark", None):
+            place += mark.line
+    cause = f"The frontmatter is not YAML: {reason}."
+    return Problem(place, cause, "Write one `key: value` a line.")
 
 
 def _is_endless(value: object) -> bool:
@@ -109,8 +109,10 @@ def _names(value: object) -> tuple[str, ...]:
     """Names from `A, B`, `[A, B]`, `- A: description` or `- name: A`."""
     if isinstance(value, str):
         value = value.split(",")
+    if not isinstance(value, list | dict):
+        return ()
     names = []
-    for item in value if isinstance(value, list | dict) else ():
+    for item in value:
         if isinstance(item, dict):
             item = None if "default" in item else item.get("name", next(iter(item), None))
         if isinstance(item, str) and _NAME.fullmatch(name := item.strip().removeprefix("$")):

@@ -3,7 +3,7 @@
 from string_runtime.sfmd.document import Span
 
 
-class Lines:
+class LineIndex:
     """Line numbers of offsets. It counts from the last answer, so ascending questions are cheap."""
 
     def __init__(self, source: bytes) -> None:
@@ -24,3 +24,9 @@ def whole_lines(source: bytes, start: int, end: int, floor: int = 0) -> Span:
     """The span grown to its first line's start, but not below `floor`, and its last line's end."""
     first = max(floor, source.rfind(b"\n", 0, start) + 1)
     return Span(first, source.find(b"\n", max(start, end - 1)) + 1 or len(source))
+
+
+def own_lines(source: bytes, start: int, end: int, floor: int) -> Span | None:
+    """The `whole_lines` of a span, unless other text comes before it on its line."""
+    span = whole_lines(source, start, end, floor)
+    return None if source[span.start : start].strip() else span

@@ -99,9 +99,8 @@ def _traits(text: str) -> dict[str, Any]:
         field, value = _trait(trait["key"], [*map(unquote, _WORD.findall(trait["words"]))])
         if fields.setdefault(field, value) != value:
             raise Malformed(f"`{trait[0].strip(' ,')[:40]}` contradicts an earlier trait.")
-    if fields.keys() >= {"minimum", "maximum"} and (
-        Decimal(fields["minimum"]) > Decimal(fields["maximum"])
-    ):
+    has_range = "minimum" in fields and "maximum" in fields
+    if has_range and Decimal(fields["minimum"]) > Decimal(fields["maximum"]):
         raise Malformed("`min:` is greater than `max:`.")
     return fields
 
@@ -117,9 +116,8 @@ def _trait(key: str | None, words: list[str]) -> tuple[str, object]:
             return word.lower(), True
         known = ["optional", *SWITCH_TRAITS, *(f"{each}:" for each in VALUED_TRAITS)]
         fix = did_you_mean(word.partition(":")[0], known)
-        raise Malformed(
-            f"Unknown trait `{word[:40]}`.", fix or f"The traits are {', '.join(known)} and a|b."
-        )
+        fix = fix or f"The traits are {', '.join(known)} and a|b."
+        raise Malformed(f"Unknown trait `{word[:40]}`.", fix)
     if key in ("min", "max") and not NUMBER.fullmatch(word):
         raise Malformed(f"`{key}:` takes a number, not `{word[:40]}`.")
     allowed = {"in": PLACES, "style": STYLES}.get(key)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import unquote
 
 from string_runtime.sfmd.document import Region, Span
-from string_runtime.sfmd.lines import Lines, whole_lines
+from string_runtime.sfmd.lines import LineIndex, own_lines, whole_lines
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.scan import Heading, Spans
 
@@ -24,8 +24,9 @@ def slug(text: str) -> str:
 
 def shortened(text: str, most: int) -> str:
     """Never cut inside an ASCII word: half of a secret would get past the masks."""
-    splits_a_word = len(text) > most and text[most] in _WORD
-    return text[:most].rstrip(_WORD if splits_a_word else "").rstrip()
+    if len(text) > most and text[most] in _WORD:
+        return text[:most].rstrip(_WORD).rstrip()
+    return text[:most].rstrip()
 
 
 def _heading_id(text: str) -> str:
@@ -41,11 +42,11 @@ def marked_blocks(
     markers: list[Span] = []
     problems: list[Problem] = []
     opened: dict[str, tuple[Span, int]] = {}
-    lines = Lines(source)
+    lines = LineIndex(source)
     for match in _MARKER.finditer(source, start):
-        span, name = whole_lines(source, *match.span(), start), match[2].decode()
+        span, name = own_lines(source, *match.span(), start), match[2].decode()
         editor_fold = name in ("region", "endregion")
-        if match.start() in code or source[span.start : match.start()].strip() or editor_fold:
+        if not span or match.start() in code or editor_fold:
             continue
         line = lines.at(span.start)
         if match[1] == b"#" and (name in opened or name in blocks):
@@ -87,7 +88,7 @@ def address_regions(
     own = set(bases)
     regions = {block.id: block for block in blocks}
     repeats: dict[str, int] = {}
-    lines = Lines(source)
+    lines = LineIndex(source)
     for heading, match, base, span, end in zip(headings, explicit, bases, spans, ends, strict=True):
         title = " ".join((heading.text.replace(match[0], "") if match else heading.text).split())
         name = base

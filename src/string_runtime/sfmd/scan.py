@@ -133,7 +133,8 @@ class _Scanner:
                 self.found.fences.append(Fence(detail["Fenced"], text, start, end))
         elif tag == "HtmlBlock":
             verbatim = _VERBATIM_HTML.match(self.source, start)
-            (self.found.code if verbatim else self.found.html).append(Span(start, end))
+            spans = self.found.code if verbatim else self.found.html
+            spans.append(Span(start, end))
         elif isinstance(tag, dict) and "Heading" in tag:
             text, self._words = "".join(self._words or ()), None
             self.found.headings.append(Heading(int(tag["Heading"][1]), text, start, end))
@@ -146,8 +147,9 @@ class _Scanner:
             return
         if kind == "Collapsed" and self.source.startswith(b"[]", end):
             end += 2
-        first = start + 1 + image
-        label: Span | None = Span(first, last := inner_end or first)
+        first = start + len("![" if image else "[")
+        last = inner_end or first
+        label: Span | None = Span(first, last)
         name = detail["id"][1:] if _SHORTCUT.fullmatch(detail["id"]) else None
         if kind == "Autolink" or _URL_LABEL.fullmatch(self.source, first, last):
             label = None
@@ -165,7 +167,8 @@ def bare_urls(source: bytes, skipped: Spans) -> Iterator[Link]:
         surplus = written.count(")") - written.count("(")
         end = len(written)
         while (last := written[end - 1]) in "?!.,:;*_~'\\" or (last == ")" and surplus > 0):
-            surplus -= last == ")"
+            if last == ")":
+                surplus -= 1
             end -= 1
         target = re.sub(r"&\w+;", lambda entity: html.unescape(entity[0]), written[:end])
         length = len(written[:end].encode())

@@ -16,7 +16,7 @@ _TOKEN = re.compile(
 )
 
 
-class Kind(Enum):
+class PlaceholderKind(Enum):
     PARAMETER = auto()
     WORDS = auto()  # `$ARGS`
     FLAGS = auto()  # `{...args}`
@@ -25,7 +25,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Names:
+class KnownNames:
     """What may be substituted. Any other brace or dollar is the shell's."""
 
     parameters: frozenset[str] = frozenset()
@@ -36,17 +36,21 @@ class Names:
 @dataclass(frozen=True, slots=True)
 class Placeholder:
     text: str
-    kind: Kind
+    kind: PlaceholderKind
     name: str = ""
     index: int | None = None
     line: int = 0
 
     @property
     def from_caller(self) -> bool:
-        return self.kind in (Kind.PARAMETER, Kind.WORDS, Kind.FLAGS)
+        return self.kind in (
+            PlaceholderKind.PARAMETER,
+            PlaceholderKind.WORDS,
+            PlaceholderKind.FLAGS,
+        )
 
 
-def mark(text: str, names: Names) -> tuple[bytes, list[Placeholder]]:
+def mark(text: str, names: KnownNames) -> tuple[bytes, list[Placeholder]]:
     """The command with a `MARK` for each placeholder, whose number indexes the list."""
     found: list[Placeholder] = []
     line = position = 0
@@ -64,13 +68,15 @@ def mark(text: str, names: Names) -> tuple[bytes, list[Placeholder]]:
     return _TOKEN.sub(swap, text).encode(errors="replace"), found
 
 
-def _kind(token: re.Match[str], name: str, names: Names) -> Kind | None:
+def _kind(token: re.Match[str], name: str, names: KnownNames) -> PlaceholderKind | None:
     if token["flags"]:
-        return Kind.FLAGS
+        return PlaceholderKind.FLAGS
     if not token["name"]:
-        return Kind.WORDS if name == "ARGS" else Kind.DOLLAR if name in names.dollars else None
+        if name == "ARGS":
+            return PlaceholderKind.WORDS
+        return PlaceholderKind.DOLLAR if name in names.dollars else None
     if name in names.parameters:
-        return Kind.PARAMETER
+        return PlaceholderKind.PARAMETER
     # `{{end}}`, `%{http_code}`, `@{u}` and `${name}` belong to other languages.
     foreign = token.string.endswith(("{", "%", "@", "^", "$"), 0, token.start())
-    return Kind.VARIABLE if name in names.variables and not foreign else None
+    return PlaceholderKind.VARIABLE if name in names.variables and not foreign else None

@@ -1,7 +1,6 @@
 """Bash source as a tree: where a command ends, and what text a word stands for."""
 
 import re
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
@@ -10,14 +9,21 @@ import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
 from string_runtime.errors import TooLarge
+from string_runtime.sfmd.shell_time import check_time, has_time, time_limit
 
 WORDS = ("word", "string", "raw_string", "concatenation")
 
 _BRACES = re.compile(r"\{(?:\.\.\.args|[\w-]+(?:\[\d+\])?)\}", re.ASCII)
-_OPENERS = {'"', "`", "$(", "$((", "${", "(", "{", "if", "for", "while", "until", "case"}
+_CLOSERS = {'"': '"', "`": "`", "if": "fi", "case": "esac", "${": "}", "{": "}"}
+_CLOSERS |= dict.fromkeys(("(", "$(", "$(("), ")") | dict.fromkeys(
+    ("for", "while", "until"), "done"
+)
+_ANYTHING = ""
 _CONNECTORS = ("|", "|&", "&&", "||")
 _BARE_ESCAPE = re.compile(rb"\\\n|\\(.)")
 _DOUBLE_ESCAPE = re.compile(rb'\\\n|\\([$`"\\])')
+_QUOTING = re.compile(rb"['\"\\]")
+_NOT_A_PIPE = re.compile(rb"\\.|\|\|")
 _HEREDOC = re.compile(
     rb"""<<(?P<tabs>-?)[ \t]*(?P<delimiter>(?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\`])+)"""
 )
@@ -26,7 +32,8 @@ _REST_OF_LINE = re.compile(
 )
 _MOST_HEREDOCS = 64
 _PIECE = 256
-_SECONDS = 0.5
+# At an error the grammar takes memory by the square of a pipeline's length, and cannot be stopped.
+_MOST_PIPES = 1000
 
 
 class Heredoc(NamedTuple):
@@ -48,12 +55,13 @@ def _language() -> Language:
     return Language(tree_sitter_bash.language())
 
 
+@time_limit()
 def parse(script: bytes) -> Script:
     """The grammar misreads heredocs, so it is shown each as `<%%%`, with blanks for its text."""
     heredocs: list[Heredoc] = []
-    position, deadline = 0, time.thread_time() + _SECONDS
+    position = 0
     while True:
-        root = _tree(script, deadline)
+        root = _tree(script)
         starts = (node for node in walk(root) if node.type == "heredoc_start")
         start = next(starts, None) if b"<<" in script and len(heredocs) < _MOST_HEREDOCS else None
         opener = start and _HEREDOC.match(script, script.rfind(b"<<", 0, start.start_byte))
@@ -71,21 +79,22 @@ def parse(script: bytes) -> Script:
         )
 
 
-def _tree(script: bytes, deadline: float) -> Node:
+def _tree(script: bytes) -> Node:
     """Recovering from errors can take minutes, so a long text is first read against the clock."""
 
     def read(offset: int, _: object) -> bytes:
-        return script[offset : offset + _PIECE] if time.thread_time() < deadline else b""
+        return script[offset : offset + _PIECE] if has_time() else b""
 
+    if _NOT_A_PIPE.sub(b"", script).count(b"|") > _MOST_PIPES:
+        raise TooLarge(f"The command has over {_MOST_PIPES:,} `|`. Ship it as a script.")
     if len(script) > 4 * _PIECE:
         Parser(_language()).parse(read)
-        if time.thread_time() >= deadline:
-            raise TooLarge("The command is too long or too tangled to read. Ship it as a script.")
+    check_time()
     return Parser(_language()).parse(script).root_node
 
 
 def _heredoc(opener: re.Match[bytes], body: int) -> Heredoc:
-    script, word = opener.string, re.sub(rb"['\"\\]", b"", opener["delimiter"])
+    script, word = opener.string, _QUOTING.sub(b"", opener["delimiter"])
     tabs = rb"\t*" if opener["tabs"] else b""
     found = re.compile(rb"%s(%s)$" % (tabs, re.escape(word)), re.MULTILINE).finditer(script, body)
     closer = next((it for it in found if it.start() == body or script[it.start() - 1] == 10), None)
@@ -100,6 +109,7 @@ def is_heredoc(redirect: Node) -> bool:
 def walk(root: Node) -> Iterator[Node]:
     stack = [root]
     while stack:
+        check_time()
         yield (node := stack.pop())
         stack.extend(reversed(node.children))
 
@@ -114,6 +124,7 @@ def height(root: Node) -> int:
 def ancestors(node: Node | None) -> Iterator[Node]:
     """The node itself, then each one around it."""
     while node is not None:
+        check_time()
         yield node
         node = node.parent
 
@@ -124,28 +135,44 @@ def source(node: Node | None) -> bytes:
 
 def command_is_complete(text: str) -> bool:
     """False while a quote, heredoc, compound command or continuation is still open."""
+    return not awaited(text)
+
+
+@time_limit()
+def awaited(text: str) -> set[str]:
+    """Texts of which one must follow before the command can end. Empty if it is complete."""
     script = _BRACES.sub("x", text).rstrip("\n").encode(errors="replace")
     root, heredocs = parse(script + b"\n")
-    if any(heredoc.end[0] == heredoc.end[1] for heredoc in heredocs):
-        return False
-    if root.has_error and any(_left_open(node, len(source(root).rstrip())) for node in walk(root)):
-        return False
+    closers = {
+        _QUOTING.sub(b"", script[slice(*heredoc.delimiter)]).decode(errors="replace")
+        for heredoc in heredocs
+        if heredoc.end[0] == heredoc.end[1]
+    }
+    if root.has_error:
+        end = len(source(root).rstrip())
+        closers.update(closer for node in walk(root) for closer in _left_open(node, end))
     last = root.descendant_for_byte_range(max(0, len(script) - 1), len(script))
-    return not escaped(script, len(script)) or (last is not None and last.type == "comment")
+    if escaped(script, len(script)) and (last is None or last.type != "comment"):
+        closers.add(_ANYTHING)
+    return closers
 
 
-def _left_open(node: Node, end: int) -> bool:
-    if node.is_missing:
-        return node.start_byte >= end
+def _left_open(node: Node, end: int) -> set[str]:
+    if node.is_missing and node.start_byte >= end:
+        return {node.type if node.type in _CLOSERS.values() else _ANYTHING}
     if not node.is_error:
-        return False
+        return set()
     types = [child.type for child in node.children]
     starts = [node.start_byte, *(child.end_byte for child in node.children)]
     ends = [*(child.start_byte for child in node.children), node.end_byte]
     text, offset = source(node), node.start_byte
     skipped = b"".join(text[a - offset : b - offset] for a, b in zip(starts, ends, strict=True))
-    hanging = node.end_byte >= end and bool(types) and types[-1] in _CONNECTORS
-    return hanging or b"'" in skipped or not _OPENERS.isdisjoint(types)
+    closers = {_CLOSERS[opener] for opener in types if opener in _CLOSERS}
+    if b"'" in skipped:
+        closers.add("'")
+    if node.end_byte >= end and types and types[-1] in _CONNECTORS:
+        closers.add(_ANYTHING)
+    return closers
 
 
 def escaped(script: bytes, position: int) -> bool:

@@ -13,9 +13,17 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
+from string_runtime.errors import TooLarge
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.shell_context import Quoting, Roles, quoting_at
-from string_runtime.sfmd.shell_placeholders import MARK, PREFIX, Kind, Names, Placeholder, mark
+from string_runtime.sfmd.shell_placeholders import (
+    MARK,
+    PREFIX,
+    KnownNames,
+    Placeholder,
+    PlaceholderKind,
+    mark,
+)
 from string_runtime.sfmd.shell_programs import Role
 from string_runtime.sfmd.shell_syntax import (
     WORDS,
@@ -29,6 +37,7 @@ from string_runtime.sfmd.shell_syntax import (
     unquote,
     walk,
 )
+from string_runtime.sfmd.shell_time import check_time, time_limit
 
 __all__ = ["check_command", "command_is_complete", "compile_command", "reference"]
 
@@ -38,11 +47,7 @@ AGENT_HOME = "STRING_AGENT_HOME"
 _DEEPEST = 8
 _TALLEST = 150
 _LONGEST = 64 * 1024
-_TOO_MUCH = (
-    0,
-    "The command is over 64 KiB, or chained or nested too deeply.",
-    "Ship it as a script.",
-)
+_TOO_MUCH = "The command is over 64 KiB, or chained or nested too deeply. Ship it as a script."
 _RANGE = re.compile(rb"\{(?:\w+\.\.%s|%s\.\.\w+)(?:\.\.\d+)?\}" % (MARK.pattern, MARK.pattern))
 _DOT_PATH = re.compile(rb"""(?P<before>(?:--?[\w-]+=)?["']?)(?:(?P<dot>\./)|(?=\.\./))""")
 _RELATIVE_PATH = re.compile(rb"""(?P<before>["']?)(?P<dot>)(?!%s)(?=\w)""" % PREFIX)
@@ -78,7 +83,7 @@ class PathSlot:
 
 
 @dataclass(frozen=True, slots=True)
-class Template:
+class CompiledCommand:
     """`runs` holds the programs and scripts that it names, each as the parts of its path."""
 
     script: str
@@ -93,17 +98,18 @@ def reference(variable: str) -> str:
 
 
 def check_command(text: str, parameter_names: Iterable[str]) -> list[Fault]:
-    """What is wrong with a command: a line offset, the cause and the fix."""
-    names = Names(frozenset(parameter_names))
+    """What is wrong with a command: a line offset, the cause and the fix. Or `TooLarge`."""
+    names = KnownNames(frozenset(parameter_names))
     return list(compile_command(text, names).faults) if mark(text, names)[1] else []
 
 
 @lru_cache(maxsize=512)
-def compile_command(text: str, names: Names) -> Template:
+@time_limit()
+def compile_command(text: str, names: KnownNames) -> CompiledCommand:
     marked, placeholders = mark(text, names)
     compiler = _Compiler(placeholders)
     script = compiler.rewrite(marked, 0).decode()
-    return Template(
+    return CompiledCommand(
         script,
         tuple(compiler.values.values()),
         tuple(compiler.paths),
@@ -113,6 +119,7 @@ def compile_command(text: str, names: Names) -> Template:
 
 
 def _within(position: int, edits: list[Edit]) -> bool:
+    check_time()
     return any(start <= position < end for start, end, _ in edits)
 
 
@@ -131,10 +138,11 @@ class _Compiler:
         self.faults: list[Fault] = []
 
     def rewrite(self, script: bytes, depth: int) -> bytes:
-        root, heredocs = parse(script[:_LONGEST])
-        if depth > _DEEPEST or len(script) > _LONGEST or height(root) > _TALLEST:
-            self.faults.append(_TOO_MUCH)
-            return script
+        if depth > _DEEPEST or len(script) > _LONGEST:
+            raise TooLarge(_TOO_MUCH)
+        root, heredocs = parse(script)
+        if height(root) > _TALLEST:
+            raise TooLarge(_TOO_MUCH)
         roles = Roles(root)
         edits: list[Edit] = []
         whole: list[Edit] = []
@@ -178,19 +186,20 @@ class _Compiler:
     def _fill(self, found: re.Match[bytes], quoting: Quoting, role: Role) -> bytes:
         """What takes the place of one mark."""
         placeholder, script = self._placeholders[int(found[1])], found.string
+        check_time()
         name, written = placeholder.name, placeholder.text.encode()
         literal = quoting in (Quoting.SINGLE, Quoting.ANSI)
         dollar = script.endswith(b"$", 0, found.start()) and not escaped(script, found.start() - 1)
         if dollar and not literal:
             return self._shell_variable(placeholder, script)
-        if placeholder.kind is Kind.VARIABLE and role in (Role.CODE, Role.FILTER):
+        if placeholder.kind is PlaceholderKind.VARIABLE and role in (Role.CODE, Role.FILTER):
             return written
         if role is Role.CODE and placeholder.from_caller:
             cause = f"{placeholder.text} would be run as code."
             self._fault(placeholder, cause, "Pass it to the code as an argument or on stdin.")
         if role is Role.CODE and literal:
             return written
-        if placeholder.kind is Kind.DOLLAR and role is not Role.INTEGER:
+        if placeholder.kind is PlaceholderKind.DOLLAR and role is not Role.INTEGER:
             variable = AGENT_HOME if name == "HOME" else name
         else:
             variable = self._slot(placeholder, quoting, role)

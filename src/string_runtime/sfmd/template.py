@@ -22,7 +22,7 @@ _MOST_PLACEHOLDERS = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class TemplateStep:
     """`text` is a template, but for `save` (a path) and `decode`; `name` is what gets set."""
 
     kind: Literal["print", "next", "assign", "bind", "save", "decode", "to"]
@@ -37,14 +37,14 @@ class Loop:
     name: str
     root: str
     path: str
-    steps: list["Step | Loop"] = field(default_factory=list)
+    steps: list["TemplateStep | Loop"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
 class Template:
-    steps: tuple[Step | Loop, ...]
+    steps: tuple[TemplateStep | Loop, ...]
 
-    def all(self, kind: str) -> Iterator[Step]:
+    def all(self, kind: str) -> Iterator[TemplateStep]:
         pending = list(self.steps)
         while pending:
             step = pending.pop()
@@ -55,7 +55,7 @@ class Template:
 
 
 def parse_template(text: str, first_line: int) -> tuple[Template, list[Problem]]:
-    top: list[Step | Loop] = []
+    top: list[TemplateStep | Loop] = []
     loops: list[tuple[Loop, int]] = []
     problems: list[Problem] = []
     saving = False
@@ -63,14 +63,16 @@ def parse_template(text: str, first_line: int) -> tuple[Template, list[Problem]]
         steps = loops[-1][0].steps if loops else top
         try:
             if header := _LOOP.fullmatch(line.strip()):
-                steps.append(loop := _loop(header, [outer.name for outer, _ in loops]))
+                loop = _loop(header, [outer.name for outer, _ in loops])
+                steps.append(loop)
                 loops.append((loop, number))
             elif line.strip() == "end:":
                 if not loops:
                     raise ValueError("`end:` closes no loop.", "Remove it, or add its `for:`.")
                 loops.pop()
             else:
-                steps.append(step := _step(line, in_loop=bool(loops), saving=saving))
+                step = _step(line, in_loop=bool(loops), saving=saving)
+                steps.append(step)
                 saving = saving or step.kind == "save"
         except ValueError as error:
             problems.append(Problem(number, *error.args))
@@ -91,34 +93,33 @@ def _loop(header: re.Match[str], outer: list[str]) -> Loop:
             return Loop(name, root, path)
         if root == "body":
             return Loop(name, "Response", f".body{path}")
-    raise ValueError(
-        f"Cannot loop over `{expression}`.", "Name a list in `Response.body` or in an outer item."
-    )
+    fix = "Name a list in `Response.body` or in an outer item."
+    raise ValueError(f"Cannot loop over `{expression}`.", fix)
 
 
-def _step(line: str, *, in_loop: bool, saving: bool) -> Step:
+def _step(line: str, *, in_loop: bool, saving: bool) -> TemplateStep:
     if line.count("{") > _MOST_PLACEHOLDERS:
         raise ValueError(f"A line may hold {_MOST_PLACEHOLDERS} placeholders.", "Split it.")
     if bind := _BIND.fullmatch(line.strip()):
         if re.fullmatch(r"out(-\d+)?", bind[1]):
             raise ValueError("`@out` is reserved for held results.", "Choose another name.")
-        return Step("bind", bind[2], bind[1])
+        return TemplateStep("bind", bind[2], bind[1])
     if in_loop:
-        return Step("print", line)
+        return TemplateStep("print", line)
     if assign := _ASSIGN.fullmatch(line.rstrip()):
         if assign[1].startswith("_"):
             raise ValueError("A template cannot set a `{_…}` setting.", "Choose another name.")
-        return Step("assign", assign[2] or assign[3], assign[1])
+        return TemplateStep("assign", assign[2] or assign[3], assign[1])
     directive = _DIRECTIVE.fullmatch(line.strip())
     match directive.groups() if directive else None:
         case ("next", hints):
-            return Step("next", hints)
+            return TemplateStep("next", hints)
         case ("save", path):
-            return Step("save", path)
+            return TemplateStep("save", path)
         case ("decode", codec) if saving:
             if codec.lower() not in ("base64", "none"):
                 raise ValueError(f"Cannot decode `{codec}`.", "Use `base64` or `none`.")
-            return Step("decode", codec.lower())
+            return TemplateStep("decode", codec.lower())
         case ("to", path) if saving:
-            return Step("to", path)
-    return Step("print", line)
+            return TemplateStep("to", path)
+    return TemplateStep("print", line)

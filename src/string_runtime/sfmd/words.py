@@ -7,7 +7,7 @@ double quotes `\\\\` is one backslash, as in a shell. An apostrophe inside a wor
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -67,26 +67,11 @@ def quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def split_flags(line: str, flags: Mapping[str, bool]) -> tuple[dict[str, str], list[str]]:
-    """A verb's flags and its other words. `flags` maps `--name` to whether it takes a value."""
-    found: dict[str, str] = {}
-    rest: list[str] = []
-    words = scan_words(line)
-    for word in words:
-        name, equals, value = word.text.partition("=")
-        if word.quoted or not re.match(r"--|-[A-Za-z]", name):
-            rest.append(word.text)
-        elif word.text == "--":
-            rest.extend(other.text for other in words)
-        elif name not in flags:
-            raise InvalidPayload(f"Unknown flag {name}.{did_you_mean(name, list(flags))}")
-        elif flags[name] and not equals:
-            if (following := next(words, None)) is None:
-                raise InvalidPayload(f"{name} needs a value.")
-            found[name] = following.text
-        else:
-            found[name] = value
-    return found, rest
+def unquoted(text: str) -> str:
+    """All of `text` as one word, so that a name with spaces needs no quotes but may have them."""
+    if not re.search(r"""["'\\]""", text):
+        return text.strip()
+    return " ".join(split_words(text))
 
 
 def nearest(word: str, choices: list[str]) -> str | None:

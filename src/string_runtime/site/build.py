@@ -8,17 +8,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from string_runtime.effects.disk.atomic import write_atomically
+from string_runtime.effects.staging import package_path
 from string_runtime.errors import Conflict, InvalidTarget, StringError
 from string_runtime.packages.checking import Finding
-from string_runtime.packages.contents import package_path, real_inside
+from string_runtime.packages.contents import real_inside
 from string_runtime.phrases import some
 from string_runtime.sfmd.document import Directive, Link
-from string_runtime.sfmd.lines import Lines
+from string_runtime.sfmd.lines import LineIndex
 from string_runtime.sfmd.problem import Problem
-from string_runtime.site.addresses import is_elsewhere, resolve
 from string_runtime.site.folder import BUILT
 from string_runtime.site.pages import outputs
-from string_runtime.site.site import Site
+from string_runtime.site.site import Site, is_elsewhere, resolve
 
 
 def build(site: Site, out: Path) -> list[str]:
@@ -34,9 +34,12 @@ def build(site: Site, out: Path) -> list[str]:
     _record(out, earlier | set(wanted))
     for path in earlier - set(wanted):
         _remove(out, path)
+        with suppress(OSError):
+            for folder in Path(path).parents[:-1]:
+                (out / folder).rmdir()
     faults = []
     for path, make in wanted.items():
-        _remove(out, path, prune=False)
+        _remove(out, path)
         try:
             content = make()
         except StringError as error:
@@ -56,7 +59,7 @@ def unpublished(site: Site) -> Iterator[Finding]:
     for name in (name for name in site.routes if name in site.files):
         with suppress(StringError, OSError):
             document = site.document(name)
-            lines = Lines(document.source)
+            lines = LineIndex(document.source)
             references: list[Directive | Link] = [*document.directives, *document.links]
             for each in references:
                 path = resolve(name, each.target)
@@ -81,9 +84,6 @@ def _record(out: Path, paths: set[str]) -> None:
     write_atomically(out / BUILT, json.dumps(sorted(paths), indent=0).encode(), synced=False)
 
 
-def _remove(out: Path, path: str, *, prune: bool = True) -> None:
+def _remove(out: Path, path: str) -> None:
     real_inside((out / path).parent, out)
     (out / path).unlink(missing_ok=True)
-    with suppress(OSError):
-        for folder in Path(path).parents[:-1] if prune else ():
-            (out / folder).rmdir()

@@ -12,17 +12,16 @@ from html import escape
 from urllib.parse import quote, unquote
 
 from string_runtime.body import PAGE_LIMIT
+from string_runtime.documents.files import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.documents.markdown import links_in
 from string_runtime.errors import FormatError, StringError, TooLarge
-from string_runtime.sfmd.compile import DEEPEST_INCLUDE, MOST_INCLUDES
 from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans, scan
-from string_runtime.site.addresses import is_elsewhere, resolve
 from string_runtime.site.forms import action_html
 from string_runtime.site.markup import to_html
-from string_runtime.site.site import Site
+from string_runtime.site.site import Site, is_elsewhere, resolve
 
 _BEFORE_TITLE = re.compile(rb"(?:[ \t>]|[-+*][ \t]|\d{1,9}[.)][ \t])*+(?:#{1,6}[ \t]+)?")
 _UNTITLED = re.compile(rb"#*[ \t]*\r?$", re.MULTILINE)
@@ -36,11 +35,13 @@ _INDENT = re.compile(rb"[ \t]*")
 def content_html(site: Site, name: str, document: Document, menus: Mapping[str, str]) -> str:
     """`menus` has the target of each menu entry, under the names that prose may cite it by."""
     whole = Span(0, len(document.source))
-    return _Expansion(site, site.routes[name], menus).html(name, document, whole, ())
+    return _PageBody(site, site.routes[name], menus).html(name, document, whole, ())
 
 
 @dataclass(slots=True)
-class _Expansion:
+class _PageBody:
+    """Renders one page. `count` and `size` measure what it has included so far."""
+
     site: Site
     route: str
     menus: Mapping[str, str]
@@ -142,7 +143,8 @@ def _edits(
     raw_html = Spans(scan(source, 0).html if b"<" in source else ())
     for link in links_in(document, span):
         if link.name and link.label:
-            yield link.start + 1 + link.image, link.label.start, b""
+            opening = "![" if link.image else "["
+            yield link.start + len(opening), link.label.start, b""
         elif _BARE_URL.match(source, link.start) and link.start not in raw_html:
             yield link.start, link.end, f"<{link.target}>".encode()
 

@@ -6,11 +6,13 @@ reaches a dotfile or anything outside.
 
 import os
 import re
-from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
+from string_runtime.effects.gate import UNRULED
+from string_runtime.effects.staging import MOST_FILES
+from string_runtime.effects.walk import walk
 from string_runtime.errors import InvalidTarget, NotFound
-from string_runtime.packages.contents import MOST_FILES
 
 ASSETS = "sfmd-assets"
 BUILT = f"{ASSETS}/built.json"
@@ -43,24 +45,18 @@ class Folder:
 
     def names(self) -> list[str]:
         """Every file but those of an earlier build, of tooling, and the parts of compiled pages."""
-        names = []
-        for name in self._walk("", (self.root,)):
-            names.append(name)
-            if len(names) > MOST_FILES:
-                raise InvalidTarget(f"A site may hold {MOST_FILES:,} files.")
-        return names
+        found = walk(UNRULED, self.root, self._is_published, follow_links=True)
+        names = list(islice(found, MOST_FILES + 1))
+        if len(names) > MOST_FILES:
+            raise InvalidTarget(f"A site may hold {MOST_FILES:,} files.")
+        return sorted(names, key=lambda name: name.split("/"))
 
-    def _walk(self, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:
-        for entry in sorted(os.scandir(ancestors[-1]), key=lambda entry: entry.name):
-            name = prefix + entry.name
-            if not _is_public(entry.name) or entry.name.endswith(".md.source"):
-                continue
-            if not (real := self._real(name) if entry.is_symlink() else Path(entry.path)):
-                continue
-            if entry.is_file():
-                yield name
-            elif entry.is_dir() and real not in ancestors and not _is_generated(real):
-                yield from self._walk(f"{name}/", (*ancestors, real))
+    def _is_published(self, name: str, entry: os.DirEntry[str]) -> bool:
+        if not _is_public(entry.name) or entry.name.endswith(".md.source"):
+            return False
+        if entry.is_symlink() and not self._real(name):
+            return False
+        return entry.is_file() or not _is_generated(Path(entry.path))
 
     def _real(self, name: str) -> Path | None:
         if not all(map(_is_public, name.split("/"))):

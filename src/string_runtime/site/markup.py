@@ -1,5 +1,6 @@
-"""Markdown to HTML that can run nothing: raw HTML passes an allow-list, and code is highlighted.
+"""Makes HTML: from the templates that every site shares, and from an author's Markdown.
 
+HTML from Markdown can run nothing: raw HTML passes an allow-list, and code is highlighted.
 Patterns that are applied after sanitising each hold a whole quoted attribute. The serialiser
 escapes quotes inside attributes and `<` inside text, so such a pattern matches only a real element.
 """
@@ -7,13 +8,26 @@ escapes quotes inside attributes and `<` inside text, so such a pattern matches 
 import html
 import re
 from collections.abc import Callable
+from pathlib import Path
 
+import jinja2
 import nh3
 import pygments
 import pyromark
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
+
+from string_runtime.site.folder import ASSETS
+
+_HERE = Path(__file__).parent
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_HERE / "templates"),
+    autoescape=True,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 _OPTIONS = (
     pyromark.Options.ENABLE_TABLES
@@ -35,13 +49,21 @@ _ATTRIBUTES = {
     tag: nh3.ALLOWED_ATTRIBUTES.get(tag, set()) | _MORE_ATTRIBUTES.get(tag, set())
     for tag in (*nh3.ALLOWED_ATTRIBUTES, *_MORE_ATTRIBUTES)
 }
-_SCHEMES = {"http", "https", "mailto", "tel", "act", "chanflow", "data"}
+_SCHEMES = {"http", "https", "mailto", "tel", "act", "data"}
 _CLASS = re.compile(r"(?:language|markdown-alert|footnote)-[\w+#.-]+")
 _INLINE_IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp|avif);")
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
 _CODE = re.compile(r'<pre><code class="language-([\w+#.-]+)">([^<]*)</code></pre>')
 _LEXERS = {"sfmd": "markdown", "jsonc": "json", "jsonl": "json"}
 _LONGEST_HIGHLIGHTED = 100_000
+
+
+def render(template: str, /, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def assets() -> dict[str, Path]:
+    return {f"{ASSETS}/{path.name}": path for path in (_HERE / "assets").glob("[!.]*")}
 
 
 def to_html(markdown: str, address: Callable[[str], str]) -> str:

@@ -1,4 +1,4 @@
-"""A folder as an ASGI application: HTML for browsers, and Markdown for whoever asks for that.
+"""Serves a folder: HTML for browsers, and Markdown for whoever asks for that.
 
 A request is only ever a key into the table of what the site publishes, never a path on disk.
 """
@@ -7,32 +7,35 @@ import hashlib
 import mimetypes
 import os
 import re
+import socket
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import uvicorn
 from starlette.concurrency import run_in_threadpool
+from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from string_runtime.documents.files import is_page
-from string_runtime.errors import NotFound, StringError
+from string_runtime.errors import LoadError, NotFound, StringError
 from string_runtime.formats.source import MARKDOWN
-from string_runtime.site.addresses import relative
+from string_runtime.formats.table import is_page
 from string_runtime.site.folder import Folder
-from string_runtime.site.pages import Output, error_html, html_path, outputs
-from string_runtime.site.site import Known, Site
-from string_runtime.site.twin import twin
+from string_runtime.site.pages import Output, error_html, html_path, outputs, twin
+from string_runtime.site.site import KnownSummaries, Site, relative
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?|\.\d+)")
-# A look at the folder is kept for this many times as long as it took.
-_LOOK_LASTS = 20
+# A snapshot of the folder is kept for this many times as long as it took to make.
+_SNAPSHOT_LASTS = 20
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
 @dataclass(frozen=True, slots=True)
-class _Look:
+class _Snapshot:
     site: Site
     outputs: dict[str, Output]
     expires: float
@@ -43,8 +46,8 @@ class SiteApp:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Folder(Path(folder))
-        self._looks: dict[bool, _Look] = {}
-        self._known: Known = {}
+        self._snapshots: dict[bool, _Snapshot] = {}
+        self._known: KnownSummaries = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
@@ -58,36 +61,37 @@ class SiteApp:
             return PlainTextResponse(message, 405, {"Allow": "GET, HEAD"})
         prefix = request.scope.get("root_path", "")
         path = request.scope["path"].removeprefix(prefix).removeprefix("/")
-        look = self._look(path, mounted=bool(prefix))
+        snapshot = self._snapshot(path, mounted=bool(prefix))
         markdown = prefers_markdown(request.headers.get("accept", ""))
         try:
-            page = look.site.pages.get(path) or look.site.pages.get(f"{path}/")
+            page = snapshot.site.pages.get(path) or snapshot.site.pages.get(f"{path}/")
             if not page:
-                return _published(request, look, path)
-            route = look.site.routes[page]
+                return _published(request, snapshot, path)
+            route = snapshot.site.routes[page]
             if markdown:
-                text = twin(look.site, page, path, portable=bool(prefix))
+                text = twin(snapshot.site, page, path, portable=bool(prefix))
                 response = _content(request, text, MARKDOWN)
             elif path != route:
                 response = _redirect(request, path, route)
             else:
-                response = _published(request, look, html_path(route))
+                response = _published(request, snapshot, html_path(route))
             alternate = f'<{relative(path, page)}>; rel="alternate"; type="{MARKDOWN}"'
             response.headers["Link"] = alternate
         except StringError as error:
-            response = _failure(request, look.site, path, error)
+            response = _failure(request, snapshot.site, path, error)
         response.headers["Vary"] = "Accept"
         return response
 
-    def _look(self, path: str, *, mounted: bool) -> _Look:
-        started, look = time.monotonic(), self._looks.get(mounted)
-        known = look and (path in look.outputs or look.site.page_at(path.rstrip("/")))
-        if look and known and started < look.expires:
-            return look
+    def _snapshot(self, path: str, *, mounted: bool) -> _Snapshot:
+        """The last one while it is fresh and has `path`; otherwise the folder is read again."""
+        started, last = time.monotonic(), self._snapshots.get(mounted)
+        known = last and (path in last.outputs or last.site.page_at(path.rstrip("/")))
+        if last and known and started < last.expires:
+            return last
         site = Site(self._folder, self._known)
-        expires = started + (time.monotonic() - started) * _LOOK_LASTS
-        look = self._looks[mounted] = _Look(site, outputs(site, portable=mounted), expires)
-        return look
+        expires = started + (time.monotonic() - started) * _SNAPSHOT_LASTS
+        self._snapshots[mounted] = _Snapshot(site, outputs(site, portable=mounted), expires)
+        return self._snapshots[mounted]
 
 
 def prefers_markdown(accept: str) -> bool:
@@ -97,18 +101,19 @@ def prefers_markdown(accept: str) -> bool:
         quality = _QUALITY.search(item)
         qualities[item.partition(";")[0].strip()] = float(quality[1]) if quality else 1.0
     html = qualities.get("text/html", qualities.get("text/*", qualities.get("*/*", 0)))
-    return 0 < qualities.get(MARKDOWN, 0) >= html
+    markdown = qualities.get(MARKDOWN, 0)
+    return markdown > 0 and markdown >= html
 
 
-def _published(request: Request, look: _Look, path: str) -> Response:
-    index = html_path(path and f"{path.rstrip('/')}/")
-    if path not in look.outputs and index in look.outputs:
+def _published(request: Request, snapshot: _Snapshot, path: str) -> Response:
+    index = html_path(f"{path.rstrip('/')}/" if path else "")
+    if path not in snapshot.outputs and index in snapshot.outputs:
         if not path.endswith("/"):
             return _redirect(request, path, f"{path}/")
         path = index
-    if path not in look.outputs:
+    if path not in snapshot.outputs:
         raise NotFound("There is no page at this address.")
-    content = look.outputs[path]()
+    content = snapshot.outputs[path]()
     media = MARKDOWN if is_page(path) else mimetypes.guess_type(f"/{path}")[0]
     if isinstance(content, Path):
         return FileResponse(content, media_type=media or "application/octet-stream")
@@ -124,14 +129,32 @@ def _content(request: Request, content: bytes, media: str | None) -> Response:
 
 def _redirect(request: Request, path: str, route: str) -> Response:
     query = request.scope["query_string"].decode("latin-1")
-    return RedirectResponse(relative(path, route) + f"?{query}" * bool(query))
+    address = relative(path, route)
+    return RedirectResponse(f"{address}?{query}" if query else address)
 
 
 def _failure(request: Request, site: Site, path: str, error: StringError) -> Response:
     status, title = (404, "Not found") if isinstance(error, NotFound) else (500, "Faulty page")
     accept = request.headers.get("accept", "")
     if "text/html" in accept and not prefers_markdown(accept):
-        return Response(
-            error_html(site, path, title, error.message), status, media_type="text/html"
-        )
+        page = error_html(site, path, title, error.message)
+        return Response(page, status, media_type="text/html")
     return PlainTextResponse(f"{error.message}\n", status)
+
+
+def listen(app: ASGIApp, host: str, port: int) -> None:
+    """Run an application until interrupted. Prints the address once it accepts connections."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise LoadError(f"Cannot listen on {host}:{port}: {cause}. Try --port 0.") from error
+    if host in _LOOPBACK:
+        # Keeps out a web page whose own name was made to resolve to this machine.
+        app = TrustedHostMiddleware(app, ["127.0.0.1", "localhost", "*.localhost", "[::1]"])
+    with listener:
+        name = f"[{host}]" if ":" in host else host
+        print(f"Serving http://{name}:{listener.getsockname()[1]}/", flush=True)
+        config = uvicorn.Config(app, lifespan="off", ws="none", log_level="warning")
+        uvicorn.Server(config).run([listener])

@@ -1,30 +1,29 @@
-"""A folder as a site: which pages it has at one moment, and what each one holds."""
+"""A folder as a site: which pages it has at one moment, where each is, and what it holds.
 
+Paths are from the site's top, with no slash in front. Every address that is written into a page is
+relative, so a site works under any prefix.
+"""
+
+import os
 import posixpath
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from urllib.parse import quote
+from pathlib import Path
+from urllib.parse import quote, unquote
 
-from string_runtime.documents.files import read_page
-from string_runtime.errors import FormatError, StringError
+from string_runtime.documents.files import read_page, with_parts
+from string_runtime.effects.gate import UNRULED
+from string_runtime.errors import StringError
 from string_runtime.formats import inert
+from string_runtime.formats.table import is_page
 from string_runtime.packages.summary import first_sentence
-from string_runtime.sfmd.compile import compile_page, part_name
-from string_runtime.sfmd.document import Directive, Document, Region
+from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans, aligned_text, events
-from string_runtime.site.addresses import (
-    assign_routes,
-    folder_of,
-    is_elsewhere,
-    relative,
-    resolve,
-    split_target,
-)
 from string_runtime.site.folder import Folder
 
 _OPENING_BYTES = 8192
@@ -32,9 +31,13 @@ _SUMMARY_CHARACTERS = 160
 # On a page of more sections, an anchor must be spelled exactly.
 _SEARCHED = 500
 
+INDEX = "index.md"
+_INDEXES = (INDEX, "string.md", "readme.md")
+_ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|//")
+
 
 @dataclass(frozen=True, slots=True)
-class Summary:
+class PageSummary:
     """`menus` names the files that the page uses as menus."""
 
     title: str
@@ -42,42 +45,36 @@ class Summary:
     menus: tuple[str, ...] = ()
 
 
-Known = dict[str, tuple[tuple[int, int], Summary]]
+KnownSummaries = dict[str, tuple[tuple[int, int], PageSummary]]
 
 
 class Site:
     """`routes` maps each page's name to its address. A name not among `files` is an index that we
-    write for a folder. `known` lets a later look at the folder read only the pages that changed.
+    write for a folder. `known` lets a later `Site` of the folder read only the pages that changed.
     """
 
-    def __init__(self, folder: Folder, known: Known | None = None) -> None:
+    def __init__(self, folder: Folder, known: KnownSummaries | None = None) -> None:
         self.folder = folder
         self.files = dict.fromkeys(folder.names()).keys()
-        self.routes = assign_routes(self.files)
+        self.routes = _assign_routes(self.files)
         self.pages = {route: name for name, route in self.routes.items()}
         self.front = self.pages[""]
-        self._summaries: dict[str, Summary] = {}
+        self._summaries: dict[str, PageSummary] = {}
         self._known = {} if known is None else known
         self._regions: dict[str, Mapping[str, Region]] = {}
 
     def document(self, name: str) -> Document:
         if name not in self.files and name in self.routes:
             return parse(self._index(folder_of(name)).encode())
-        source = read_page(self.folder.file(name))
-        if not self.folder.has_folder(f"{name}.source"):
-            return parse(source)
+        root = self.folder.root
 
-        def read(include: Directive) -> bytes:
-            part = posixpath.normpath(
-                folder_of(name) + part_name(posixpath.basename(name), include)
-            )
-            if not part.startswith(folder_of(name)):
-                raise FormatError(f"{name}:{include.line}: {include.target} is outside its folder.")
-            return read_page(self.folder.file(part))
+        def read(path: Path) -> bytes:
+            return read_page(UNRULED, self.folder.file(os.path.relpath(path, root)))
 
-        return parse(compile_page(source, read))
+        source = read_page(UNRULED, self.folder.file(name))
+        return parse(with_parts(root / name, source, read))
 
-    def summary(self, name: str) -> Summary:
+    def summary(self, name: str) -> PageSummary:
         if name not in self._summaries:
             stamp, known = self.folder.stamp(name), self._known.get(name)
             if not (stamp and known and known[0] == stamp):
@@ -96,7 +93,9 @@ class Site:
         """The pages but for menus, those that the front page links to first and in its order."""
         in_order = sorted(self.routes, key=self.routes.__getitem__)
         written = [name for name in in_order if name in self.files and name not in self.menus]
-        linked = [self.front, *self._linked_from_front()]
+        linked = [self.front]
+        if front := self._written(self.front):
+            linked += (resolve(self.front, link.target) for link in front.links)
         known = set(written)
         return list(dict.fromkeys([*(name for name in linked if name in known), *written]))
 
@@ -115,21 +114,23 @@ class Site:
 
     def page_at(self, path: str) -> str | None:
         """The page that a path means, be it the page's name or its address."""
-        return path if path in self.routes else self.pages.get(path and f"{path}/")
+        if path in self.routes:
+            return path
+        return self.pages.get(f"{path}/") if path else self.front
 
     def href(self, page: str, target: str, route: str) -> str:
         """A link that was written in `page`, for a browser that is at `route`."""
         if target.startswith("act:"):
             return f"#act-{target[4:]}"
         if is_elsewhere(target):
-            return target.replace("chanflow://", "https://", 1)
+            return target
         path, (written, rest) = resolve(page, target), split_target(target)
         if (name := self.page_at(path)) and name not in self.menus:
             address = "" if self.routes[name] == route else relative(route, self.routes[name])
-            return address + self._anchor(name, rest) or relative(route, route)
+            return (address + self._anchor(name, rest)) or relative(route, route)
         if written.startswith("/") and path not in self.files:
             return target
-        return relative(route, path + "/" * written.endswith("/")) + rest
+        return relative(route, f"{path}/" if written.endswith("/") else path) + rest
 
     def _anchor(self, name: str, rest: str) -> str:
         query, _, block = rest.partition("#")
@@ -141,25 +142,22 @@ class Site:
         region = find_region(regions, block) if block and len(regions) <= _SEARCHED else None
         return f"{query}#{quote(region.id)}" if region else rest
 
-    def _linked_from_front(self) -> list[str]:
+    def _written(self, name: str) -> Document | None:
+        """None for an index of ours, and for a page that cannot be read."""
         try:
-            links = self.document(self.front).links if self.front in self.files else ()
+            return self.document(name) if name in self.files else None
         except StringError:
-            return []
-        return [resolve(self.front, link.target) for link in links]
+            return None
 
-    def _summarise(self, name: str) -> Summary:
+    def _summarise(self, name: str) -> PageSummary:
         words = posixpath.basename(self.routes[name].rstrip("/")) or self.folder.root.name
         words = re.sub(r"[-_]+", " ", words)
-        unnamed = Summary(words[:1].upper() + words[1:])
-        try:
-            document = self.document(name) if name in self.files else None
-        except StringError:
-            return unnamed
+        unnamed = PageSummary(words[:1].upper() + words[1:])
+        document = self._written(name)
         if not document:
             return unnamed
         menus = (each.target for each in document.directives if each.kind == "nav")
-        return Summary(
+        return PageSummary(
             document.title or document.frontmatter.name or unnamed.title,
             first_sentence(
                 document.frontmatter.description or _opening(document), _SUMMARY_CHARACTERS
@@ -198,3 +196,55 @@ def _opening(document: Document) -> str:
         elif kind in ("Text", "Code") and prose and span["start"] not in hidden:
             words.append(detail.partition(" ")[2] if span["start"] in named else detail)
     return "".join(words).strip()
+
+
+def folder_of(path: str) -> str:
+    """With its closing slash; empty at the top."""
+    return path[: path.rfind("/") + 1]
+
+
+def _assign_routes(files: Collection[str]) -> dict[str, str]:
+    """Each page's address for browsers. A folder that has no page of its own is given an index."""
+    pages = [name for name in files if is_page(name)]
+    owners: dict[str, str] = {}
+    for index in _INDEXES:
+        for name in pages:
+            if posixpath.basename(name).lower() == index:
+                owners.setdefault(folder_of(name), name)
+    indexes = set(owners.values())
+    for name in pages:
+        if name not in indexes:
+            stem = posixpath.splitext(name)[0]
+            free = f"{stem}/" not in owners and stem not in files
+            owners[f"{stem}/" if free else f"{name}.html"] = name
+    owners.setdefault("", INDEX)
+    for name in pages:
+        while name := folder_of(name.rstrip("/")):
+            owners.setdefault(name, name + INDEX)
+    return {name: route for route, name in owners.items()}
+
+
+def is_elsewhere(target: str) -> bool:
+    return _ELSEWHERE.match(target) is not None
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """The path, and the query and fragment that follow it."""
+    path = re.split(r"[?#]", target, maxsplit=1)[0]
+    return path, target[len(path) :]
+
+
+def resolve(page: str, target: str) -> str:
+    """The path that a link on `page` names. It begins with `..` when that is outside the site."""
+    if not (path := unquote(split_target(target)[0])):
+        return page
+    path = posixpath.normpath(posixpath.join(folder_of(page), path).lstrip("/"))
+    return "" if path == "." else path
+
+
+def relative(origin: str, path: str) -> str:
+    """The URL that leads from what is published at `origin` to `path`."""
+    start, steps = origin.split("/")[:-1], path.split("/")
+    while start and len(steps) > 1 and start[0] == steps[0]:
+        start, steps = start[1:], steps[1:]
+    return ("../" * len(start) + quote("/".join(steps))) or "./"

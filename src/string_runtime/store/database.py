@@ -3,6 +3,8 @@
 `migrations/N/*.sql` takes the format from version N-1 to N. A transaction never spans an `await`.
 """
 
+import fcntl
+import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,12 +12,21 @@ from pathlib import Path
 from typing import Any
 
 from string_runtime.errors import StringError
-from string_runtime.store.locking import locked_folder
 
 STATE_FILE = "state.db"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LOST = "it was emptied or deleted"
 MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+@contextmanager
+def locked_folder(folder: Path, flags: int = 0) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class StoreError(StringError):

@@ -4,25 +4,20 @@ import asyncio
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.errors import NotFound
 from string_runtime.store.database import Database
-from string_runtime.store.topics import Topic
+from string_runtime.store.topics import UNNUMBERED, Held, Topic
 
 TOTAL_LIMIT = 1024 * MIB
-_IN_DATABASE = 256 * KIB
+IN_DATABASE = 256 * KIB
 _ROW_COST = 4 * KIB
 _ORPHAN_AGE = 600
 
 
-class Held(NamedTuple):
-    number: int
-    body: Body
-    media: str
-    base: str
-    via: str
+# The media type of a view that is held for `/more`. Its `base` is the address of its data.
+HELD_VIEW = "text/x-string-view"
 
 
 class HeldResults:
@@ -33,23 +28,12 @@ class HeldResults:
         self._total: int | None = None
 
     async def hold(
-        self,
-        topic: Topic,
-        body: Body,
-        media: str = "",
-        base: str = "",
-        via: str = "",
-        *,
-        aside: bool = False,
+        self, topic: Topic, body: Body, media: str = "", base: str = "", via: str = ""
     ) -> int:
-        """Keep `body`, which must be masked already, and return its number.
-
-        `base` and `via` are as in `View`. `@out` never means what is held `aside`.
-        """
-        file = await asyncio.to_thread(self._write, body) if body.size > _IN_DATABASE else None
+        """Keep `body`, which must be masked already, and return its number."""
+        file = await asyncio.to_thread(self._write, body) if body.size > IN_DATABASE else None
         self._make_room(body.size + _ROW_COST)
         topic.results += 1
-        topic.latest = topic.latest if aside else topic.results
         data = None if file else body.read()
         self._database.later(
             "INSERT OR REPLACE INTO held"
@@ -59,17 +43,26 @@ class HeldResults:
         )
         return topic.results
 
-    def get(self, topic: Topic, number: int | None) -> Held:
-        """Result `number`, or the latest."""
+    def hold_unnumbered(self, topic: Topic, output: Held) -> None:
+        """Keep a small result in place of the topic's last such one."""
+        self._database.later(
+            "INSERT OR REPLACE INTO outputs SELECT id, ?, ?, ?, ? FROM topics WHERE id = ?",
+            (output.media, output.base, output.via, output.body.read(), topic.id),
+        )
+
+    def get_unnumbered(self, topic: Topic) -> Held:
         self._database.flush()
-        number = topic.latest if number is None else number
+        select = "SELECT data, media, base, via FROM outputs WHERE topic = ?"
+        data, *about = self._database.execute(select, topic.id).fetchone()
+        return Held(UNNUMBERED, Body.of(data), *about)
+
+    def get(self, topic: Topic, number: int) -> Held:
+        self._database.flush()
         row = self._database.execute(
             "SELECT media, base, via, dropped, file, data FROM held WHERE topic = ? AND number = ?",
             topic.id,
             number,
         ).fetchone()
-        if not number and topic.results:
-            raise NotFound("The last action left no @out.", f"/open @out-{topic.results}")
         if not row and 0 < number <= topic.results:
             raise NotFound(f"@out-{number} made room for newer results. Run its command again.")
         if not row:

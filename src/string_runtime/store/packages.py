@@ -1,14 +1,14 @@
 """Which packages an agent has installed, and where their pages are."""
 
 import json
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from string_runtime.documents.files import path_of
 from string_runtime.errors import NotFound
-from string_runtime.paths import inside, joined, real_path, uri_of
+from string_runtime.paths import inside, joined, path_of, real_path, uri_of
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.database import Database
 from string_runtime.store.shelf import Shelf
@@ -132,7 +132,9 @@ class Registry:
 
     def _copy_at(self, path: Path) -> Package | None:
         real, packages = real_path(path), self.shelf.packages
-        name = inside(real, packages) or inside(real, real_path(packages))
+        name = inside(real, packages)
+        if name is None and (f"/{packages.name}/" in real or os.path.islink(packages)):
+            name = inside(real, real_path(packages))
         package = self.get(name.partition("/")[0]) if name else None
         return package if package and package.folder else None
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.paths import joined
-from string_runtime.store.locking import locked_folder
+from string_runtime.store.database import locked_folder
 
 
 @dataclass(slots=True)
@@ -63,6 +63,12 @@ class Shelf:
             finally:
                 if not stage.pending:
                     shutil.rmtree(folder, ignore_errors=True)
+
+    def work_folder(self, name: str) -> Path:
+        """A folder in which an app's programs may keep files of their own."""
+        folder = self.home / ".string-work" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
     def place(self, staged: str, name: str) -> None:
         """Call with the shelf locked. An empty version, a linked one, leaves no folder."""

@@ -15,6 +15,12 @@ HELD = re.compile(r"out(?:-(\d{1,12}))?")
 _SLUG_LABEL = re.compile(r"[A-Za-z][A-Za-z0-9 -]{0,19}")
 
 
+def held_number(address: str) -> int:
+    """The N of `@out-N`, and 0 for any other address."""
+    found = HELD.fullmatch(address[1:]) if address.startswith("@") else None
+    return int(found[1] or 0) if found else 0
+
+
 class Shortcut(NamedTuple):
     """`via` is the origin that supplied `value`; `series` is empty for an author's own name.
 

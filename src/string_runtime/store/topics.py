@@ -2,18 +2,21 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
+from string_runtime.body import Body
 from string_runtime.errors import InvalidTarget
+from string_runtime.store.cursors import Rest
 from string_runtime.store.database import Database
 from string_runtime.store.shortcuts import Shortcut, Shortcuts
-from string_runtime.view.view import Rest
 from string_runtime.wire import HUBS
 
 _NAME = re.compile(r"[\w-]+|(app|bash)(?::[\w-]+)+", re.ASCII)
 _LONGEST_NAME = 128
+UNNUMBERED = -1
 _HISTORY = 50
 _KEPT_IN_MEMORY = 128
 
@@ -26,11 +29,26 @@ class Place(NamedTuple):
     via: str
 
 
+class Held(NamedTuple):
+    """A kept result. `base` is what its links resolve against, and `via` their encoded origin."""
+
+    number: int
+    body: Body
+    media: str
+    base: str
+    via: str
+
+
 @dataclass(eq=False)
 class Topic:
-    """`variables` maps an owner (an app, a web origin, or nobody) to its names and values.
+    """One line of work: its page, its history, and the names that it has given.
 
-    `results` counts what was held, and `latest` is the number that `@out` stands for.
+    variables:  For each owner (an app, a web origin, or nobody), its names and values.
+    results:    How many results were held. `jobs` is how many commands were answered RUNNING.
+    latest:     The number that `@out` stands for; 0 for nothing, or `UNNUMBERED`.
+    latest_at:  For an unnumbered `@out` that is a file or a page, its address and checksum.
+    unnumbered: An unnumbered `@out` itself, while it is in memory.
+    rest:       Where a bare `/more` goes on.
     """
 
     id: int
@@ -42,7 +60,10 @@ class Topic:
     menus_seen: list[str] = field(default_factory=list)
     configs: dict[str, str] = field(default_factory=dict)
     results: int = 0
+    jobs: int = 0
     latest: int = 0
+    latest_at: Sequence[str] = ()
+    unnumbered: Held | None = None
     rest: Rest | None = None
     variables: dict[str, dict[str, str]] = field(default_factory=dict)
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
@@ -147,7 +168,9 @@ class Topics:
                 "menus_seen": topic.menus_seen,
                 "configs": topic.configs,
                 "results": topic.results,
+                "jobs": topic.jobs,
                 "latest": topic.latest,
+                "latest_at": topic.latest_at,
                 "rest": topic.rest,
             }
         )
@@ -205,3 +228,17 @@ class Topics:
                 (name, Shortcut(tuple(value) if isinstance(value, list) else value, via, series))
             )
         return Shortcuts(entries)
+
+
+def keep_page(database: Database, topic: Topic, about: dict[str, Any], body: bytes) -> None:
+    database.later(
+        "INSERT OR REPLACE INTO open_pages SELECT id, ?, ? FROM topics WHERE id = ?",
+        (json.dumps(about), body, topic.id),
+    )
+
+
+def kept_page(database: Database, topic: Topic) -> tuple[dict[str, Any], bytes] | None:
+    database.flush()
+    select = "SELECT about, body FROM open_pages WHERE topic = ?"
+    row = database.execute(select, topic.id).fetchone()
+    return (json.loads(row[0]), row[1]) if row else None

@@ -46,7 +46,7 @@ def excerpt(data: bytes, lines: Lines, limit: int = 20, focus: int = 0) -> list[
         tail = Lines(lines.last - limit // 2 + 1, lines.last)
         return [*excerpt(data, head, limit, focus), GAP, *excerpt(data, tail, limit, focus)]
     offset = skip_lines(data, lines.first - 1)
-    texts = split_lines(data[offset : skip_lines(data, lines.last - lines.first + 1, offset)])
+    texts = _lines_from(data, offset, lines.last - lines.first + 1)
     rows = []
     for number, text in enumerate(texts, lines.first):
         rows.append(Row(number, "|", text, focus - offset if focus - offset < len(text) else 0))
@@ -54,28 +54,34 @@ def excerpt(data: bytes, lines: Lines, limit: int = 20, focus: int = 0) -> list[
     return rows
 
 
+def _lines_from(data: bytes, offset: int, count: int) -> list[bytes]:
+    return split_lines(data[offset : skip_lines(data, count, offset)])
+
+
 def diff(
     old: bytes, new: bytes, context: int = 2, limit: int = 50, window: int = 1000
 ) -> list[Row]:
     """At most `limit` rows and a remark. The cost follows what is shown, not the files' size."""
     rows: list[Row] = []
-    line, offset, after = 1, 0, 0
+    line, offset = 1, 0  # a line of `new` and where it starts
+    after = 0  # the line after the last change shown
 
     def unchanged(first: int, last: int) -> list[Row]:
         nonlocal line, offset
         offset, line = skip_lines(new, first - line, offset), first
-        texts = split_lines(new[offset : skip_lines(new, last - first + 1, offset)])
+        texts = _lines_from(new, offset, last - first + 1)
         return [Row(number, "|", text) for number, text in enumerate(texts, first)]
 
     context = min(context, limit // 3)
     for hunk in _hunks(old, new, window):
         if len(rows) + 2 * context + 3 > limit and after:
             break
+        first = max(hunk.new_line - context, 1)
         if after:
             rows += unchanged(after, min(after + context, hunk.new_line) - 1)
-        first = max(hunk.new_line - context, after + context if after else 1)
-        if after and first > after + context:
-            rows.append(GAP)
+            if first > after + context:
+                rows.append(GAP)
+            first = max(first, after + context)
         rows += unchanged(min(first, hunk.new_line), hunk.new_line - 1)
         rows += _changes(hunk, limit - len(rows))
         after = hunk.new_line + count_lines(hunk.added)
@@ -88,7 +94,7 @@ def diff(
 def _changes(hunk: _Hunk, room: int) -> Iterator[Row]:
     sides = (hunk.removed, hunk.added)
     counts = [count_lines(side) for side in sides]
-    heads = [split_lines(side[: skip_lines(side, room)]) for side in sides]
+    heads = [_lines_from(side, 0, room) for side in sides]
     for side, (sign, first) in enumerate((("-", hunk.old_line), ("+", hunk.new_line))):
         count, other = counts[side], heads[1 - side]
         share = max(room // 2, room - counts[1 - side])
@@ -117,13 +123,17 @@ def _hunks(old: bytes, new: bytes, window: int) -> Iterator[_Hunk]:
                 yield _Hunk(old_line, new_line, old, new)
                 return
             # What follows the last match may only be an effect of where the windows end.
-            steps = steps if steps[-1][0] == "equal" else steps[:-1]
-        for kind, a, b, c, d in steps:
+            if steps[-1][0] != "equal":
+                steps.pop()
+        old_end = new_end = 0
+        for kind, old_start, old_end, new_start, new_end in steps:
             if kind != "equal":
-                yield _Hunk(old_line + a, new_line + c, b"".join(left[a:b]), b"".join(right[c:d]))
-        _, _, b, _, d = steps[-1] if steps else ("", 0, 0, 0, 0)
-        old, new = old[skip_lines(old, b) :], new[skip_lines(new, d) :]
-        old_line, new_line = old_line + b, new_line + d
+                removed, added = left[old_start:old_end], right[new_start:new_end]
+                yield _Hunk(
+                    old_line + old_start, new_line + new_start, b"".join(removed), b"".join(added)
+                )
+        old, new = old[skip_lines(old, old_end) :], new[skip_lines(new, new_end) :]
+        old_line, new_line = old_line + old_end, new_line + new_end
 
 
 def render(rows: list[Row], mask: Callable[[str], str], width: int = 160) -> str:

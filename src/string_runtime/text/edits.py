@@ -1,4 +1,4 @@
-"""Planning edits: each turns a file's text and the caller's into one splice. No I/O.
+"""Edits as splices: inserting, replacing lines or blocks, and old text by new.
 
 The caller's LF becomes the line end that the file uses at that place. Text that spells out a CR is
 taken to mean its line ends, and is written as it is.
@@ -8,10 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from string_runtime.errors import InvalidPayload
 from string_runtime.sfmd.document import Region, Span
-from string_runtime.text.splice import Splice, line_end, line_start, skip_lines
+from string_runtime.text.splice import Splice, lacks_line_end, line_end, line_start, skip_lines
 
 _LINE_END = re.compile(rb"\r?\n")
+DEFAULT = "---"
 
 
 class Substitution(NamedTuple):
@@ -21,10 +23,11 @@ class Substitution(NamedTuple):
 
 def occurrences(data: bytes, old: bytes, *, overlapping: bool = False) -> Iterator[Span]:
     """Where `old` is. Its LF matches CRLF too, and then the match never splits the pair."""
-    crlf = data.count(b"\r\n") if b"\n" in old and b"\r" not in old and b"\r" in data else 0
-    if crlf and crlf < data.count(b"\n"):
+    if b"\n" not in old or b"\r" in old or b"\r" not in data or b"\r\n" not in data:
+        return _exactly(data, old, overlapping)
+    if data.count(b"\r\n") < data.count(b"\n"):
         return _across_mixed_ends(data, old, overlapping)
-    return _exactly(data, old.replace(b"\n", b"\r\n") if crlf else old, overlapping)
+    return _exactly(data, old.replace(b"\n", b"\r\n"), overlapping)
 
 
 def _exactly(data: bytes, old: bytes, overlapping: bool) -> Iterator[Span]:
@@ -67,8 +70,8 @@ def replace_lines(data: bytes, span: Span, new: bytes) -> Splice:
 def insert_lines(data: bytes, offset: int, new: bytes) -> Splice:
     """At `offset`, where a line or the file ends. At the file's end `new` is taken exactly."""
     here = Span(offset, offset)
-    before = b"\n" if new and data[max(0, offset - 1) : offset] not in b"\n" else b""
-    after = b"\n" if offset < len(data) and new[-1:] not in b"\n" else b""
+    before = b"\n" if new and lacks_line_end(data[max(0, offset - 1) : offset]) else b""
+    after = b"\n" if offset < len(data) and lacks_line_end(new) else b""
     return Splice(*here, b"".join(_fitted(data, here, part) for part in (before, new, after)))
 
 
@@ -121,3 +124,26 @@ def _end_near(data: bytes, offset: int) -> bytes:
     """The end of the line at `offset`, or of the last line that has one."""
     end = data.find(b"\n", offset) + 1 or data.rfind(b"\n") + 1
     return b"\r\n" if data.endswith(b"\r\n", 0, end) else b"\n"
+
+
+def split_body(body: bytes, separator: str | None, data: bytes) -> Substitution:
+    """At the first line that is the separator, unless the file `data` puts that in doubt."""
+    mark = DEFAULT if separator is None else separator.strip()
+    pattern = re.compile(rb"^[ \t]*%b[ \t]*(\r?\n|\Z)" % re.escape(mark.encode()), re.MULTILINE)
+    if not (line := pattern.search(body)):
+        raise InvalidPayload(f"The body is the old text, a line {mark}, then the new text.")
+    if line[1] == b"\r\n":
+        # The message itself has CRLF ends, which say nothing about the file's.
+        return split_body(re.sub(rb"(?<!\r)\r+\n", b"\n", body), separator, data)
+    old, new = without_end(body[: line.start()]), body[line.end() :]
+    if separator is None and pattern.search(new):
+        through_separator = body[: line.start(1)].rstrip(b" \t")
+        if not old or next(occurrences(data, through_separator), None):
+            raise InvalidPayload(
+                f"Several lines are {mark}, so it is unclear where the old text ends. "
+                "Add --sep === and put a line === between old and new."
+            )
+    if not old:
+        raise InvalidPayload("The old text is empty. Use /write, or /append PATH:L4 to insert.")
+    # The separator took the old text's last line end, so the new text gives up its own.
+    return Substitution(old, new if old.endswith(b"\n") else without_end(new))

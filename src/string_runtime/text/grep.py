@@ -1,18 +1,22 @@
-"""Searching a body line by line, in bounded memory and time."""
+"""Searching a body line by line, in bounded memory and time, and its matches as rows."""
 
 import re
 import time
+from bisect import bisect_right
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import regex
 
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.errors import StringError
+from string_runtime.phrases import one_line
+from string_runtime.sfmd.document import Region, Span
 from string_runtime.text.lines import after_lines, before_lines
+from string_runtime.text.patterns import Syntax, compile_patterns
 
 _BLOCK = 256 * KIB
 # In a line longer than a block, a match longer than this can be missed.
@@ -21,6 +25,18 @@ _SECONDS = 3.0
 _SECONDS_A_MIB = 1.0
 # What would run on through a whole block in search of its end.
 _CROSSES_LINES = re.compile(r"\[\^|\\[WDAZP]|\(\?[a-z]*s")
+
+
+_SYNTAXES = {
+    "extended_regexp": Syntax.EXTENDED,
+    "perl_regexp": Syntax.EXTENDED,
+    "fixed_strings": Syntax.FIXED,
+    "basic_regexp": Syntax.BASIC,
+}
+_WHOLE_LINE = 200
+_BEFORE, _AFTER = 50, 110
+# Opening a longer line would cost more than looking at a window of it.
+_OPENS_WHOLE = 4000
 
 
 class Line(NamedTuple):
@@ -159,6 +175,29 @@ def _following(body: Body, line: Line, count: int) -> Iterator[Line]:
         yield line
 
 
+def read_query(patterns: Sequence[str], given: Mapping[str, Any]) -> Query:
+    """`given` has the flags of `runtime.filters.GREP_FLAGS`, by keyword."""
+    syntax = next((_SYNTAXES[name] for name in _SYNTAXES if given.get(name)), Syntax.EITHER)
+    pattern = compile_patterns(
+        patterns,
+        syntax,
+        fold=given.get("ignore_case", False),
+        words=given.get("word_regexp", False),
+        lines=given.get("line_regexp", False),
+    )
+    context = given.get("context", 0)
+    return Query(
+        pattern,
+        invert=given.get("invert_match", False),
+        before=given.get("before_context", context),
+        after=given.get("after_context", context),
+        most=given.get("max_count"),
+        count=given.get("count", False),
+        numbered=given.get("line_number", False),
+        only_matching=given.get("only_matching", False),
+    )
+
+
 def grep(query: Query, body: Body) -> Body:
     """What the grep program would print."""
     search = Search(query)
@@ -177,6 +216,8 @@ def _printed(search: Search, body: Body) -> Iterator[bytes]:
         for start, end in spans:
             if start < end and query.numbered:
                 yield b"%d%s" % (line.number, b":" if line.selected else b"-")
+            if line.number == 1 and not query.only_matching:
+                start = 0  # A byte-order mark is not searched, but it is part of the line.
             piece = b"\n"
             for piece in body.chunks(start, end):
                 yield piece
@@ -192,3 +233,67 @@ def _batched(pieces: Iterator[bytes]) -> Iterator[bytes]:
             yield bytes(batch)
             batch.clear()
     yield bytes(batch)
+
+
+class Hit(NamedTuple):
+    """`address` is `L12` or `B2048-B3072`; `offset` is where in the body it is."""
+
+    address: str
+    offset: int
+    text: str
+    line: Line
+
+
+def hits(search: Search, body: Body, within: Span | None = None) -> Iterator[Hit]:
+    query = search.query
+    for line in search.lines_in_context(body):
+        if within and line.start >= within.end:
+            return
+        if within and line.end <= within.start:
+            continue
+        located = line.selected and not query.invert
+        if located and (query.only_matching or line.end - line.start > _WHOLE_LINE):
+            yield from _windows(search, body, line)
+        else:
+            text = _excerpt(body, line, line.start, line.start + _WHOLE_LINE)
+            yield Hit(f"L{line.number}", line.start, text, line)
+
+
+def _windows(search: Search, body: Body, line: Line) -> Iterator[Hit]:
+    shown = 0
+    for start, end in search.matches(body, line):
+        if search.query.only_matching:
+            text = _text(body.read(start, min(end - start, _OPENS_WHOLE)))
+            text += "…" * (end - start > _OPENS_WHOLE)
+        elif start >= shown:
+            shown = max(start + _AFTER, min(end, start + _WHOLE_LINE))
+            text = _excerpt(body, line, start - _BEFORE, shown)
+        else:
+            continue
+        if line.end - line.start <= _OPENS_WHOLE:
+            address = f"L{line.number}"
+        else:
+            first = max(line.start, start - 4 * _BEFORE)
+            address = f"B{first}-B{min(line.end, first + _OPENS_WHOLE // 4)}"
+        if text or not search.query.only_matching:
+            yield Hit(address, start, text, line)
+
+
+def _excerpt(body: Body, line: Line, start: int, end: int) -> str:
+    start, end = max(start, line.start), min(end, line.end)
+    text = _text(body.read(start, end - start))
+    # A window may begin or end inside a character.
+    text = "…" + text.lstrip("\ufffd") if start > line.start else text
+    return text.rstrip("\ufffd") + "…" if end < line.end else text
+
+
+def _text(data: bytes) -> str:
+    return one_line(data.decode(errors="replace").strip())
+
+
+def section_at(regions: Sequence[Region], offset: int) -> str:
+    """The id of the innermost of `regions`, which are in order, that holds `offset`."""
+    for index in reversed(range(bisect_right(regions, offset, key=lambda each: each.start))):
+        if regions[index].end > offset:
+            return regions[index].id
+    return ""

@@ -49,7 +49,8 @@ def find_nearest(data: bytes, wanted: bytes) -> Near | None:
         blocks = SequenceMatcher(None, sought, found, autojunk=False).get_matching_blocks()
         shared = sum(block.size for block in blocks if block.size > 1)
         score = (shared / len(sought), shared / (len(found) + 1), start, focus)
-        best = score if score[:2] > best[:2] else best
+        if score[:2] > best[:2]:
+            best = score
     _, _, start, focus = best
     if start < 0:
         return None
@@ -94,10 +95,11 @@ def _vote(data: bytes, pieces: dict[bytes, int]) -> list[tuple[int, int]]:
 
 def _aligned_end(data: bytes, start: int, lines: list[bytes]) -> int:
     """The wanted text may have a few lines more or fewer than the file has there."""
-    for slack in (0, 1, -1, 2, -2, 3, -3) if len(lines) > 1 else ():
-        last = skip_lines(data, max(0, len(lines) - 1 + slack), start)
-        if data[last : line_end(data, last)].split() == lines[-1].split():
-            return line_end(data, last)
+    if len(lines) > 1:
+        for slack in (0, 1, -1, 2, -2, 3, -3):
+            last = skip_lines(data, max(0, len(lines) - 1 + slack), start)
+            if data[last : line_end(data, last)].split() == lines[-1].split():
+                return line_end(data, last)
     return skip_lines(data, len(lines), start)
 
 

@@ -37,12 +37,12 @@ class Splice(NamedTuple):
         # misplace the change in a run of equal lines.
         start, end = line_start(data, self.start), self.end
         written = data[start : self.start] + self.new
-        if line_start(data, end) != end or written[-1:] not in (b"", b"\n"):
+        if line_start(data, end) != end or lacks_line_end(written):
             end = line_end(data, end)
         old, new = data[start:end], written + data[self.end : end]
         if count_lines(old) == count_lines(new):
             return None
-        old, new = (text + b"\n" if text[-1:] not in b"\n" else text for text in (old, new))
+        old, new = (text + b"\n" if lacks_line_end(text) else text for text in (old, new))
         changed = changed_lines(old, new)
         return Shift(
             line_at(data, start) + old.count(b"\n", 0, changed.start),
@@ -85,8 +85,13 @@ def _common_run(first: bytes, second: bytes, limit: int, *, backwards: bool) -> 
     return length
 
 
+def lacks_line_end(data: bytes) -> bool:
+    return bool(data) and not data.endswith(b"\n")
+
+
 def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data[-1:] not in b"\n")
+    ends = data.count(b"\n")
+    return ends + 1 if lacks_line_end(data) else ends
 
 
 def line_at(data: bytes, offset: int) -> int:

@@ -100,8 +100,10 @@ def _yaml(data: bytes) -> list[Fault]:
     try:
         for event in yaml.parse(data.decode(errors="replace"), yaml.CSafeLoader):
             line = event.start_mark.line + 1 if event.start_mark else 1
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
             if depth > 1000:
                 return [Fault(line, "nested too deeply")]
             if isinstance(event, yaml.AliasEvent) and event.anchor not in anchors:
@@ -111,9 +113,8 @@ def _yaml(data: bytes) -> list[Fault]:
         # An unclosed quote or bracket is found far below the line that opened it.
         unclosed = re.search("flow|quoted|simple key", error.context or "")
         mark = error.context_mark if unclosed else error.problem_mark
-        return [
-            Fault(mark.line + 1 if mark else 1, f"{error.problem} {error.context or ''}".strip())
-        ]
+        cause = f"{error.problem} {error.context or ''}".strip()
+        return [Fault(mark.line + 1 if mark else 1, cause)]
     except yaml.reader.ReaderError as error:
         return [Fault(line_at(data, error.position), error.reason)]
     return []
@@ -124,17 +125,14 @@ def _sfmd(data: bytes) -> list[Fault]:
 
 
 _LANGUAGES = {
-    suffix: language
-    for suffixes, language in (
-        (".json", Language("JSON", _json, 16 * MIB)),
-        (".py .pyi", Language("Python", _python, 1 * MIB)),
-        (".toml", Language("TOML", _toml, 2 * MIB)),
-        (".yaml .yml", Language("YAML", _yaml, 2 * MIB)),
-        (".md .markdown .sfmd", Language("SFMD", _sfmd, 2 * MIB)),
-    )
-    for suffix in suffixes.split()
+    (".json",): Language("JSON", _json, 16 * MIB),
+    (".py", ".pyi"): Language("Python", _python, 1 * MIB),
+    (".toml",): Language("TOML", _toml, 2 * MIB),
+    (".yaml", ".yml"): Language("YAML", _yaml, 2 * MIB),
+    (".md", ".markdown", ".sfmd"): Language("SFMD", _sfmd, 2 * MIB),
 }
 
 
 def language_of(path: Path) -> Language | None:
-    return _LANGUAGES.get(path.suffix.lower())
+    suffix = path.suffix.lower()
+    return next((each for suffixes, each in _LANGUAGES.items() if suffix in suffixes), None)

@@ -1,8 +1,17 @@
-"""Everything that a command can do outside its topic, and on whose behalf."""
+"""Everything that a command can do outside its topic, and each such effect in words."""
 
+import hashlib
+import os
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from string_runtime.body import describe_size
+
+_SHOWN_BODY = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +74,62 @@ class Intent(NamedTuple):
     """The command behind an effect.
 
     text:        As it was typed, with its body.
+    confidential: `text` may hold a secret that nothing can yet mask.
     source:      Where `app` was installed from.
     reads_only:  The action is an installed one that its author marked as only reading.
     """
 
     verb: str = ""
     text: str = ""
+    confidential: bool = False
     app: str = ""
     source: str = ""
     action: str = ""
     reads_only: bool = False
+
+
+def name_effect(effect: Effect) -> str:
+    """A few words, which hold no query and no value."""
+    match effect:
+        case Read(path=path) | Write(path=path):
+            return (
+                f"{'reading' if isinstance(effect, Read) else 'writing'} {os.path.realpath(path)}"
+            )
+        case Spawn():
+            return "running a program"
+        case Send(method=method, url=url):
+            return f"a {method} to {urlsplit(url).hostname}"
+        case Install(name=name):
+            return f"changing the package {name}"
+        case Change(what=what) | Confirm(what=what):
+            return what
+    return "this command"
+
+
+def describe_effect(effect: Effect, mask: Callable[[str], str]) -> str:
+    match effect:
+        case Spawn(command=command):
+            return mask(command)
+        case Send(method=method, url=url, headers=headers, body=body):
+            lines = [f"{method} {url}", *(f"{name}: {value}" for name, value in headers)]
+            text = mask((body or b"").decode(errors="replace"))
+            if len(text) > _SHOWN_BODY:
+                text = f"{text[:_SHOWN_BODY]}… ({describe_size(len(body or b''))} in all)"
+            return "\n\n".join(filter(None, (mask("\n".join(lines)), text)))
+        case Install(name=name, source=source, able=able):
+            return mask(f"changing the package {name}, from {source}" + f": {able}" * bool(able))
+    return mask(name_effect(effect))
+
+
+def fingerprint(effect: Effect, *context: str) -> str:
+    """The same for two tries of one command, although tokens and multipart boundaries change."""
+    if isinstance(effect, Send):
+        boundary = re.search(r"boundary=([^\s;']+)", str(effect.headers))
+        body = (effect.body or b"").replace(boundary[1].encode() if boundary else b"", b"")
+        effect = Send(effect.method, effect.url, (), hashlib.sha256(body).digest())
+    return hashlib.sha256(repr((effect, context)).encode(errors="replace")).hexdigest()[:32]
+
+
+def visible(text: str) -> str:
+    """With whatever could hide or reorder text on a screen spelled out."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

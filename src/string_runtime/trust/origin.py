@@ -33,6 +33,8 @@ class Origin(NamedTuple):
 
 
 CALLER = Origin(Kind.CALLER)
+# Of data that has no address, such as a program's output.
+PLAIN_DATA = Origin(Kind.DATA)
 
 
 @lru_cache(maxsize=256)

@@ -62,6 +62,10 @@ class Policy(NamedTuple):
         return any(file.sandbox for file in self.files)
 
     @property
+    def restricts(self) -> bool:
+        return any(file.rules or file.mode != "open" for file in self.files)
+
+    @property
     def records(self) -> bool:
         """A project's file has no say: it may come from someone else."""
         return self.files[0].record
@@ -109,7 +113,7 @@ class Policy(NamedTuple):
             if counts and rule.applies(effect, intent, self._base(file), self.home):
                 matching.setdefault(rule.decision, rule)
         where = POLICY if file is self.files[0] else str(file.path)
-        changes = not _only_reads(effect, intent)
+        changes = not only_reads(effect, intent)
         if "deny" in matching:
             return Verdict("deny", f"{matching['deny'].name} of {where}")
         if file.mode == "read-only" and changes:
@@ -132,7 +136,7 @@ def _strictness(verdict: Verdict) -> int:
     return DECISIONS.index(verdict.decision)
 
 
-def _only_reads(effect: Effect, intent: Intent) -> bool:
+def only_reads(effect: Effect, intent: Intent) -> bool:
     match effect:
         case Spawn():
             return intent.reads_only

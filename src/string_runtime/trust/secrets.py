@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from string_runtime.store.database import Database
 from string_runtime.trust.masking import Masker
+from string_runtime.trust.randomness import is_ordinary_word
 
 _SETTING_NAMES = """
     BRANCH CITY COUNTRY CURRENCY LANGUAGE LOCALE MODEL ORG OWNER PROJECT REGION REPO TIMEZONE UNITS
@@ -13,7 +14,7 @@ _SETTING_NAMES = """
 SETTINGS = frozenset(_SETTING_NAMES.split())
 
 # Any agent may look up another's webhook, which masking it would prevent.
-_MASKED = """SELECT name, value FROM secrets WHERE NOT plain AND NOT EXISTS (
+_MASKED = """SELECT agent, app, name, value FROM secrets WHERE NOT plain AND NOT EXISTS (
     SELECT 1 FROM agents WHERE webhook != '' AND value GLOB 'http://127.0.0.1:*/webhook/' || webhook
 )"""
 
@@ -24,6 +25,9 @@ class Owner(NamedTuple):
     agent: str
     app: str
     source: str
+
+
+_NOBODY = Owner("", "", "")
 
 
 class Stored(NamedTuple):
@@ -37,8 +41,8 @@ class Stored(NamedTuple):
 class Secrets:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._masker: Masker | None = None
-        self._passing: deque[tuple[str, str]] = deque(maxlen=100)
+        self._maskers: dict[tuple[str, str], Masker] = {}
+        self._passing: deque[tuple[str, str, str, str]] = deque(maxlen=100)
 
     def set(
         self,
@@ -85,22 +89,40 @@ class Secrets:
 
     @property
     def masker(self) -> Masker:
-        """Masks every agent's secrets, since any of them can turn up in a file or a shell."""
-        if self._masker is None:
-            stored = self._database.execute(_MASKED)
-            self._masker = Masker([*stored, *self._passing])
-        return self._masker
+        """Masks every agent's secrets, since any of them can turn up in a file or a shell.
+
+        Ordinary words are left out: `password` is far more often not the secret.
+        """
+        return self.masker_for("", "")
+
+    def masker_for(self, agent: str, app: str) -> Masker:
+        """The masker of an app's results, which also masks the app's own ordinary words."""
+        # A reload from another thread replaces the cache, and so drops what is built meanwhile.
+        maskers = self._maskers
+        app = app.lower()
+        if (agent, app) not in maskers:
+            keys, words = [], []
+            for row in [*self._database.execute(_MASKED), *self._passing]:
+                its_agent, its_app, name, value = row
+                if not is_ordinary_word(value.strip()):
+                    keys.append((name, value))
+                elif app and (its_agent, its_app.lower()) == (agent, app):
+                    words.append((name, value))
+            if ("", "") not in maskers:
+                maskers["", ""] = Masker(keys)
+            maskers[agent, app] = Masker(keys + words) if words else maskers["", ""]
+        return maskers[agent, app]
 
     def mask(self, text: str) -> str:
         return self.masker.text(text)
 
-    def conceal(self, name: str, value: str) -> None:
-        """Mask a short-lived value that is never stored, such as an access token."""
-        self._passing.append((name, value))
+    def conceal(self, name: str, value: str, owner: Owner = _NOBODY) -> None:
+        """Mask a value that is not stored, such as an access token. A word needs its `owner`."""
+        self._passing.append((owner.agent, owner.app, name, value))
         self.reload()
 
     def reload(self) -> None:
-        self._masker = None
+        self._maskers = {}
 
     def _change(self, sql: str, *values: object) -> int:
         self.reload()

@@ -6,9 +6,9 @@ import json
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from string_runtime.body import Body
 from string_runtime.errors import StringError
 
 if TYPE_CHECKING:
@@ -47,9 +47,11 @@ class Signature:
         return faults
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_digest(body: Body) -> str:
+    state = hashlib.sha256()
+    for chunk in body.chunks():
+        state.update(chunk)
+    return state.hexdigest()
 
 
 def public_key(private: "Ed25519PrivateKey") -> bytes:

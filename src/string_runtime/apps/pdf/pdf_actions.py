@@ -1,27 +1,35 @@
-"""The program behind the pdf app: `pdf_actions.py ACTION --NAME VALUE ...`.
+"""The program behind the pdf app: `pdf_actions.py WORK_DIR ACTION --NAME VALUE ...`.
 
 A file is written whole or not at all, and one that exists is replaced only with `--force`.
+String comes with pypdfium2. Other libraries are fetched into `WORK_DIR` when first needed.
 """
 
 import csv
+import importlib.util
 import io
 import json
 import logging
 import os
 import re
+import shlex
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import pypdfium2
 
 if TYPE_CHECKING:
     from pypdf import PdfReader, PdfWriter
 
 ACTIONS: dict[str, Callable[..., None]] = {}
 MOST_PIXELS = 100_000_000
+REQUIREMENTS = {"pypdf": "pypdf>=6,<8", "pdfplumber": "pdfplumber>=0.11.9,<1", "PIL": "pillow"}
 
 
 class Refusal(Exception):
@@ -31,6 +39,67 @@ class Refusal(Exception):
 def action(function: Callable[..., None]) -> Callable[..., None]:
     ACTIONS[function.__name__] = function
     return function
+
+
+def modules_for(name: str, given: dict[str, Any]) -> list[str]:
+    """What an action needs besides pypdfium2, which would lose bookmarks and forms in a merge."""
+    if name in ("ocr", "render", "rotate") or (name == "text" and given.get("layout") != "true"):
+        return []
+    return {"tables": ["pdfplumber"], "images": ["pypdf", "PIL"]}.get(name, ["pypdf"])
+
+
+def provide(module: str, work: str) -> None:
+    """Make a module importable. Its folder appears whole or not at all."""
+    if importlib.util.find_spec(module):
+        return
+    if not work:
+        raise Refusal(f"This needs {module}, which only the installed app fetches: /install pdf")
+    folder = Path(work, f"{module}-{sys.implementation.cache_tag}")
+    if not folder.is_dir():
+        fetch(REQUIREMENTS[module], folder)
+    sys.path.append(str(folder))
+
+
+def fetch(requirement: str, folder: Path) -> None:
+    install = [*installer(), "--only-binary", ":all:", requirement, "--target"]
+    try:
+        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
+            target = Path(staging, folder.name)
+            # Away from the workspace, whose files could name another index.
+            subprocess.run([*install, target], cwd=staging, capture_output=True, check=True)
+            target.rename(folder)
+        return
+    except subprocess.CalledProcessError as error:
+        cause = " ".join(error.stderr.decode(errors="replace").split())[-300:]
+    except OSError as error:
+        cause = str(error)
+    # Another action may have fetched it meanwhile.
+    if not folder.is_dir():
+        command = shlex.join([*install, str(folder)])
+        raise Refusal(
+            f"This needs {requirement}, which could not be fetched: {cause}\nRun: {command}"
+        )
+
+
+def installer() -> list[str]:
+    """An environment made by uv has no pip, but most Pythons keep pip's wheel, which can be run."""
+    with_uv = ["uv", "pip", "install", "--python", sys.executable]
+    if importlib.util.find_spec("pip"):
+        return [sys.executable, "-m", "pip", "install"]
+    if shutil.which("uv"):
+        return with_uv
+    for wheel in Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*.whl"):
+        return [sys.executable, str(wheel / "pip"), "install"]
+    return with_uv
+
+
+def load(pdf: str) -> pypdfium2.PdfDocument:
+    try:
+        return pypdfium2.PdfDocument(open(pdf, "rb"), autoclose=True)
+    except pypdfium2.PdfiumError as error:
+        if error.err_code == pypdfium2.raw.FPDF_ERR_PASSWORD:
+            raise Refusal(f"{pdf} needs a password: use /act.decrypt first.") from None
+        raise
 
 
 def read(pdf: str, password: str = "") -> "PdfReader":
@@ -87,28 +156,39 @@ def put(files: Iterable[tuple[Path, bytes]], folder: Path, force: str) -> None:
     print(f"Saved {', '.join(saved)}" if saved else "There is nothing to save.")
 
 
-def serialized(writer: "PdfWriter") -> bytes:
-    writer.write(buffer := io.BytesIO())
+def serialized(writer: "PdfWriter | pypdfium2.PdfDocument") -> bytes:
+    buffer = io.BytesIO()
+    if isinstance(writer, pypdfium2.PdfDocument):
+        writer.save(buffer)
+    else:
+        writer.write(buffer)
     return buffer.getvalue()
 
 
-def save(writer: "PdfWriter", out: str, force: str) -> None:
+def save(writer: "PdfWriter | pypdfium2.PdfDocument", out: str, force: str) -> None:
     put([(Path(out), serialized(writer))], Path(out).parent, force)
 
 
 def pictures(pdf: str, pages: str, dpi: int) -> Iterator[tuple[int, bytes]]:
     """Each page's number and PNG."""
-    import pypdfium2
-
-    indexes = chosen(pages, len(read(pdf).pages))
-    document = pypdfium2.PdfDocument(pdf)
+    document = load(pdf)
     document.init_forms()
-    for index in indexes:
+    for index in chosen(pages, len(document)):
         page = document[index]
         if page.get_width() * page.get_height() * (dpi / 72) ** 2 > MOST_PIXELS:
             raise Refusal(f"Page {index + 1} is too large to draw at {dpi} dpi.")
-        page.render(scale=dpi / 72).to_pil().save(buffer := io.BytesIO(), "png")
-        yield index + 1, buffer.getvalue()
+        yield index + 1, png(page.render(scale=dpi / 72, rev_byteorder=True))
+
+
+def png(bitmap: pypdfium2.PdfBitmap) -> bytes:
+    """An RGB bitmap as a PNG of 8 bits a colour. The 0 before a row says it is unfiltered."""
+    pixels, length = bytes(bitmap.buffer), 3 * bitmap.width
+    rows = (b"\0" + pixels[at : at + length] for at in range(0, len(pixels), bitmap.stride))
+    header = struct.pack(">IIBBBBB", bitmap.width, bitmap.height, 8, 2, 0, 0, 0)
+    file = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(rows)), b"IEND"):
+        file += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    return file
 
 
 def print_pages(texts: list[tuple[int, str]]) -> None:
@@ -130,14 +210,12 @@ def metadata(pdf: str) -> None:
 
 @action
 def text(pdf: str, pages: str = "", layout: str = "") -> None:
-    reader = read(pdf)
-    indexes = chosen(pages, len(reader.pages))
+    document = load(pdf)
+    indexes = chosen(pages, len(document))
     if layout == "true":
+        reader = read(pdf)
         texts = [reader.pages[index].extract_text(extraction_mode="layout") for index in indexes]
     else:
-        import pypdfium2
-
-        document = pypdfium2.PdfDocument(pdf)
         texts = [document[index].get_textpage().get_text_bounded() for index in indexes]
     if not "".join(texts).strip():
         raise Refusal("These pages hold no text. If they are scanned, use /act.ocr.")
@@ -148,7 +226,7 @@ def text(pdf: str, pages: str = "", layout: str = "") -> None:
 def tables(pdf: str, pages: str = "", table: str = "", borderless: str = "") -> None:
     import pdfplumber
 
-    numbers = [index + 1 for index in chosen(pages, len(read(pdf).pages))]
+    numbers = [index + 1 for index in chosen(pages, len(load(pdf)))]
     by = "text" if borderless == "true" else "lines"
     found: list[tuple[int, list[list[str | None]]]] = []
     with pdfplumber.open(pdf, pages=numbers) as document:
@@ -185,7 +263,7 @@ def ocr(pdf: str, pages: str = "", language: str = "eng") -> None:
 @action
 def render(pdf: str, folder: str, pages: str = "", dpi: str = "100", force: str = "") -> None:
     drawn = pictures(pdf, pages, int(dpi))
-    put(((Path(folder, f"page-{number}.png"), png) for number, png in drawn), Path(folder), force)
+    put(((Path(folder, f"page-{number}.png"), data) for number, data in drawn), Path(folder), force)
 
 
 @action
@@ -276,11 +354,11 @@ def split(pdf: str, folder: str, force: str = "") -> None:
 def rotate(pdf: str, out: str, degrees: str, pages: str = "", force: str = "") -> None:
     if int(degrees) % 90:
         raise Refusal("A page turns by a multiple of 90 degrees.")
-    writer = copy(pdf)
-    for index in set(chosen(pages, len(writer.pages))):
-        page = writer.pages[index]
-        page.rotation = (page.rotation + int(degrees)) % 360
-    save(writer, out, force)
+    document = load(pdf)
+    for index in set(chosen(pages, len(document))):
+        page = document[index]
+        page.set_rotation((page.get_rotation() + int(degrees)) % 360)
+    save(document, out, force)
 
 
 @action
@@ -303,7 +381,7 @@ def decrypt(pdf: str, out: str, force: str = "") -> None:
     save(copy(pdf, sys.stdin.read()), out, force)
 
 
-def main(name: str, *words: str) -> None:
+def main(work: str, name: str, *words: str) -> None:
     given: dict[str, Any] = {}
     for flag, value in zip(words[::2], words[1::2], strict=True):
         if flag in ("--pdf", "--pdfs", "--out", "--folder", "--mark"):
@@ -312,11 +390,11 @@ def main(name: str, *words: str) -> None:
     # The libraries warn of every flaw that they get past.
     logging.disable(logging.WARNING)
     try:
+        for module in modules_for(name, given):
+            provide(module, work)
         ACTIONS[name](**given)
     except Refusal as error:
         sys.exit(str(error))
-    except ModuleNotFoundError as error:
-        sys.exit(f"This needs the package {error.name} in {sys.executable}.")
     except OSError as error:
         sys.exit(f"{error.filename2 or error.filename or name}: {error.strerror or error}.")
     except Exception as error:

@@ -1,18 +1,22 @@
-"""`sfmd`: the commands. Each imports what it needs, so that `--help` and `check` start quickly."""
+"""The commands of `sfmd`. Those that need a web server or cryptography import it themselves."""
 
 import os
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from string_runtime.errors import InvalidPayload, StringError
+from string_runtime.cli.authoring import parts
+from string_runtime.effects.disk.atomic import write_atomically
+from string_runtime.effects.gate import UNRULED
+from string_runtime.errors import Conflict, InvalidPayload, StringError
+from string_runtime.packages import checking
+from string_runtime.packages.location import Location, package_name
 from string_runtime.phrases import counted
-
-if TYPE_CHECKING:
-    from string_runtime.packages.checking import Report
+from string_runtime.sfmd.words import quote
+from string_runtime.trust.signing import key_name, public_key
 
 program = typer.Typer(
     help="Write, check, publish and sign SFMD apps and sites.",
@@ -21,11 +25,11 @@ program = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Page = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Markdown page.")]
+PageArgument = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A Markdown page.")]
 Folder = Annotated[Path, typer.Argument(help="A folder of Markdown pages.")]
 
 
-class Kind(StrEnum):
+class StarterType(StrEnum):
     APP = "app"
     TOOL = "tool"
     SITE = "site"
@@ -40,33 +44,29 @@ def _label(path: Path) -> str:
 @program.command()
 def new(
     path: Annotated[Path, typer.Argument(help="The folder to fill, or a page's name.")],
-    kind: Annotated[Kind, typer.Option("--type", "-t", help="What to start.")] = Kind.APP,
+    kind: Annotated[
+        StarterType, typer.Option("--type", "-t", help="What to start.")
+    ] = StarterType.APP,
 ) -> None:
     """Start an app, a tool or a site."""
-    from string_runtime.cli.authoring.starters import create
-    from string_runtime.sfmd.words import quote
-
-    typer.echo(f"Created {', '.join(map(_label, create(path, kind)))}.")
+    typer.echo(f"Created {', '.join(map(_label, _create(path, kind)))}.")
     where = quote(_label(path))
-    following = (
-        f"sfmd serve {where}" if kind is Kind.SITE else f"string main {quote(f'/install {where}')}"
-    )
-    typer.echo(f"next: {following}")
+    if kind is StarterType.SITE:
+        typer.echo(f"next: sfmd serve {where}")
+    else:
+        typer.echo(f"next: string main {quote(f'/install {where}')}")
 
 
 @program.command()
-@program.command("validate", hidden=True)
 def check(
     paths: Annotated[list[Path] | None, typer.Argument(help="Pages or folders.")] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Give the file, line, cause and fix of every problem. Exits with 1 if any is an error."""
-    from string_runtime.packages.checking import check
-
-    raise typer.Exit(_show(check(paths or [Path()]), strict=strict))
+    raise typer.Exit(_show(checking.check(UNRULED, paths or [Path()]), strict=strict))
 
 
-def _show(report: "Report", *, strict: bool, quiet: bool = False) -> bool:
+def _show(report: checking.CheckReport, *, strict: bool, quiet: bool = False) -> bool:
     """Whether the pages fail."""
     for finding in report.findings:
         typer.secho(finding.describe(_label), fg="yellow" if finding.problem.warning else "red")
@@ -82,8 +82,7 @@ def serve(
     port: Annotated[int, typer.Option("--port", "-p", min=0, max=65535, help="0: any.")] = 8000,
 ) -> None:
     """Serve a folder: HTML to browsers, and Markdown to agents. Edits show at once."""
-    from string_runtime.site.listen import listen
-    from string_runtime.site.serve import SiteApp
+    from string_runtime.site.serve import SiteApp, listen
 
     listen(SiteApp(folder), host, port)
 
@@ -95,7 +94,6 @@ def build(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Write a folder as a site for any static host. Exits with 1 if a page has an error."""
-    from string_runtime.packages.checking import Report, check
     from string_runtime.site.build import build, unpublished
     from string_runtime.site.folder import Folder
     from string_runtime.site.site import Site
@@ -104,7 +102,9 @@ def build(
     pages = [folder / name for name in site.routes if name in site.files]
     if not pages:
         raise InvalidPayload(f"{folder} holds no Markdown page.")
-    report = Report(len(pages), (*check(pages).findings, *unpublished(site)))
+    report = checking.CheckReport(
+        len(pages), (*checking.check(UNRULED, pages).findings, *unpublished(site))
+    )
     failed = _show(report, strict=strict, quiet=True)
     faults = build(site, out)
     for fault in faults:
@@ -121,45 +121,37 @@ def compile_pages(
     force: Annotated[bool, typer.Option("--force", help="Refill blocks that differ.")] = False,
 ) -> None:
     """Put the parts of PAGE.source/ into the page, as blocks."""
-    from string_runtime.cli.authoring.parts import compiled, pages_with_parts
-    from string_runtime.effects.disk.atomic import write_atomically
-
-    pages = pages_with_parts(path)
+    pages = parts.pages_with_parts(path)
     if out and len(pages) > 1:
         raise InvalidPayload(f"--out takes one page, and {path} has {len(pages)} to compile.")
-    sources = {Path(out or page): compiled(page, force=force) for page in pages}
+    sources = {Path(out or page): parts.compiled(page, force=force) for page in pages}
     if out == "-":
-        return typer.echo(sources[Path(out)], nl=False)
+        typer.echo(sources[Path(out)], nl=False)
+        return
     for target, source in sources.items():
         write_atomically(target, source)
-    return _list("Compiled", list(sources))
+    _list("Compiled", list(sources))
 
 
 @program.command()
 def extract(
-    page: Page,
+    page: PageArgument,
     force: Annotated[bool, typer.Option("--force", help="Replace parts that differ.")] = False,
 ) -> None:
     """Move the page's blocks into PAGE.source/: the reverse of compile."""
-    from string_runtime.cli.authoring import parts
-
     _list("Extracted", parts.extract(page, force=force))
 
 
 @program.command()
-def fix(page: Page) -> None:
+def fix(page: PageArgument) -> None:
     """Append an include for each part of PAGE.source/ that the page does not use."""
-    from string_runtime.cli.authoring.parts import include_orphans
-
-    _list("Included", include_orphans(page))
+    _list("Included", parts.include_orphans(page))
 
 
 @program.command()
-def clean(page: Page) -> None:
+def clean(page: PageArgument) -> None:
     """Delete each part of PAGE.source/ that the page does not use."""
-    from string_runtime.cli.authoring.parts import delete_orphans
-
-    _list("Deleted", delete_orphans(page))
+    _list("Deleted", parts.delete_orphans(page))
 
 
 def _list(verb: str, paths: list[Path]) -> None:
@@ -172,7 +164,6 @@ def keygen(
 ) -> None:
     """Make an Ed25519 key to sign packages with."""
     from string_runtime.cli.authoring import keys
-    from string_runtime.trust.signing import key_name, public_key
 
     path = path or keys.default_key()
     name = key_name(public_key(keys.generate(path)))
@@ -186,7 +177,6 @@ def sign(
 ) -> None:
     """Sign every file of an app, into its string.sig."""
     from string_runtime.cli.authoring import keys
-    from string_runtime.trust.signing import key_name
 
     key = key or keys.default_key()
     private = keys.load(key, os.environ.get("SFMD_KEY_PASSPHRASE"))
@@ -202,3 +192,18 @@ def main() -> None:
         sys.exit(f"sfmd: {error.message}")
     except OSError as error:
         sys.exit(f"sfmd: {error.filename or 'Failed'}: {error.strerror}.")
+
+
+def _create(path: Path, kind: str) -> list[Path]:
+    """Fill the folder `path`; or, when it names a page, write only that. Nothing is overwritten."""
+    starters = sorted((Path(__file__).with_name("starter") / kind).glob("*.md"))
+    path = Path(os.path.abspath(path))
+    alone = path.suffix == ".md" and len(starters) == 1
+    name = package_name(Location(str(path), path).name)
+    targets = {path if alone else path / starter.name: starter for starter in starters}
+    if taken := [target for target in targets if os.path.lexists(target)]:
+        raise Conflict(f"{taken[0]} exists already. Choose another name.")
+    for target, starter in targets.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(starter.read_bytes().replace(b"NAME", name.encode()))
+    return list(targets)

@@ -7,12 +7,13 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from string_runtime.documents.files import open_file
 from string_runtime.effects.disk.atomic import write_atomically
+from string_runtime.effects.files import read_unasked
+from string_runtime.effects.gate import UNRULED
 from string_runtime.errors import Conflict, InvalidTarget, NotFound
-from string_runtime.packages.recognise import from_folder
+from string_runtime.packages.checking import folder_digests
 from string_runtime.store.packages import ENTRY
-from string_runtime.trust.signing import SIGNATURE, Signature, digest, sign
+from string_runtime.trust.signing import SIGNATURE, Signature, file_digest, sign
 from string_runtime.wire import state_root
 
 _LARGEST_KEY = 1 << 20
@@ -43,7 +44,7 @@ def generate(path: Path) -> Ed25519PrivateKey:
 def load(path: Path, passphrase: str | None) -> Ed25519PrivateKey:
     if not path.exists():
         raise NotFound(f"There is no key at {path}. Make one with `sfmd keygen`, or give --key.")
-    text = open_file(path, _LARGEST_KEY).read()
+    text = read_unasked(UNRULED, path, _LARGEST_KEY).read()
     secret = passphrase.encode() if passphrase and b"ENCRYPTED" in text else None
     try:
         key = serialization.load_pem_private_key(text, secret)
@@ -61,11 +62,9 @@ def sign_folder(folder: Path, key_path: Path, key: Ed25519PrivateKey) -> Signatu
     folder = folder.parent if folder.name == ENTRY else folder
     if not folder.is_dir():
         raise InvalidTarget(f"{folder} is not a folder. Put the page in one, as {ENTRY}.")
-    draft = from_folder(folder.name, folder, lambda _: True)
-    files = {name: path for name, path in draft.files.items() if isinstance(path, Path)}
-    files.pop(SIGNATURE, None)
-    digests = {name: digest(path) for name, path in files.items()}
-    if digest(key_path) in digests.values():
+    digests = folder_digests(UNRULED, folder)
+    digests.pop(SIGNATURE, None)
+    if file_digest(read_unasked(UNRULED, key_path)) in digests.values():
         raise InvalidTarget(f"{folder} holds the private key, which would be published. Move it.")
     signature = sign(digests, key)
     write_atomically(folder / SIGNATURE, signature.encode())

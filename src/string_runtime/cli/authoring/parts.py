@@ -1,32 +1,35 @@
 """Moving text between a page and its `.source` folder. Neither side's edits are lost unasked."""
 
 import re
+from functools import partial
 from pathlib import Path
 
-from string_runtime.documents.files import compile_file, read_page
+from string_runtime.documents.files import PARTS_SUFFIX, has_parts, part_span, read_page, with_parts
 from string_runtime.effects.disk.atomic import write_atomically
+from string_runtime.effects.gate import UNRULED
 from string_runtime.errors import Conflict, FormatError, NotFound
 from string_runtime.packages.checking import orphans, pages_at
 from string_runtime.phrases import some
-from string_runtime.sfmd.compile import part_span
 from string_runtime.sfmd.document import Document, Region
 from string_runtime.sfmd.lines import whole_lines
 from string_runtime.sfmd.parse import parse
 
+_read = partial(read_page, UNRULED)
+
 
 def pages_with_parts(path: Path) -> list[Path]:
-    if not (pages := [page for page in pages_at([path]) if Path(f"{page}.source").is_dir()]):
+    if not (pages := [page for page in pages_at(UNRULED, [path]) if has_parts(page)]):
         raise NotFound(f"Nothing to compile in {path}: PAGE.md needs a folder PAGE.md.source.")
     return pages
 
 
 def compiled(page: Path, *, force: bool) -> bytes:
     """The page with its parts in place. `force` also replaces blocks that were compiled earlier."""
-    document = parse(read_page(page))
+    document = parse(_read(page))
     stale = _differing(page, document)
     if stale and not force:
         raise _conflict(page, stale, "--force replaces them with the parts")
-    source = compile_file(page, _as_includes(document, stale))
+    source = with_parts(page, _as_includes(document, stale), _read)
     if errors := parse(source).errors:
         raise FormatError(f"Not compiled: {errors[0].cause} Run `sfmd check` for its place.")
     return _with_line_ends(source, document.source)
@@ -34,7 +37,7 @@ def compiled(page: Path, *, force: bool) -> bytes:
 
 def extract(page: Path, *, force: bool) -> list[Path]:
     """Move each outermost block of the page into a part."""
-    document = parse(read_page(page))
+    document = parse(_read(page))
     if (stale := _differing(page, document)) and not force:
         raise _conflict(page, stale, "--force replaces the parts with them")
     blocks = _blocks(document)
@@ -47,20 +50,22 @@ def extract(page: Path, *, force: bool) -> list[Path]:
 
 
 def include_orphans(page: Path) -> list[Path]:
-    source = read_page(page)
-    parts = [part for part in orphans(page, parse(source)) if re.fullmatch(r"[\w-]+", part.stem)]
+    source = _read(page)
+    parts = [
+        part for part in orphans(UNRULED, page, parse(source)) if re.fullmatch(r"[\w-]+", part.stem)
+    ]
     if parts:
         lines = "".join(f"\n[!include:{part.stem}]()\n" for part in parts).encode()
-        ended = source + b"\n" * (not source.endswith(b"\n"))
+        ended = source.removesuffix(b"\n") + b"\n"
         write_atomically(page, _with_line_ends(ended + lines, source))
     return parts
 
 
 def delete_orphans(page: Path) -> list[Path]:
-    document = parse(read_page(page))
+    document = parse(_read(page))
     if document.errors:
         raise FormatError("Nothing is deleted while the page has errors. Run `sfmd check`.")
-    parts = orphans(page, document)
+    parts = orphans(UNRULED, page, document)
     for part in parts:
         part.unlink()
     return parts
@@ -75,7 +80,7 @@ def _blocks(document: Document) -> list[Region]:
 
 
 def _part(page: Path, block: Region) -> Path:
-    return Path(f"{page}.source") / f"{block.id}.md"
+    return Path(f"{page}{PARTS_SUFFIX}") / f"{block.id}.md"
 
 
 def _differing(page: Path, document: Document) -> list[Region]:
@@ -86,7 +91,7 @@ def _differing(page: Path, document: Document) -> list[Region]:
         block
         for block in _blocks(document)
         if (part := _part(page, block)).is_file()
-        and text(read_page(part)) != text(document.source[block.start : block.end])
+        and text(_read(part)) != text(document.source[block.start : block.end])
     ]
 
 

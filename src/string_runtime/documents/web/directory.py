@@ -12,8 +12,8 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 from string_runtime.body import PAGE_LIMIT
-from string_runtime.effects.http.request import resolve_url
 from string_runtime.formats.source import MARKDOWN, Source
+from string_runtime.paths import resolve_url
 from string_runtime.sfmd.parse import parse
 from string_runtime.trust.remote import web_origin
 
@@ -30,7 +30,7 @@ _AFTER_LINK = re.compile(rb"[ *]*(?::|-|\xe2\x80[\x93\x94]) +([^\n\[]+)")
 _MARKUP = re.compile(r"\\(.)|[`*]")
 
 
-class Entry(NamedTuple):
+class ListedPage(NamedTuple):
     """A sitemap gives only addresses, so `title` may be empty."""
 
     url: str
@@ -38,7 +38,7 @@ class Entry(NamedTuple):
     description: str = ""
 
 
-async def entries_of(page: Source, load: Load) -> list[Entry]:
+async def entries_of(page: Source, load: Load) -> list[ListedPage]:
     """The entries of the site that `page` is on. `load` gives None for what cannot be had."""
     folders = dict.fromkeys([urljoin(page.uri, "."), urljoin(page.uri, "/")])
     guides, mapped, own = await asyncio.gather(
@@ -53,7 +53,7 @@ async def entries_of(page: Source, load: Load) -> list[Entry]:
     return [*guides, *own, *mapped]
 
 
-def links_of(source: Source) -> list[Entry]:
+def links_of(source: Source) -> list[ListedPage]:
     """A link's description is what follows it, as in `- [Title](url): description`."""
     if source.media != MARKDOWN:
         return []
@@ -64,15 +64,15 @@ def links_of(source: Source) -> list[Entry]:
     ]
 
 
-def _links(markdown: bytes, base: str) -> Iterator[Entry]:
+def _links(markdown: bytes, base: str) -> Iterator[ListedPage]:
     for link in parse(markdown, inert=True).links[:_LISTED]:
         if not link.image and (url := _absolute(base, link.target)):
             label = markdown[slice(*link.label)] if link.label else b""
             after = _AFTER_LINK.match(markdown, link.end, link.end + _DESCRIPTION)
-            yield Entry(url, _plain(label), _plain(after[1]) if after else "")
+            yield ListedPage(url, _plain(label), _plain(after[1]) if after else "")
 
 
-async def _navigation(page: Source, load: Load) -> list[Entry]:
+async def _navigation(page: Source, load: Load) -> list[ListedPage]:
     """The page's own links and, for an SFMD page, those of its menus."""
     if page.media != MARKDOWN or page.original:
         return await asyncio.to_thread(links_of, page)
@@ -81,7 +81,7 @@ async def _navigation(page: Source, load: Load) -> list[Entry]:
     return links_of(page) + await _links_at(_on_site(menus, page.uri)[:_SITEMAPS], load)
 
 
-async def _links_at(urls: Iterable[str], load: Load) -> list[Entry]:
+async def _links_at(urls: Iterable[str], load: Load) -> list[ListedPage]:
     entries = []
     for source in await asyncio.gather(*map(load, urls)):
         # A site that answers every address with its front page has no `llms.txt`.
@@ -90,18 +90,18 @@ async def _links_at(urls: Iterable[str], load: Load) -> list[Entry]:
     return entries
 
 
-async def _sitemap_entries(url: str, folders: Iterable[str], load: Load) -> list[Entry]:
+async def _sitemap_entries(url: str, folders: Iterable[str], load: Load) -> list[ListedPage]:
     robots = await load(urljoin(url, "/robots.txt"))
     declared = _SITEMAP_LINE.findall(robots.body.text()) if robots else []
     waiting = [_absolute(url, each) for each in declared] or [f"{f}sitemap.xml" for f in folders]
-    entries: list[Entry] = []
+    entries: list[ListedPage] = []
     for _ in range(_SITEMAPS + 1):
         if waiting and (sitemap := await load(waiting.pop(0))):
             is_index, locations = await asyncio.to_thread(_read_sitemap, sitemap)
             if is_index:
                 waiting += locations
             else:
-                entries += map(Entry, locations)
+                entries += map(ListedPage, locations)
     return entries
 
 

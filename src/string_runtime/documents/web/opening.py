@@ -5,21 +5,27 @@ request, which is never skipped: a copy is reused only when the server says that
 """
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable
-from urllib.parse import urljoin
+from dataclasses import dataclass, field
+from urllib.parse import urljoin, urlsplit
 
-from string_runtime.body import MIB, off_loop
-from string_runtime.documents.web.habits import Site, twins_of
+from string_runtime.body import MIB
 from string_runtime.documents.web.served import Served, media_of, read_reply
 from string_runtime.effects.http.errors import status_error
 from string_runtime.effects.http.request import Headers, Request, Response, encode_url
 from string_runtime.errors import StringError
 from string_runtime.formats.source import MARKDOWN
-from string_runtime.formats.table import is_pdf
+from string_runtime.paths import resolve_url
 from string_runtime.trust.origin import Origin
 from string_runtime.trust.remote import web_origin
 
+_FRESH_SECONDS = 3600
+_PAGES = 1000
+_PAGE_PATH = re.compile(r"(?P<stem>.*?)(?P<end>/|\.html?|)", re.IGNORECASE)
+_FILE = re.compile(r"\.[a-z][a-z0-9]{0,8}$", re.IGNORECASE)
+_LISTED = re.compile(r"\]\(([^()\s]+\.md)\)")
 Get = Callable[[Request, Origin], Awaitable[Response]]
 
 _ACCEPT: Headers = (
@@ -35,16 +41,71 @@ _COPIES = 64
 _COPY_LIMIT = 1 * MIB
 
 
+def twins_of(url: str) -> list[str]:
+    """Where static hosts put a page's Markdown, the more usual place first."""
+    parts = urlsplit(url)
+    path = _PAGE_PATH.fullmatch(parts.path or "/")
+    if parts.query or not path or (not path["end"] and _FILE.search(parts.path)):
+        return []
+    stem, end = path["stem"], path["end"]
+    paths = [f"{stem}.md"] if stem else []
+    if end:
+        paths.append(f"{stem}/index.md" if end == "/" else f"{stem}{end}.md")
+    return [parts._replace(path=path).geturl() for path in paths]
+
+
+@dataclass(slots=True)
+class SiteHabits:
+    """One web origin.
+
+    probed:   Its first page has been seen, and with it a twin and `llms.txt` were looked for.
+    twin:     Which of `twins_of` it has been seen to use, as an index; None for neither.
+    llms:     The address of its `llms.txt`, if it has one.
+    listed:   The Markdown addresses that `llms.txt` links to.
+    markdown: For each page seen, the address of its Markdown; empty when it has none.
+    """
+
+    expires: float = field(default_factory=lambda: time.monotonic() + _FRESH_SECONDS)
+    probed: bool = False
+    twin: int | None = None
+    llms: str = ""
+    listed: frozenset[str] = frozenset()
+    markdown: dict[str, str] = field(default_factory=dict)
+
+    def expected(self, url: str) -> list[str]:
+        """The addresses that are worth asking before the page itself."""
+        if url in self.markdown:
+            return [self.markdown[url]] if self.markdown[url] else []
+        twins = twins_of(url)
+        if listed := [twin for twin in twins if twin in self.listed]:
+            return listed
+        if self.twin is None:
+            return []
+        return twins[::-1] if self.twin else twins
+
+    def learn(self, url: str, markdown: str) -> None:
+        if len(self.markdown) >= _PAGES:
+            self.markdown.clear()
+        self.markdown[url] = markdown
+        twins = twins_of(url)
+        if markdown in twins and (len(twins) > 1 or self.twin is None):
+            self.twin = twins.index(markdown)
+
+    def learn_index(self, url: str, text: str) -> None:
+        self.llms = url
+        self.listed = frozenset(resolve_url(url, target) for target in _LISTED.findall(text))
+
+
 class Web:
     def __init__(self) -> None:
-        self._sites: dict[str, Site] = {}
+        self._sites: dict[str, SiteHabits] = {}
         self._copies: dict[str, tuple[str, Served]] = {}
 
-    def site(self, url: str) -> Site:
+    def site(self, url: str) -> SiteHabits:
         key = web_origin(url)
         site = self._sites.pop(key, None)
         if site is None or site.expires < time.monotonic():
-            site = Site()
+            site = SiteHabits()
         self._sites[key] = site
         if len(self._sites) > _SITES:
             del self._sites[next(iter(self._sites))]
@@ -133,10 +194,7 @@ class Web:
         return response, None
 
     async def _read(self, url: str, response: Response) -> Served:
-        if is_pdf(response.body, response.media):
-            served = await asyncio.to_thread(read_reply, response)
-        else:
-            served = await off_loop(response.body.size, lambda: read_reply(response))
+        served = await read_reply(response)
         tag = response.header("etag")
         storable = "no-store" not in response.header("cache-control").lower()
         if tag and tag.isascii() and storable and response.body.size <= _COPY_LIMIT:

@@ -5,10 +5,11 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from string_runtime.body import Body
-from string_runtime.effects.http.request import Response, resolve_url
+from string_runtime.body import Body, off_loop
+from string_runtime.effects.http.request import Response
 from string_runtime.formats.source import MARKDOWN, Source
-from string_runtime.formats.table import HTML, convert, from_page, is_pdf
+from string_runtime.formats.table import HTML, convert, format_of, from_html
+from string_runtime.paths import resolve_url
 from string_runtime.trust.origin import Kind, Origin
 
 _VAGUE = ("", "text/plain", "application/octet-stream", "binary/octet-stream")
@@ -45,43 +46,42 @@ def media_of(response: Response) -> str:
     start = response.body.read(0, _SNIFFED)
     path = urlsplit(response.url).path
     if _HTML_START.match(start):
-        return media if media == "text/plain" else HTML[0]
+        return media if media == "text/plain" else HTML.media[0]
     if _MARKDOWN_PATH.search(path) and b"\0" not in start:
         return MARKDOWN
     unnamed = "." not in path.rpartition("/")[2]
     return MARKDOWN if unnamed and _ACTION_FENCE.search(start) else media
 
 
-def read_reply(response: Response) -> Served:
+async def read_reply(response: Response) -> Served:
     """Only Markdown is a document that may act; anything else is data."""
     media = media_of(response)
     kind = Kind.REMOTE if media == MARKDOWN else Kind.DATA
     origin = Origin(kind, response.url, private=response.private)
     source = Source(response.url, response.body, media, origin)
-    if is_pdf(response.body, media):
-        return Served(response.url, convert(source))
-    if media not in HTML:
+    if format_of(response.body, media) is not HTML:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
-        source = source._replace(body=as_utf8(response))
+        source = await convert(source._replace(body=as_utf8(response)))
         return Served(response.url, source, negotiated=varies and media == MARKDOWN)
-    from string_runtime.formats.html.page import read_page
+    from string_runtime.formats.html.page import read_html
 
-    page = read_page(response.body.read(), response.url, response.charset)
+    data = response.body.read()
+    page = await off_loop(len(data), lambda: read_html(data, response.url, response.charset))
     alternate = page.alternate or _linked_markdown(response)
-    source = from_page(source, page)
+    source = from_html(source, page)
     return Served(response.url, source, True, False, page.scripted, alternate, page.moved_to)
 
 
 def as_utf8(response: Response) -> Body:
     """Text in the charset that its server declared. HTML gets a mark that outranks its `<meta>`."""
     charset = response.charset.lower()
-    textual = response.media.startswith("text/") or response.media in HTML
+    textual = response.media.startswith("text/") or response.media in HTML.media
     if not textual or charset in ("", "utf-8", "utf8", "us-ascii"):
         return response.body
     from string_runtime.formats.charset import to_utf8
 
     return Body.of(
-        codecs.BOM_UTF8 * (response.media in HTML) + to_utf8(response.body.read(), charset)
+        codecs.BOM_UTF8 * (response.media in HTML.media) + to_utf8(response.body.read(), charset)
     )
 
 

@@ -1,27 +1,33 @@
 """The one way that a topic changes a file: record the undo step, write, move the read mark."""
 
 import asyncio
-from collections.abc import Coroutine
+import os
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from string_runtime.body import off_loop
+from string_runtime.effects.disk.atomic import recover
 from string_runtime.effects.disk.file import DiskFile, digest, refuse_oversize
-from string_runtime.effects.disk.history import History, Step
-from string_runtime.effects.disk.in_place import recover
+from string_runtime.effects.disk.history import History, UndoStep
+from string_runtime.effects.gate import Gate
 from string_runtime.errors import Conflict
+from string_runtime.paths import joined, real_path
 from string_runtime.store.database import Database
 from string_runtime.store.marks import SNAPSHOT_LIMIT, Marks
 from string_runtime.text.mark import Lines, Mark, Version, overlap
 from string_runtime.text.splice import Shift, count_lines, difference
+from string_runtime.trust.effects import Read, Write
+from string_runtime.trust.origin import Origin
 
 T = TypeVar("T")
 
 
 class Editor:
-    """Hold `lock(path)` from reading a file until `write` or `undo` returns."""
+    """`write` and `undo` take a file that `open` gave, while it is still open."""
 
     def __init__(self, database: Database, folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -33,8 +39,19 @@ class Editor:
         recover(folder)
         self.history.sweep()
 
-    def lock(self, path: Path) -> asyncio.Lock:
-        return self._locks.setdefault(path, asyncio.Lock())
+    @asynccontextmanager
+    async def open(
+        self, gate: Gate, effect: Read | Write, origin: Origin, label: str
+    ) -> AsyncIterator[DiskFile]:
+        """The file at the effect's path, which no other topic changes meanwhile."""
+        await gate.check_ahead(effect, origin)
+        if isinstance(effect, Write) and os.path.exists(effect.path):
+            # A diff, a conflict or a failed match shows what the file holds.
+            await gate.check(Read(effect.path), origin)
+        real = joined(real_path(effect.path))
+        async with self._locks.setdefault(real, asyncio.Lock()):
+            size = real.stat().st_size if real.exists() else 0
+            yield await off_loop(size, lambda: DiskFile.read(real, label))
 
     def mark(self, topic: int, path: Path, version: Version) -> Mark:
         """What the topic knows of the file, given that it is now at `version`."""
@@ -57,7 +74,7 @@ class Editor:
         file.refuse_read_only()
         await _to_the_end(self._write(topic, file, data, shift, lines))
 
-    async def undo(self, topic: int, file: DiskFile, step: Step, lines: int) -> bytes:
+    async def undo(self, topic: int, file: DiskFile, step: UndoStep, lines: int) -> bytes:
         """Takes `file`, which is as `step` left it and has `lines` lines, back."""
         file.refuse_read_only()
         return await _to_the_end(self._undo(topic, file, step, lines))
@@ -74,9 +91,9 @@ class Editor:
     ) -> None:
         mark = self.mark(topic, file.path, file.version)
 
-        def plan() -> Step:
+        def plan() -> UndoStep:
             start, end, new = difference(file.data, data)
-            return Step(
+            return UndoStep(
                 path=file.path,
                 before=file.version.digest,
                 after=digest(data),
@@ -101,7 +118,7 @@ class Editor:
             self.history.finish(topic, step_id)
             self.remember(topic, file.path, mark, data)
 
-    async def _undo(self, topic: int, file: DiskFile, step: Step, lines: int) -> bytes:
+    async def _undo(self, topic: int, file: DiskFile, step: UndoStep, lines: int) -> bytes:
         def revert() -> tuple[bytes, str]:
             if not step.before:
                 file.delete(step.folders)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import MIB, RESULT_LIMIT, describe_size
-from string_runtime.effects.disk.atomic import write_atomically
-from string_runtime.effects.disk.in_place import write_in_place
+from string_runtime.effects.disk.atomic import write_atomically, write_in_place
 from string_runtime.errors import Conflict, InvalidTarget, NotAllowed, TooLarge
 from string_runtime.text.mark import Version
 

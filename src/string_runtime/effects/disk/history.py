@@ -17,7 +17,7 @@ _INLINE = 256 * KIB
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class UndoStep:
     """The file went from checksum `before` (empty: it did not exist) to `after`.
 
     In the new file, `start` to `end` stands where `removed` did. `mark` is what the topic knew
@@ -58,7 +58,7 @@ class History:
         write_atomically(path, removed, mode=0o600, synced=False)
         return path
 
-    def begin(self, topic: int, step: Step) -> int:
+    def begin(self, topic: int, step: UndoStep) -> int:
         """Record a step before its write, so that no crash leaves an edit that cannot be undone."""
         if isinstance(step.removed, bytes):
             size, file, removed = len(step.removed), "", step.removed
@@ -89,7 +89,7 @@ class History:
                 step_id,
             )
 
-    def last(self, topic: int, path: Path | None = None) -> Step | None:
+    def last(self, topic: int, path: Path | None = None) -> UndoStep | None:
         row = self._database.execute(
             "SELECT id, path, done, step, file, removed FROM undo_steps"
             " WHERE topic = ? AND path = coalesce(?, path) ORDER BY id DESC LIMIT 1",
@@ -100,7 +100,7 @@ class History:
             return None
         step_id, name, done, facts, file, inline = row
         before, after, start, end, shift, folders, mark = json.loads(facts)
-        return Step(
+        return UndoStep(
             *(Path(os.fsdecode(name)), before, after, start, end),
             removed=self._folder / file if file else inline,
             shift=shift and Shift(*shift),

@@ -19,14 +19,13 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from string_runtime.body import IN_MEMORY, MIB, Body, Spool
-from string_runtime.effects.http.authorities import load_authorities, named_authorities
+from string_runtime.effects.gate import Gate
+from string_runtime.effects.http.environment import load_authorities, named_authorities, proxy_for
 from string_runtime.effects.http.errors import transport_error
-from string_runtime.effects.http.proxy import proxy_for
 from string_runtime.effects.http.redirect import REDIRECT_LIMIT, follow, is_redirect
 from string_runtime.effects.http.request import EventStream, Request, Response
 from string_runtime.errors import InvalidTarget, LoadError, TooLarge
 from string_runtime.trust.effects import Send
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Kind, Origin
 from string_runtime.trust.remote import is_public, may_reach_private, private_address_error
 
@@ -48,7 +47,7 @@ class Http:
         self,
         request: Request,
         origin: Origin,
-        guard: Guard,
+        gate: Gate,
         env: Mapping[str, str],
         *,
         browsing: bool = False,
@@ -64,7 +63,7 @@ class Http:
         for _ in range(REDIRECT_LIMIT + 1):
             # The guard may wait for a person, which is not the server's time.
             asked = asyncio.get_running_loop().time()
-            await guard.check(
+            await gate.check(
                 Send(request.method, request.url, request.headers, request.body), origin
             )
             deadline += asyncio.get_running_loop().time() - asked

@@ -2,7 +2,7 @@
 
 import re
 from typing import NamedTuple
-from urllib.parse import quote, urljoin, urlsplit
+from urllib.parse import quote, urlsplit
 
 from string_runtime.body import PAGE_LIMIT, Body
 from string_runtime.errors import InvalidTarget, TooLarge
@@ -76,11 +76,3 @@ def encode_url(url: str) -> str:
         raise InvalidTarget("That is not a well-formed web address.") from error
     whole = parts._replace(netloc=user + at + host, fragment="").geturl()
     return quote(whole, safe="!$%&'()*+,/:;=?@[]|~", errors="surrogateescape")
-
-
-def resolve_url(base: str, address: str) -> str:
-    """Where an address on the page at `base` leads; nothing when either is malformed."""
-    try:
-        return urljoin(base, address)
-    except ValueError:
-        return ""

@@ -8,10 +8,10 @@ from typing import Any
 import httpx2
 from mcp.client import oauth
 
+from string_runtime.effects.gate import Gate
 from string_runtime.effects.mcp.transports import http_client
 from string_runtime.errors import StringError
 from string_runtime.trust.effects import Send
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.secrets import Owner, Secrets
 
 # A token that the user sets, for a server that has no OAuth that String can use.
@@ -32,10 +32,10 @@ class Account:
         self._link: asyncio.Future[str] | None = None
         self.signing_in: asyncio.Task[None] | None = None
 
-    def auth(self, guard: Guard, env: Mapping[str, str]) -> oauth.UserAuth:
+    def auth(self, gate: Gate, env: Mapping[str, str]) -> oauth.UserAuth:
         async def check(request: httpx2.Request) -> None:
             # The server chose this address. Signing in changes nothing, so only host rules apply.
-            if not guard.permits(Send("GET", str(request.url))):
+            if not gate.allows(Send("GET", str(request.url))):
                 raise oauth.OAuthError(f"the policy does not allow {request.url.host}")
 
         app = oauth.OAuthApp(

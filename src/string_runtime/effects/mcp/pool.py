@@ -11,20 +11,24 @@ from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import SessionNotFoundError
 
-from string_runtime.actions.shell import inherited_environment
+from string_runtime.effects.gate import Gate, Permit
 from string_runtime.effects.mcp.connection import Connection
 from string_runtime.effects.mcp.oauth import Account
 from string_runtime.effects.mcp.server import Server
 from string_runtime.effects.mcp.transports import Endpoint, Program
+from string_runtime.effects.shell.process import inherited_environment
 from string_runtime.errors import LoadError
-from string_runtime.trust.guard import Guard
+from string_runtime.trust.effects import Send, Spawn
 from string_runtime.trust.secrets import Owner, Secrets
 
 T = TypeVar("T")
 
 
-class Seat(NamedTuple):
-    """Who has a server to itself. A page that is not installed has an `owner` with no `app`."""
+class ServerKey(NamedTuple):
+    """The key under which a bridged server is kept running.
+
+    A page that is not installed has an `owner` with no `app`.
+    """
 
     owner: Owner
     config: str
@@ -34,34 +38,45 @@ class Seat(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Visit:
-    """One use of a server, whose values are filled in and which `guard` has allowed."""
+class ServerAccess:
+    """All that it takes to reach a server. `declared` names the values that `server` holds."""
 
-    seat: Seat
+    key: ServerKey
+    declared: Server
     server: Server
-    guard: Guard
+    gate: Gate
     env: Mapping[str, str]
+
+    def effect(self, message: str) -> Spawn | Send:
+        """What the policy judges, and a person reads, when `message` is to be sent."""
+        if self.declared.command:
+            return Spawn(f"{self.declared.command_line}\n{message}")
+        return Send("POST", self.server.url, tuple(self.declared.headers.items()), message.encode())
 
 
 class Pool:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
-        self._warm: dict[Seat, Connection] = {}
-        self._running: dict[Connection, Seat] = {}
+        self._warm: dict[ServerKey, Connection] = {}
+        self._running: dict[Connection, ServerKey] = {}
         self._accounts: dict[tuple[Owner, str, str], Account] = {}
 
-    async def use(self, visit: Visit, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def use(
+        self, permit: Permit, access: ServerAccess, work: Callable[[Client], Awaitable[T]]
+    ) -> T:
+        """Do `work` with the server. `permit` is the gate's, for `access.effect`."""
+        assert permit.sandbox == access.key.sandbox
         for _ in range(2):
             try:
-                return await self._connection(visit).use(work)
+                return await self._connection(access).use(work)
             except SessionNotFoundError:
                 continue  # The server restarted, and ran nothing.
             except OAuthError as error:
-                raise await self._account(visit).explain(error) from error
+                raise await self._account(access).explain(error) from error
         raise LoadError("The MCP server forgets each session that it starts.")
 
-    async def stop(self, chosen: Callable[[Seat], bool]) -> None:
-        stopped = [connection for connection, seat in self._running.items() if chosen(seat)]
+    async def stop(self, chosen: Callable[[ServerKey], bool]) -> None:
+        stopped = [connection for connection, key in self._running.items() if chosen(key)]
         for connection in stopped:
             connection.stop()
         if stopped:
@@ -71,10 +86,10 @@ class Pool:
         return bool(self._sign_ins())
 
     async def end_session(self, agent: str, session: str) -> None:
-        await self.stop(lambda seat: (seat.owner.agent, seat.session) == (agent, session))
+        await self.stop(lambda key: (key.owner.agent, key.session) == (agent, session))
 
     async def package_changed(self, agent: str, name: str) -> None:
-        await self.stop(lambda seat: seat.owner[:2] == (agent, name))
+        await self.stop(lambda key: key.owner[:2] == (agent, name))
 
     async def close(self) -> None:
         for task in (waiting := self._sign_ins()):
@@ -85,31 +100,31 @@ class Pool:
         tasks = (account.signing_in for account in self._accounts.values())
         return [task for task in tasks if task and not task.done()]
 
-    def _connection(self, visit: Visit) -> Connection:
-        seat, server = visit.seat, visit.server
-        if old := self._warm.get(seat):
+    def _connection(self, access: ServerAccess) -> Connection:
+        key, server = access.key, access.server
+        if old := self._warm.get(key):
             if old.alive and old.way.server == server:
                 return old
             if old.alive:
                 old.stop()
         way: Program | Endpoint
         if server.command:
-            way = Program(server, seat.workspace, inherited_environment(visit.env), seat.sandbox)
+            way = Program(server, key.workspace, inherited_environment(access.env), key.sandbox)
         elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
-            way = Endpoint(server, visit.env, None)
+            way = Endpoint(server, access.env, None)
         else:
-            way = Endpoint(server, visit.env, self._account(visit).auth(visit.guard, visit.env))
-        connection = self._warm[seat] = Connection(way, self._secrets.mask)
-        self._running[connection] = seat
+            way = Endpoint(server, access.env, self._account(access).auth(access.gate, access.env))
+        connection = self._warm[key] = Connection(way, self._secrets.mask)
+        self._running[connection] = key
         connection.task.add_done_callback(lambda _: self._forget(connection))
         return connection
 
     def _forget(self, connection: Connection) -> None:
-        if self._warm.get(seat := self._running.pop(connection)) is connection:
-            del self._warm[seat]
+        if self._warm.get(key := self._running.pop(connection)) is connection:
+            del self._warm[key]
 
-    def _account(self, visit: Visit) -> Account:
-        owner, config, url = key = (visit.seat.owner, visit.seat.config, visit.server.url)
+    def _account(self, access: ServerAccess) -> Account:
+        owner, config, url = key = (access.key.owner, access.key.config, access.server.url)
         if key not in self._accounts:
             self._accounts[key] = Account(self._secrets, owner if owner.app else None, config, url)
         return self._accounts[key]

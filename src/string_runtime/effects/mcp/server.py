@@ -7,8 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from string_runtime.actions.bind import Unset
-from string_runtime.errors import FormatError
+from string_runtime.errors import FormatError, Unset
 from string_runtime.trust.remote import web_origin
 
 FIELD = "mcp"

@@ -17,13 +17,12 @@ from mcp.client.streamable_http import streamable_http_client
 from yarl import URL
 
 from string_runtime.body import KIB, PAGE_LIMIT
-from string_runtime.effects.http.authorities import load_authorities, named_authorities
-from string_runtime.effects.http.proxy import proxy_for
+from string_runtime.effects.http.environment import load_authorities, named_authorities, proxy_for
 from string_runtime.effects.mcp.server import Server
 from string_runtime.effects.shell import watchdog
 from string_runtime.effects.shell.child import new_mark
 from string_runtime.effects.shell.family import MARK, Family, end
-from string_runtime.effects.shell.stream import Stream
+from string_runtime.effects.shell.terminal import Stream
 from string_runtime.errors import NotFound
 
 _STDERR_KEPT = 64 * KIB

@@ -14,7 +14,7 @@ from string_runtime.store.database import Database
 from string_runtime.store.topics import Topic
 
 
-class Record(NamedTuple):
+class ShellRecord(NamedTuple):
     cwd: Path
     running: bool
 
@@ -32,7 +32,7 @@ class Shells:
         self._database = database
         self._shells: dict[int, Shell] = {}
         self._sessions: dict[int, tuple[str, str]] = {}
-        self._saved: dict[int, Record] = {}
+        self._saved: dict[int, ShellRecord] = {}
         self._jobs: dict[tuple[str, str], _Jobs] = {}
 
     def of(self, topic: Topic) -> Shell | None:
@@ -44,13 +44,13 @@ class Shells:
         self.save(topic, shell.cwd, running=True)
         self._database.flush()
 
-    def record(self, topic: Topic) -> Record | None:
+    def record(self, topic: Topic) -> ShellRecord | None:
         select = "SELECT cwd, running FROM shells WHERE topic = ?"
         row = self._database.execute(select, topic.id).fetchone()
-        return Record(Path(os.fsdecode(row[0])), bool(row[1])) if row else None
+        return ShellRecord(Path(os.fsdecode(row[0])), bool(row[1])) if row else None
 
     def save(self, topic: Topic, cwd: Path, *, running: bool) -> None:
-        record = Record(cwd, running)
+        record = ShellRecord(cwd, running)
         if topic.id in self._shells and not topic.dropped and self._saved.get(topic.id) != record:
             self._saved[topic.id] = record
             row = (os.fsencode(record.cwd), record.running, topic.id)

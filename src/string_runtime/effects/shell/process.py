@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import tempfile
 import threading
@@ -11,15 +12,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import Spool
+from string_runtime.effects.gate import Gate
 from string_runtime.effects.shell.child import Child
-from string_runtime.effects.shell.stream import Stream
+from string_runtime.effects.shell.terminal import Stream
 from string_runtime.errors import StringError
 from string_runtime.trust.effects import Spawn
-from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import Origin
 
 # How long a process substitution, as in `> >(tee log)`, may write after bash has exited.
 _LINGER = 0.02
+_INHERITED = re.compile(
+    r"PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|XDG_\w+|SSH_AUTH_SOCK"
+    r"|(?i:(https?|all|no|ftp)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
+    r"|NODE_EXTRA_CA_CERTS|DISPLAY|WAYLAND_DISPLAY|DBUS_SESSION_BUS_ADDRESS|VIRTUAL_ENV"
+    r"|STRING_(ROOT|PORT|AGENT_ID)"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +42,19 @@ class Process:
     mark: str = ""
 
 
-async def run(
+def inherited_environment(caller: Mapping[str, str]) -> dict[str, str]:
+    """What an app's program gets of the caller's environment."""
+    env = {name: value for name, value in caller.items() if _INHERITED.fullmatch(name)}
+    # A relative entry would find programs in the workspace.
+    path = filter(os.path.isabs, env.get("PATH", "").split(os.pathsep))
+    env["PATH"] = os.pathsep.join(path) or os.defpath
+    env.setdefault("HOME", str(Path.home()))
+    return env
+
+
+async def run_process(
     process: Process,
-    guard: Guard,
+    gate: Gate,
     origin: Origin,
     stdout: Spool,
     stderr: Spool,
@@ -47,7 +64,7 @@ async def run(
 
     One spool given twice gets both streams in the order written.
     """
-    await guard.check(Spawn(process.shown), origin)
+    permit = await gate.permit(Spawn(process.shown), origin)
     with ExitStack() as reading:
         streams, writers = [], []
         with ExitStack() as handed:
@@ -64,7 +81,7 @@ async def run(
                 process.env,
                 (stdin, writers[0], writers[-1]),
                 mark=process.mark,
-                sandbox=guard.sandbox(),
+                sandbox=permit.sandbox,
             )
         reading.callback(child.release)
         try:

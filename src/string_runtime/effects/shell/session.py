@@ -13,12 +13,13 @@ from pathlib import Path
 import psutil
 
 from string_runtime.body import Body, Spool
+from string_runtime.effects.gate import Permit
 from string_runtime.effects.shell import driver
 from string_runtime.effects.shell.child import Child, new_mark
 from string_runtime.effects.shell.family import MARK, Family, end, inner_group
-from string_runtime.effects.shell.stream import Stream
-from string_runtime.effects.shell.terminal import Terminal
+from string_runtime.effects.shell.terminal import Stream, Terminal
 from string_runtime.effects.shell.waiting import Waiting, waiting
+from string_runtime.trust.effects import Spawn
 
 _FIRST_LOOK = 0.02
 _RAREST_LOOK = 0.25
@@ -28,7 +29,7 @@ _EARLIER = b"[above: earlier output of background jobs]\n"
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ShellOutcome:
     """
     status:  None while the command waits for input.
     ended:   The shell itself is gone.
@@ -47,9 +48,9 @@ class Shell:
     turn:     Held by whoever is going to `settle`.
     """
 
-    def __init__(self, cwd: Path, env: Mapping[str, str], sandbox: tuple[str, ...] = ()) -> None:
+    def __init__(self, permit: Permit, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd = cwd
-        self.sandbox = sandbox
+        self.sandbox = sandbox = permit.sandbox
         self.pending = False
         self.turn = asyncio.Lock()
         self.output = Spool()
@@ -109,11 +110,12 @@ class Shell:
             # In a sandbox the child is bubblewrap, and the shell is whoever has the terminal.
             self.pid = self._terminal.foreground() or self.pid
 
-    def start(self, command: str) -> None:
+    def start(self, permit: Permit) -> None:
+        """Begin the command that `permit` is for."""
         self._terminal.output.drain()
         if self.output.size:
             self._show(b"\n" * (not self._last_output.endswith(b"\n")) + _EARLIER)
-        script = command.encode(errors="replace") + b"\n"
+        script = _text_of(permit) + b"\n"
         os.pwrite(self._message, script, 0)
         os.ftruncate(self._message, len(script))
         # On macOS the shell reads from this offset.
@@ -121,25 +123,26 @@ class Shell:
         self.pending = True
         self._ask(driver.run_message())
 
-    def answer(self, text: str) -> None:
+    def answer(self, permit: Permit) -> None:
+        """Type the text that `permit` is for, as a line."""
         if self.alive:
-            self._terminal.type(text.encode(errors="replace"))
+            self._terminal.type(_text_of(permit).removesuffix(b"\n") + b"\n")
 
     def end_input(self) -> None:
         if self.running and self.alive:
             self._terminal.end_input()
 
-    async def settle(self) -> Outcome:
+    async def settle(self) -> ShellOutcome:
         """Wait until the command ends or wants input, and hand over its output so far."""
         await self._quiet()
         async with self._stopping:
             if self.running:
-                return Outcome(None, self._take())
+                return ShellOutcome(None, self._take())
         self.pending = False
         if not self.alive:
             await self.close()
-            return Outcome(self._finished.result(), self._take(), ended=True)
-        return Outcome(self._finished.result(), self._take(), unread=self._terminal.reset())
+            return ShellOutcome(self._finished.result(), self._take(), ended=True)
+        return ShellOutcome(self._finished.result(), self._take(), unread=self._terminal.reset())
 
     async def interrupt(self, *, insist: bool) -> None:
         """Ctrl-C. A program that then asks for input is spared, unless we `insist`."""
@@ -265,3 +268,8 @@ class Shell:
     def _finish(self, status: int) -> None:
         if not self._finished.done():
             self._finished.set_result(status)
+
+
+def _text_of(permit: Permit) -> bytes:
+    assert isinstance(permit.effect, Spawn)
+    return permit.effect.command.encode(errors="replace")

@@ -15,7 +15,7 @@ _MEMBER = re.compile(rb"\s*+,?\s*+(" + _STRING + rb")\s*+:\s*+(?=.)", re.DOTALL)
 _CLOSE = re.compile(rb'\s*+(?:[\]}]|,?\s*+(?:"(?:[^"\\]++|\\.?)*+"?\s*+:?\s*+)?\Z)', re.DOTALL)
 
 
-class Child(NamedTuple):
+class JsonSpan(NamedTuple):
     """`key` is JSON text, empty in an array. `end` is None when the data stops first."""
 
     key: bytes
@@ -43,21 +43,21 @@ def value_end(data: bytes, start: int) -> int | None:
     return None
 
 
-def children(data: bytes, start: int) -> Iterator[Child]:
+def children(data: bytes, start: int) -> Iterator[JsonSpan]:
     """The items or members of the array or object that opens at `start`."""
     keyed = data[start] == ord("{")
     lead_in = _MEMBER if keyed else _ITEM
     position: int | None = start + 1
     while position is not None and (lead := lead_in.match(data, position)):
         position = value_end(data, lead.end())
-        yield Child(lead[1] if keyed else b"", lead.end(), position)
+        yield JsonSpan(lead[1] if keyed else b"", lead.end(), position)
     if position is not None and not _CLOSE.match(data, position):
         raise ValueError("neither another part nor the end")
 
 
-def documents(data: bytes) -> Iterator[Child]:
+def documents(data: bytes) -> Iterator[JsonSpan]:
     """Values that follow one another, as in JSON Lines."""
     position: int | None = 0
     while position is not None and (start := skip_space(data, position)) < len(data):
         position = value_end(data, start)
-        yield Child(b"", start, position)
+        yield JsonSpan(b"", start, position)

@@ -1,11 +1,15 @@
-"""A page as a flat run of Markdown blocks, and the elements that hold them."""
+"""A page as a flat run of blocks, and writing them as Markdown in which `#anchors` have a place."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from string_runtime.formats.source import Anchor
+
 QUOTE = "> "
 BULLET = "- "
+
+_SELF_CONTAINED = frozenset({"article", "aside", "figure", "li", "table"})
 
 
 @dataclass(slots=True, eq=False)
@@ -67,12 +71,14 @@ def write(blocks: Iterable[Block]) -> Written:
     for block in blocks:
         text, gap = block.text, "\n"
         if block.kind[0] == "h":
-            closing = "\\#" if text.endswith(" #") else text[-1]
-            text = f"{'#' * int(block.kind[1])} {text[:-1]}{closing}"
+            if text.endswith(" #"):  # which Markdown would take for a closing mark
+                text = text[:-1] + "\\#"
+            text = f"{'#' * int(block.kind[1])} {text}"
         if block.nests:
             gap, text = _nested(text, block.nests, before)
         before = block.nests
-        gap = gap if pieces else ""
+        if not pieces:
+            gap = ""
         pieces.append(f"{gap}{text}\n".encode(errors="replace"))
         start, offset = offset + len(gap), offset + len(pieces[-1])
         spans[block] = (start, offset)
@@ -105,3 +111,30 @@ def _follows_closely(item: Nest, previous: tuple[Nest, ...]) -> bool:
     if previous:
         return item.marker != QUOTE and item.siblings == previous[0].siblings
     return item.marker in (BULLET, "1. ")
+
+
+def anchors_of(written: Written, blocks: Sequence[Block], boxes: Sequence[Box]) -> list[Anchor]:
+    """Where each anchor leads. An end of 0 stands for the end of its section."""
+    ends: dict[str, int] = {}
+    for name, start, end in _extents(blocks, boxes):
+        backwards = (written.spans.get(blocks[n]) for n in range(end - 1, start - 1, -1))
+        ends.setdefault(name, next((span[1] for span in backwards if span), 0))
+    found: dict[str, Anchor] = {}
+    for block, (start, _) in written.spans.items():
+        for name in block.anchors:
+            end = ends.get(name, 0)
+            found.setdefault(name, (name, start, end if end > start else 0))
+    return list(found.values())
+
+
+def _extents(blocks: Sequence[Block], boxes: Sequence[Box]) -> Iterator[tuple[str, int, int]]:
+    """The anchors of definitions, posts and footnotes, with the blocks that each spans."""
+    waiting: dict[Box | None, list[tuple[str, int]]] = {}
+    for box in boxes:
+        if box.tag == "dt":
+            names = (name for block in blocks[box.start : box.end] for name in block.anchors)
+            waiting.setdefault(box.parent, []).extend((name, box.start) for name in names)
+        elif box.tag == "dd":
+            yield from ((name, start, box.end) for name, start in waiting.pop(box.parent, ()))
+        elif box.id and box.tag in _SELF_CONTAINED:
+            yield box.id, box.start, box.end

@@ -52,7 +52,8 @@ class Layout:
         self.blocks, self.boxes = blocks, boxes
         self.sizes = [0, *accumulate([block.size for block in blocks])]
         self._linked = [0, *accumulate([block.linked for block in blocks])]
-        own = [size if (size := block.size - block.linked) >= _PROSE else 0 for block in blocks]
+        unlinked = [block.size - block.linked for block in blocks]
+        own = [size if size >= _PROSE else 0 for size in unlinked]
         self._prose = [0, *accumulate(own)]
         self.hidden = self.covered([box for box in boxes if box.hidden and not self._revealed(box)])
         frame = [box for box in boxes if box.tag in _FRAME_TAGS or box.role in _FRAME_ROLES]
@@ -78,7 +79,8 @@ class Layout:
         for family in families.values():
             if len(family) >= _FAMILY:
                 sizes = list(map(self.size, family))
-                if max(sizes) < 0.6 * (total := sum(sizes)):
+                total = sum(sizes)
+                if max(sizes) < 0.6 * total:
                     found = (log1p(len(family)), min(1.0, total / (self.shown + 1)))
                     cards.update(dict.fromkeys(family, found))
         return cards

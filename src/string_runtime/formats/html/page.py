@@ -5,15 +5,14 @@ from dataclasses import dataclass
 
 from selectolax.lexbor import LexborHTMLParser
 
-from string_runtime.effects.http.request import resolve_url
 from string_runtime.formats import inert
-from string_runtime.formats.html.anchors import anchors_of
-from string_runtime.formats.html.blocks import Block, write
+from string_runtime.formats.html.blocks import Block, anchors_of, write
 from string_runtime.formats.html.choose import choose
 from string_runtime.formats.html.layout import Layout
 from string_runtime.formats.html.reader import Reader
 from string_runtime.formats.html.tree import is_article, parse_html, title_of
 from string_runtime.formats.source import Anchor
+from string_runtime.paths import resolve_url
 
 _SHELL_SIZE = 300
 _MOUNTS = "main, #app, #root, #__next, #__nuxt, app-root"
@@ -29,7 +28,7 @@ _REFRESH = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class HtmlPage:
     """Both addresses are absolute, or empty.
 
     scripted:  It has next to nothing to show until its scripts have run.
@@ -45,7 +44,7 @@ class Page:
     moved_to: str
 
 
-def read_page(data: bytes, url: str, charset: str = "") -> Page:
+def read_html(data: bytes, url: str, charset: str = "") -> HtmlPage:
     tree = parse_html(data, charset)
     base, alternate, moved_to = _addresses(tree, url)
     body = tree.body or tree.root
@@ -63,7 +62,7 @@ def read_page(data: bytes, url: str, charset: str = "") -> Page:
     written = write(main)
     anchors = tuple(anchors_of(written, reader.blocks, reader.boxes))
     set_aside = write(aside).markdown.decode()
-    return Page(written.markdown, anchors, set_aside, scripted, alternate, moved_to)
+    return HtmlPage(written.markdown, anchors, set_aside, scripted, alternate, moved_to)
 
 
 def _addresses(tree: LexborHTMLParser, url: str) -> tuple[str, str, str]:

@@ -1,6 +1,6 @@
 """One walk over a page, which turns all that a browser would show into blocks.
 
-Every piece of the page's text passes through `sources.inert` on its way in.
+Every piece of the page's text passes through `formats.inert` on its way in.
 """
 
 import re
@@ -9,16 +9,20 @@ from collections.abc import Callable
 from selectolax.lexbor import LexborNode
 
 from string_runtime.formats import inert
-from string_runtime.formats.html.attributes import (
+from string_runtime.formats.html.blocks import BULLET, QUOTE, Block, Box, Nest
+from string_runtime.formats.html.elements import (
     Attributes,
+    Cell,
+    code_text,
+    holds_data,
+    is_gutter,
     is_hidden,
     is_unseen_inline,
+    language_of,
     number_in,
+    table_text,
     target_of,
 )
-from string_runtime.formats.html.blocks import BULLET, QUOTE, Block, Box, Nest
-from string_runtime.formats.html.code import code_text, is_gutter, language_of
-from string_runtime.formats.html.tables import Cell, holds_data, table_text
 
 # Below this depth only text is kept, as browsers too flatten a tree past some depth.
 _DEEPEST = 200
@@ -88,7 +92,8 @@ class Reader:
             self._anchors.append(name)
 
     def _text(self, text: str) -> None:
-        if not (size := len(text.strip())):
+        size = len(text.strip())
+        if not size:
             self._parts.append(" ")
         elif self._in_code:
             self._add_code(text)
@@ -100,11 +105,14 @@ class Reader:
 
     def _add_code(self, text: str) -> None:
         if code := " ".join(text.split()):
+            span = _around(text, inert.code_span(code))
             # Two spans that touch would read as one run of backticks.
-            apart = text[0].isspace() or (self._parts and self._parts[-1].endswith("`"))
-            self._parts.append(" " * bool(apart) + inert.code_span(code) + " " * text[-1].isspace())
+            if span[0] == "`" and self._parts and self._parts[-1].endswith("`"):
+                span = " " + span
+            self._parts.append(span)
             self._size += len(code)
-            self._linked += len(code) * self._in_link
+            if self._in_link:
+                self._linked += len(code)
 
     def _flush(self) -> None:
         text = "".join(self._parts)
@@ -151,23 +159,19 @@ class Reader:
 
     def _heading(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """A heading or a term stands out already, so emphasis within it is dropped."""
-        box = self._open(tag, attributes)
         outer = self._kind, self._marks
-        self._kind, self._marks = "p" if tag == "dt" else tag, ("*", "**")
-        self._children(node)
-        self._close(box)
+        self._kind = "p" if tag == "dt" else tag
+        self._marks = ("*", "**")
+        self._block(node, tag, attributes)
         self._kind, self._marks = outer
 
     def _items(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        box = self._open(tag, attributes)
         outer = self._list
         self._list = (node.mem_id, number_in(attributes.get("start")) if tag == "ol" else -1)
-        self._children(node)
-        self._close(box)
+        self._block(node, tag, attributes)
         self._list = outer
 
     def _nest(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        box = self._open(tag, attributes)
         outer = self._nests
         siblings, number = self._list
         if tag == "blockquote":
@@ -177,19 +181,16 @@ class Reader:
         else:
             nest, self._list = Nest(f"{number}. ", siblings), (siblings, number + 1)
         self._nests = (*outer[: _DEEPEST_LIST - 1], nest)
-        self._children(node)
-        self._close(box)
+        self._block(node, tag, attributes)
         self._nests = outer
 
     def _sample(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         box = self._open("pre", attributes)
         code = code_text(node)
-        if code and not (self._box_within("td") and is_gutter(code)):
+        in_cell = any(outer.tag == "td" and not outer.end for outer in self.boxes[-4:])
+        if code and not (in_cell and is_gutter(code)):
             self._emit("pre", inert.fence(code, language_of(node)), len(code), 0)
         self._close(box)
-
-    def _box_within(self, tag: str) -> bool:
-        return any(box.tag == tag and not box.end for box in self.boxes[-4:])
 
     def _table(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         box = self._open(tag, attributes)
@@ -215,9 +216,11 @@ class Reader:
         self._close(box)
 
     def _row(self, row: LexborNode) -> list[Cell]:
-        cells = []
         self._anchor(row.id)
-        for node in () if is_hidden(row.attributes) else row.iter():
+        if is_hidden(row.attributes):
+            return []
+        cells = []
+        for node in row.iter():
             if node.tag in ("td", "th") and not is_hidden(attributes := node.attributes):
                 self._anchor(attributes.get("id"))
                 blocks = self._shown_blocks(node, "td", attributes)
@@ -293,7 +296,8 @@ class Reader:
         self._in_link = False
         if parts is not self._parts:
             # The first block that ended inside the link may have begun before it.
-            blocks += bool("".join(parts[:start]).strip(" " + _BREAK))
+            if "".join(parts[:start]).strip(" " + _BREAK):
+                blocks += 1
             start = 0
         if len(self.blocks) > blocks and _link_card(self.blocks[blocks:], target):
             return
@@ -340,7 +344,11 @@ def _link_card(blocks: list[Block], target: str) -> bool:
 
 def _around(inner: str, markdown: str) -> str:
     """`markdown`, with the spaces that `inner` had at its ends."""
-    return " " * inner[0].isspace() + markdown + " " * inner[-1].isspace()
+    if inner[0].isspace():
+        markdown = " " + markdown
+    if inner[-1].isspace():
+        markdown += " "
+    return markdown
 
 
 _Read = Callable[[Reader, LexborNode, str, Attributes], None]

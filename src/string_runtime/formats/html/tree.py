@@ -16,7 +16,9 @@ _DEEPEST = 2000
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
     data = to_utf8(data, charset)
-    return LexborHTMLParser(_flattened(data) if data.count(b"<") > _MANY_TAGS else data)
+    if data.count(b"<") > _MANY_TAGS:
+        data = _flattened(data)
+    return LexborHTMLParser(data)
 
 
 def _flattened(data: bytes) -> bytes:
@@ -25,9 +27,11 @@ def _flattened(data: bytes) -> bytes:
 
     def tag(found: re.Match[bytes]) -> bytes:
         nonlocal depth
-        inner = depth if found[1] else depth + 1
-        depth = max(0, depth - 1) if found[1] else inner
-        return found[0] if inner <= _DEEPEST else b" "
+        if found[1]:  # a closing tag
+            level, depth = depth, max(0, depth - 1)
+        else:
+            level = depth = depth + 1
+        return found[0] if level <= _DEEPEST else b" "
 
     return _CONTAINER.sub(tag, data)
 

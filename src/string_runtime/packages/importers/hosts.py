@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from string_runtime.errors import FormatError
-from string_runtime.packages.importers.schema.documents import mapping
+from string_runtime.packages.importers.schemas import mapping, sequence
 from string_runtime.sfmd.values import parse_toml
 
 # The last is VS Code's settings.json, from before it had an mcp.json.
@@ -55,8 +55,7 @@ class Listed:
     def is_string(self) -> bool:
         """Whether it is String's own entry."""
         settings = mapping(self.settings)
-        args = settings.get("args")
-        words = (settings.get("command"), *(args if isinstance(args, list) else ()))
+        words = (settings.get("command"), *sequence(settings.get("args")))
         by_url = self.name.lower() == "string" and "url" in settings
         return by_url or _STRING.search(" ".join(map(str, words))) is not None
 
@@ -96,7 +95,7 @@ def read_config(data: bytes, name: str) -> dict[str, Any]:
     text = data.decode("utf-8-sig", errors="replace")
     kind = "TOML" if name.lower().endswith(".toml") else "JSON"
     try:
-        config = parse_toml(text) if kind == "TOML" else _read_json(text.strip() and text)
+        config = parse_toml(text) if kind == "TOML" else _read_json(text)
     except (ValueError, RecursionError) as error:
         reason = str(error).replace("<string>:", "line ")
         raise FormatError(f"{name} is not valid {kind}: {reason}.") from None
@@ -111,26 +110,25 @@ def listed_servers(config: Mapping[str, Any]) -> list[Listed]:
         off = mapping(settings).get("disabledMcpServers")
         found += _table(config, ("projects", project, "mcpServers"), project, off)
     # A plugin's .mcp.json has its servers at the top.
-    bare = all({"command", "url"} & mapping(each).keys() for each in config.values())
-    return found or (list(_table(config, ())) if bare else [])
+    if not found and all({"command", "url"} & mapping(each).keys() for each in config.values()):
+        return list(_table(config, ()))
+    return found
 
 
 def _table(
-    config: Any, keys: tuple[str, ...], project: str = "", off: object = None
+    config: Any, keys: tuple[str, ...], project: str = "", turned_off: object = None
 ) -> Iterator[Listed]:
     for key in keys:
         config = mapping(config).get(key)
     for name, settings in mapping(config).items():
-        said = mapping(settings)
-        disabled = said.get("disabled") is True or said.get("enabled") is False
-        yield Listed(
-            (*keys, name), settings, project, disabled or (isinstance(off, list) and name in off)
-        )
+        own = mapping(settings)
+        disabled = own.get("disabled") is True or own.get("enabled") is False
+        yield Listed((*keys, name), settings, project, disabled or name in sequence(turned_off))
 
 
 def _read_json(text: str) -> Any:
     try:
-        return json.loads(text or "{}")
+        return json.loads(text.strip() or "{}")
     except ValueError:
         # Hundreds of times slower, and ~/.claude.json runs to megabytes.
         import json5

@@ -1,19 +1,19 @@
 """What every importer is given and what it returns.
 
-An importer turns an `Offer` into one `Draft` an app. It writes nothing itself: the installer
+An importer turns an `Offer` into one `Draft` per app. It writes nothing itself: the installer
 stages the draft, parses what was staged, and refuses any page that holds an action or directive
 which the importer did not mean. `inert` writes imported text, and `pages` lays out many actions.
 """
 
-import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from string_runtime.body import PAGE_LIMIT
+from string_runtime.effects.files import FoundFile
+from string_runtime.effects.gate import Gate
 from string_runtime.effects.http.request import Response
 from string_runtime.sfmd.action import Action
-from string_runtime.trust.effects import Read
-from string_runtime.trust.guard import Guard
 
 # The media type of a reply that never ends, whose `Offer.data` is empty.
 EVENTS = "text/event-stream"
@@ -42,8 +42,8 @@ class Offer:
     response: Response | None
     options: Mapping[str, str]
     part: str
-    read: Callable[[str], Awaitable[bytes]]
-    guard: Guard
+    read: Callable[[str], Coroutine[None, None, bytes]]
+    gate: Gate
     env: Mapping[str, str]
 
     @property
@@ -51,22 +51,9 @@ class Offer:
         """Whether the source is the caller's own file, rather than something downloaded."""
         return self.uri.startswith("file:")
 
-    def may_read(self, path: Path) -> bool:
-        """Whether the policy lets a file that was found beside the source be copied."""
-        return not self.local or self.guard.permits(Read(path))
-
-    def blocking_reader(self) -> Callable[[str], bytes]:
-        """`read`, for a conversion in a worker thread. Ask for it before starting the thread."""
-        loop = asyncio.get_running_loop()
-
-        async def read(uri: str) -> bytes:
-            return await self.read(uri)
-
-        return lambda uri: asyncio.run_coroutine_threadsafe(read(uri), loop).result()
-
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class WrittenPage:
     """A written page, and all that it is meant to declare.
 
     actions:    Compared with the parsed ones by id, verb, target and parameter names.
@@ -85,8 +72,8 @@ class Draft:
     """One app, ready to be staged.
 
     name:    Made into a valid name by the installer; `--as` overrides it.
-    files:   By path in the package; `string.md` is the front page. A `Path` is copied. A Markdown
-             file that is not a `Page` is meant to declare nothing.
+    files:   By path in the package; `string.md` is the front page. Found files are copied. A page
+             that is not a `WrittenPage` is meant to declare nothing.
     secrets: Stored as the app's `$NAME` values, and never written to its files.
     notes:   One short line for each thing that was not converted. The reply shows the first few,
              and the package's `import-notes.txt` all of them.
@@ -96,7 +83,7 @@ class Draft:
     """
 
     name: str
-    files: Mapping[str, Page | bytes | Path]
+    files: Mapping[str, WrittenPage | bytes | FoundFile]
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     notes: tuple[str, ...] = ()
     part: str = ""
@@ -108,7 +95,7 @@ class Draft:
 class Importer:
     """One kind of source, listed in `table.py`.
 
-    title:      Names the kind in replies: `OpenAPI`.
+    title:      UniqueNames the kind in replies: `OpenAPI`.
     recognises: A quick look, on the event loop, that parses nothing large.
     convert:    Runs on the event loop, so it hands slow work to `asyncio.to_thread`.
     flags:      Its flags of `/install`, each with the word that stands for its value in the help
@@ -119,3 +106,13 @@ class Importer:
     recognises: Callable[[Offer], bool]
     convert: Callable[[Offer], Awaitable[list[Draft]]]
     flags: Mapping[str, str] = field(default_factory=dict)
+
+
+def as_file(content: WrittenPage | bytes | FoundFile) -> bytes | FoundFile:
+    return content.text.encode(errors="replace") if isinstance(content, WrittenPage) else content
+
+
+def content_of(content: WrittenPage | bytes | FoundFile, length: int = PAGE_LIMIT) -> bytes:
+    """The first `length` bytes of one of a draft's files."""
+    file = as_file(content)
+    return file.body().read(0, length) if isinstance(file, FoundFile) else file

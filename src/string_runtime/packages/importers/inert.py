@@ -5,12 +5,13 @@ directives, block markers, named shortcuts, and links that run an action or reac
 Code samples keep their exact text.
 """
 
+import html
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from string_runtime.formats import inert
-from string_runtime.packages.summary import CONTROL, flatten
+from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd import scan
 from string_runtime.sfmd.edits import edited
 from string_runtime.sfmd.frontmatter import read_frontmatter
@@ -25,6 +26,30 @@ _ACTION_INFO = re.compile(r"\s*act\b", re.IGNORECASE)
 _FENCE = re.compile(rb"\s*(?:`+|~+)")
 _STRAY_FENCE = re.compile(rb"(?:```|~~~)(?=[ \t]*+act\.)", re.IGNORECASE)
 _END = b"\n\n# end\n"
+
+_BREAK = re.compile(r"</?(?:p|br|li|ul|ol|div|h\d|tr|note|important)\b[^<>]*>", re.IGNORECASE)
+_TAG = re.compile(
+    r"</?(?:a|b|i|u|em|strong|code|span|pre|tt|sup|table|tbody|thead|td|th|img|font)\b[^<>]*>",
+    re.IGNORECASE,
+)
+_LINK = re.compile(r"!?\[([^\[\]]*+)\]\([^()\s]*+\)|\*\*")
+
+
+def plain_text(markup: str, limit: int) -> str:
+    """A description's Markdown and HTML as plain text, with its paragraphs still apart."""
+    written = markup[: limit * 2]
+    if "<" in written:
+        written = html.unescape(_TAG.sub("", _BREAK.sub("\n\n", written)))
+    if "](" in written or "**" in written:
+        written = _LINK.sub(r"\1", written)
+    written = written.strip()
+    return written if len(written) <= limit else written[:limit].rsplit(" ", 1)[0] + "…"
+
+
+def two_parts(written: str, limit: int) -> tuple[str, str]:
+    """The line that help always shows, and the rest."""
+    first, whole = first_sentence(written, limit), flatten(written)
+    return first, whole[len(first.removesuffix("…")) :].lstrip(". ")
 
 
 def inert_line(text: str) -> str:
@@ -84,7 +109,8 @@ def _insertions(source: bytes, events: Any) -> Iterator[tuple[int, bytes]]:
                     yield fence.end(), b"text "
             case {"Start": {"Link": link} | {"Image": link}}:
                 if _ACTIVE_LINK.match(link["dest_url"]):
-                    yield span["start"] + source.startswith(b"!", span["start"]), b"\\"
+                    is_image = source.startswith(b"!", span["start"])
+                    yield span["start"] + 1 if is_image else span["start"], b"\\"
     yield from _declarations(source, position, len(source))
 
 

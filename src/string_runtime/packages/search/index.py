@@ -1,17 +1,19 @@
-"""What the catalogue records of a package: one row for itself, and one for each action."""
+"""The catalogue's rows for a package: one for itself, and one for each action."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
 
-from string_runtime.packages.search.terms import terms, words
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
+from string_runtime.store.database import Database
 from string_runtime.store.packages import ENTRY
+from string_runtime.text.terms import terms, words
 
 _FIELD_TERMS = 120
 _PARAMETERS = 30
@@ -23,6 +25,12 @@ _MENTION = re.compile(
 )
 _AFTER_USAGE = re.compile(r"\s(?:—|–|--?|\|)\s|^[`*]*:\s")
 
+_ADD = """
+INSERT INTO term_counts VALUES (?, ?, ?)
+ON CONFLICT (term) DO UPDATE SET apps = apps + excluded.apps, actions = actions + excluded.actions
+"""
+_PRUNE = "DELETE FROM term_counts WHERE term = ? AND apps + actions = 0"
+
 
 class Fields(NamedTuple):
     """The terms of an action or an app, separated by spaces. Only an action has a path."""
@@ -33,7 +41,7 @@ class Fields(NamedTuple):
     detail: str = ""
 
 
-class Row(NamedTuple):
+class IndexRow(NamedTuple):
     action: str
     page: str
     verb: str
@@ -41,16 +49,18 @@ class Row(NamedTuple):
     fields: Fields
 
 
-def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str = "") -> list[Row]:
+def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str) -> list[IndexRow]:
     """The package's own row comes first. Of actions with one id, the first page's counts."""
     front = pages[ENTRY]
     about, tags = front.frontmatter.description, str(front.frontmatter.fields.get("tags", ""))
     summary = first_sentence(about or front.title)
     own = Fields(_app_names(name, source, pages), joined(summary, tags), "", joined(about))
-    rows = {"": Row("", link or ENTRY, "", summary, own)}
+    rows = {"": IndexRow("", link or ENTRY, "", summary, own)}
     for path, page in pages.items():
         mentions = _mentions(page)
-        address = path if not link else link if path == ENTRY else urljoin(link, quote(path))
+        address = path
+        if link:
+            address = link if path == ENTRY else urljoin(link, quote(path))
         heading = "" if page is front else page.title
         for action in page.actions.values():
             if action.id not in rows:
@@ -64,17 +74,16 @@ def joined(*texts: str) -> str:
     return " ".join(list(dict.fromkeys(terms(" ".join(texts))))[:_FIELD_TERMS])
 
 
-def _row(action: Action, page: str, heading: str, text: str) -> Row:
+def _row(action: Action, page: str, heading: str, text: str) -> IndexRow:
     summary = first_sentence(text.partition("\n")[0])
     # Of a command, the plain words that it starts with, such as `gh issue view`.
-    route = re.sub(
-        r"^\w+://[^/]*|^\$\w+|\?.*" if action.is_http else r"(?s)(^| )\W.*|.*=.*", "", action.target
-    )
+    beside_route = r"^\w+://[^/]*|^\$\w+|\?.*" if action.is_http else r"(?s)(^| )\W.*|.*=.*"
+    route = re.sub(beside_route, "", action.target)
     parameters = action.parameters[:_PARAMETERS]
     names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
     detail = joined(text[:1000], *names, *(one.description[:80] for one in parameters))
     fields = Fields(joined(action.id), joined(summary), joined(route, heading), detail)
-    return Row(action.id, page, action.verb, summary, fields)
+    return IndexRow(action.id, page, action.verb, summary, fields)
 
 
 def _app_names(name: str, source: str, pages: Mapping[str, Document]) -> str:
@@ -89,7 +98,8 @@ def _app_names(name: str, source: str, pages: Mapping[str, Document]) -> str:
 def _file_name(source: str) -> str:
     """The last step of a source, and the one before it when that is a domain."""
     *_, folder, file = f"/{source}".split("/")
-    return f"{folder * ('.' in folder)} {re.sub(r'[.](md|json|ya?ml|toml)|[?].*', '', file)}"
+    name = re.sub(r"[.](md|json|ya?ml|toml)|[?].*", "", file)
+    return f"{folder} {name}" if "." in folder else name
 
 
 def _mentions(page: Document) -> dict[str, str]:
@@ -108,3 +118,47 @@ def _mentions(page: Document) -> dict[str, str]:
         if region.level > 1 and bisect_left(starts, (region.end, "")) == first + 1:
             found.setdefault(starts[first][1], region.title)
     return found
+
+
+def write_index(database: Database, package: int, rows: Sequence[IndexRow]) -> None:
+    """Call in a transaction."""
+    first = (database.value("SELECT max(id) FROM package_actions") or 0) + 1
+    numbered = list(enumerate(rows, first))
+    database.execute_many(
+        "INSERT INTO package_actions VALUES (?, ?, ?, ?, ?, ?)",
+        [(number, package, *row[:4]) for number, row in numbered],
+    )
+    name, summary, _, detail = rows[0].fields
+    insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
+    database.execute(insert, package, name, summary, detail)
+    database.execute_many(
+        "INSERT INTO action_terms (rowid, app, name, summary, path, detail)"
+        " VALUES (?, ?, ?, ?, ?, ?)",
+        [(number, app_term(package), *row.fields) for number, row in numbered[1:]],
+    )
+    _tally(database, [rows[0].fields], [row.fields for row in rows[1:]], 1)
+
+
+def forget_index(database: Database, package: int) -> None:
+    """Call in the transaction that deletes the package, whose rows go with it."""
+    app = database.execute("SELECT name, summary, detail FROM app_terms WHERE rowid = ?", package)
+    select = "SELECT name, summary, path, detail FROM action_terms WHERE app MATCH ?"
+    _tally(database, app.fetchall(), database.execute(select, f'"{app_term(package)}"'), -1)
+
+
+def app_term(package: int) -> str:
+    """A term that no text gives."""
+    return f"§{package}"
+
+
+def _tally(
+    database: Database, apps: Iterable[Iterable[str]], actions: Iterable[Iterable[str]], sign: int
+) -> None:
+    in_apps, in_actions = (
+        Counter(term for fields in rows for term in {"", *" ".join(fields).split()})
+        for rows in (apps, actions)
+    )
+    terms = sorted(in_apps | in_actions)
+    database.execute_many(_ADD, [(it, sign * in_apps[it], sign * in_actions[it]) for it in terms])
+    if sign < 0:
+        database.execute_many(_PRUNE, [(term,) for term in terms])

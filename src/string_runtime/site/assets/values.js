@@ -1,4 +1,4 @@
-// JSON with exact numbers, and the slots that site/replies.py leaves in an action's templates.
+// JSON with exact numbers, and the slots that site/forms.py leaves in an action's templates.
 
 export const SLOT = /sfmdslot(\d+)x/g;
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
 from string_runtime.formats.inert import link
-from string_runtime.packages.importers.importer import Draft, Page
-from string_runtime.packages.importers.inert import inert_line
-from string_runtime.packages.importers.pages import Entry, Names, lay_out
-from string_runtime.packages.importers.schema.documents import Documents, Node, mapping, text
-from string_runtime.packages.importers.schema.flags import Flags
-from string_runtime.packages.importers.schema.prose import two_parts
+from string_runtime.packages.importers.flags import OTHER_FIELDS, Flags
+from string_runtime.packages.importers.importer import Draft, WrittenPage
+from string_runtime.packages.importers.inert import inert_line, two_parts
+from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
+from string_runtime.packages.importers.schemas import Documents, Node, mapping, text
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter
@@ -34,10 +33,14 @@ class ServerDraft(Draft):
 
     @property
     def fields(self) -> dict[str, object]:
-        choices: dict[str, object] = {} if self.only is None else {"only": list(self.only)}
-        choices |= {"without": list(self.without)} if self.without else {}
-        choices |= {"timeout": str(self.timeout)} if self.timeout else {}
-        return {"requires": self.server.variables, FIELD: self.server.fields() | choices}
+        own = self.server.fields()
+        if self.only is not None:
+            own["only"] = list(self.only)
+        if self.without:
+            own["without"] = list(self.without)
+        if self.timeout:
+            own["timeout"] = str(self.timeout)
+        return {"requires": self.server.variables, FIELD: own}
 
 
 def from_installed(name: str, front_page: bytes) -> ServerDraft | None:
@@ -65,24 +68,26 @@ def bare_app(draft: ServerDraft) -> ServerDraft:
 
 
 def with_offers(draft: ServerDraft, offers: Node) -> Draft:
-    """`offers` is what `bridge.listing` gives."""
+    """The whole app. `offers` is what the server listed, as `list_offers` gives it."""
     tools = [
         tool
         for tool in offers["tools"]
         if tool["name"] not in draft.without and (draft.only is None or tool["name"] in draft.only)
     ]
-    ids = Names(separator="_")
+    ids = UniqueNames(separator="_")
     named = {ids.take(_identifier(tool["name"])): tool for tool in tools}
     # Each schema is a document of its own, against which its `$ref`s resolve.
     schemas = {f"file:///{id}": tool["inputSchema"] for id, tool in named.items()}
     flags = Flags(Documents({}, "file:///", schemas.__getitem__))
-    actions = [replace(_tool(flags, *each), timeout=draft.timeout) for each in named.items()]
-    entries = [Entry(action, tuple(re.split("[-_]", action.id))) for action in actions]
+    actions = [replace(_tool_action(flags, *each), timeout=draft.timeout) for each in named.items()]
+    entries = [AppAction(action, tuple(re.split("[-_]", action.id))) for action in actions]
 
     resources, templates = offers["resources"], offers["resourceTemplates"]
     if resources or templates:
         anything = {"name": "resource", "description": "Read a resource", "uriTemplate": "{+uri}"}
-        entries += (Entry(_reading(each, ids), (_RESOURCES,)) for each in (*templates, anything))
+        entries += (
+            AppAction(_read_action(each, ids), (_RESOURCES,)) for each in (*templates, anything)
+        )
     info = offers["serverInfo"]
     names = ", ".join(action.id for action in actions[:8])
     about = text(offers["instructions"] or info.get("description"))
@@ -92,7 +97,7 @@ def with_offers(draft: ServerDraft, offers: Node) -> Draft:
         about,
         entries,
         fields={"version": text(info.get("version"))[:40], **draft.fields},
-        remarks=f"{link('Resources', f'{_RESOURCES}.md')} ({len(resources)})" * bool(resources),
+        remarks=f"[Resources]({_RESOURCES}.md) ({len(resources)})" if resources else "",
         taken=(_RESOURCES,),
         description=f"MCP tools: {names}" if names and not about else "",
     )
@@ -114,49 +119,50 @@ def _described(node: Node) -> str:
     return "\n".join(two_parts(written, _SUMMARY)).strip()
 
 
-def _tool(flags: Flags, id: str, tool: Node) -> Action:
+def _tool_action(flags: Flags, id: str, tool: Node) -> Action:
     schema = flags.schemas.of({"$ref": f"file:///{id}"})
     shapes = flags.schemas.variants(schema) or [schema]
-    fields = {key: each for shape in shapes for key, each in flags.schemas.fields(shape).items()}
     parameters: dict[str, Parameter] = {}
-    for key in fields:
-        options = [each[key] for each in map(flags.schemas.fields, shapes) if key in each]
-        name, required = parameter_name(key, parameters), all(key in s.required for s in shapes)
-        flag = flags.flag(flags.either(options), name, required=required, files=False)
+    for key, field_schema in flags.shared_fields(shapes):
+        name = parameter_name(key, parameters)
+        required = all(key in shape.required for shape in shapes)
+        flag = flags.flag(field_schema, name, required=required, files=False)
         parameters[name] = replace(flag, wire_name="" if name == key else key)
-    if schema.keywords.get("additionalProperties"):
-        name = parameter_name("more", parameters)
-        parameters[name] = Parameter(name, "object", description="Other fields", explode=True)
+    if schema.other_fields:
+        name = parameter_name(OTHER_FIELDS.name, parameters)
+        parameters[name] = replace(OTHER_FIELDS, name=name)
     read_only = mapping(tool.get("annotations")).get("readOnlyHint") is True
     described = _described(tool)
     return Action(id, "MCP", tool["name"], (*parameters.values(),), described, read_only=read_only)
 
 
-def _reading(resource: Node, ids: Names) -> Action:
-    """Of one resource, or of a template (RFC 6570), whose query variables are optional."""
+def _read_action(resource: Node, ids: UniqueNames) -> Action:
+    """Reads one resource, or a template (RFC 6570), whose query variables are optional."""
     template = text(resource.get("uriTemplate"))
     parameters: dict[str, Parameter] = {}
     for operator, listed in re.findall(r"\{([+#./;?&]?)([^{}]*)\}", template):
         for key in re.findall(r"(?:^|,)([\w.]+)", listed):
-            name, required = parameter_name(key, parameters), operator not in ("?", "&")
-            parameters[name] = Parameter(name, required=required, wire_name=key * (name != key))
+            name = parameter_name(key, parameters)
+            required = operator not in ("?", "&")
+            wire_name = "" if name == key else key
+            parameters[name] = Parameter(name, required=required, wire_name=wire_name)
     id = ids.take(f"read_{_identifier(resource['name'])}")
     target, described = RESOURCE + (template or resource["uri"]), _described(resource)
     return Action(id, "MCP", target, (*parameters.values(),), described, read_only=True)
 
 
-def _resource_pages(resources: Sequence[Node], ids: Names) -> dict[str, Page]:
+def _resource_pages(resources: Sequence[Node], ids: UniqueNames) -> dict[str, WrittenPage]:
     pages, rows = {}, []
     for resource in resources[:_RESOURCE_PAGES]:
-        action = _reading(resource, ids)
+        action = _read_action(resource, ids)
         path = f"{_RESOURCES}/{action.id.removeprefix('read_')}.md"
         title = inert_line(text(resource.get("title") or resource["name"])[:200]) or action.id
         body = f"---\ndefault: {action.id}\n---\n# {title}\n\n{format_action(action)}"
-        pages[path] = Page(body, (action,), default=action.id)
+        pages[path] = WrittenPage(body, (action,), default=action.id)
         about = inert_line(first_sentence(text(resource.get("description")), 80))
         rows.append(f"- {link(title, path)} {about}".rstrip())
     if rest := resources[_RESOURCE_PAGES:]:
         rows.append("\nRead the others with `/act.read_resource URI`:\n")
         rows += (f"- {inert_line(each['uri'])}" for each in rest)
-    index = Page("# Resources\n\n" + "\n".join(rows) + "\n")
+    index = WrittenPage("# Resources\n\n" + "\n".join(rows) + "\n")
     return {f"{_RESOURCES}.md": index, **pages} if pages else {}

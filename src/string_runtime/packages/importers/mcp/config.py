@@ -9,15 +9,16 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from string_runtime.body import MIB
-from string_runtime.documents.files import open_file, path_of
+from string_runtime.effects.files import read_unasked
 from string_runtime.effects.mcp.server import WORKSPACE, Server
 from string_runtime.errors import FormatError, NotFound, StringError
 from string_runtime.packages.importers.hosts import Listed, listed_servers, project_of, read_config
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
-from string_runtime.packages.importers.mcp.credentials import Credentials, variable_name
-from string_runtime.packages.importers.schema.documents import mapping, sequence, text
+from string_runtime.packages.importers.schemas import mapping, sequence, text
+from string_runtime.paths import path_of
 from string_runtime.phrases import some
+from string_runtime.trust.effects import Read
 
 _VARIABLE = re.compile(
     r"\$\{(?:(?P<kind>env|input):)?(?P<name>[\w./-]+)(?::-(?P<default>[^}]*))?\}"
@@ -28,15 +29,42 @@ _ASSIGNMENT = re.compile(
 _WORKSPACE_NAMES = ("workspaceFolder", "workspaceRoot", "cwd", "PWD", "CLAUDE_PROJECT_DIR")
 _NOT_CONVERTED = ("auth", "oauth", "headersHelper", "scopes")
 
+_SECRET_NAME = re.compile(
+    r"(?i)(?:keys?|token|secrets?|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"
+    r"|bearer|webhook(?:_url)?|(?<![a-z])(?:pat|sig|signature|dsn))(?:[-_]?(?:id|base|value|\d+))?$"
+)
+_SETTING_NAME = re.compile(
+    r"(?i)(?:^|[-_])(?:dirs?|directory|paths?|file|root|home|host|port|region|mode|level|model|user"
+    r"|username|email|env|name|database|db|project|org|profile|version|tz|lang|locale|toolsets"
+    r"|type|accept|agent|encoding|id|ref|features|tools)$"
+)
+_PATH = re.compile(r"(?:~|\.{0,2}|\$\{CWD\})/")
+_PLAIN = re.compile(r"[a-z]{0,12}|[A-Z]{0,8}|True|False|[\d.]{1,7}|\W*")
+_URL = re.compile(r"[\w+.:-]+://")
+_QUERY = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
+_SCHEME = r"(?:(?i:bearer|basic|token)\s+)"
+_LOOKS_SECRET = re.compile(
+    r"(?<![\w-])(?<!sha256:)(?P<value>(?:sk|pk|rk|gh[opusr]|github_pat|glpat|xox[a-z]|ntn|hf|tvly)"
+    r"[-_][\w-]{12,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|eyJ[\w-]+\.[\w.-]+"
+    r"|(?=[\w-]{0,80}?(?=[A-Za-z]*+\d)(?=\d*+[A-Za-z])[A-Za-z0-9]{16})[\w-]{20,}=*)"
+)
+_PLACES = (
+    re.compile(r"(?:://[^/:@\s]*+:|https?://(?![^/@]*:))(?P<value>[^/\s]+)@"),
+    re.compile(rf"""(?P<name>(?<![\w-])[\w-]++)\\?["']?\s*[=:]\s*\\?(["']){_SCHEME}?(?P<value>.+?)\\?\2"""),
+    re.compile(rf"""(?P<name>(?<![\w/-])[\w-]++)(?:=|:(?!//|\d+\b)\s*){_SCHEME}?+(?=(?P<value>[^\s"'&;]+))"""),
+    re.compile(r"""(?<!\S)--?(?P<name>[\w-]++)\s+["']?(?P<value>[^\s"'-][^\s"']*)"""),
+    re.compile(r"""(?i:bearer)\s+(?P<value>[^\s"']+)"""),
+    _LOOKS_SECRET,
+)  # fmt: skip
+
 
 def from_url(url: str) -> Draft:
     parts, credentials = urlsplit(url), Credentials()
     server = credentials.take_from(Server.read({"url": url, "transport": _transport(url)}))
     labels = re.findall(r"\b[a-z][\w-]*", (parts.hostname or "").rpartition(".")[0])
     names = [label for label in labels if label not in ("mcp", "api", "www", "co")]
-    return bare_app(
-        ServerDraft(names[-1] if names else "mcp", {}, credentials.found, server=server)
-    )
+    name = names[-1] if names else "mcp"
+    return bare_app(ServerDraft(name, {}, credentials.found, server=server))
 
 
 def from_file(offer: Offer) -> list[Draft]:
@@ -52,9 +80,8 @@ def from_file(offer: Offer) -> list[Draft]:
         if each.is_string:
             skipped.append(f"Skipped {each.part}: it is String itself.")
         elif each.disabled and not chosen:
-            skipped.append(
-                f"Skipped {each.part}: it is disabled; add --only {each.name} to take it."
-            )
+            advice = f"add --only {each.name} to take it"
+            skipped.append(f"Skipped {each.part}: it is disabled; {advice}.")
         elif (each.name, each.settings) not in seen:
             seen.append((each.name, each.settings))
             try:
@@ -72,13 +99,16 @@ def _transport(url: str) -> str:
 
 def _named(listed: list[Listed], name: str) -> list[Listed]:
     found = [each for each in listed if each.part == name]
-    if not (found := found or [each for each in listed if each.name.lower() == name.lower()]):
+    found = found or [each for each in listed if each.name.lower() == name.lower()]
+    if not found:
         names = list(dict.fromkeys(each.name for each in listed))
         raise NotFound(f"The file has no server {name}. It has: {some(names, 20) or 'none'}.")
     return found
 
 
 class _Converter:
+    """Turns one server of a host's config file into a draft."""
+
     def __init__(self, offer: Offer, config: Mapping[str, Any], listed: Listed, path: Path) -> None:
         self._offer, self._listed, self._settings = offer, listed, mapping(listed.settings)
         self._project = Path(listed.project) if listed.project else project_of(path)
@@ -132,9 +162,9 @@ class _Converter:
         if not (named := self._resolved(text(self._settings.get("envFile")))):
             return {}
         path = self._project / named.replace(f"${{{WORKSPACE}}}", str(self._project))
-        if not path.is_file() or not self._offer.may_read(path):
+        if not path.is_file() or not self._offer.gate.allows(Read(path)):
             raise FormatError(f"Its envFile {path} cannot be read.")
-        lines = open_file(path, MIB).read().decode("utf-8-sig", errors="replace")
+        lines = read_unasked(self._offer.gate, path, MIB).text()
         return {name: "".join(values) for name, *values in _ASSIGNMENT.findall(lines)}
 
     def _resolved(self, value: str, passed: set[str] | None = None) -> str:
@@ -150,9 +180,10 @@ class _Converter:
                 known = text(self._inputs.get(name, {}).get("default")) or None
             else:
                 known = self._given(name)
-                known = known if default is None else known or default
+                if default is not None and not known:
+                    known = default
             if known is None:
-                return f"${{{variable_name(name)}}}"
+                return f"${{{_variable_name(name)}}}"
             return self._credentials.value(name, known)
 
         return _VARIABLE.sub(resolve, value)
@@ -177,3 +208,80 @@ class _Converter:
             args=tuple(map(anchor, server.args)),
             cwd=str(self._project / cwd) if cwd and not cwd.startswith("$") else cwd,
         )
+
+
+class Credentials:
+    """Moves the credentials of a server's settings to `found`, and leaves `${NAME}` in their place.
+
+    A stored secret is masked in every reply, so a value such as `production` must not become one.
+    A value of `env`, `headers` or the URL's query is a secret unless it is plainly a setting.
+    Anywhere else, a part is one when its name or its look says so.
+    """
+
+    def __init__(self) -> None:
+        self.found: dict[str, str] = {}
+        self._reserved = {WORKSPACE}
+
+    def take_from(self, server: Server) -> Server:
+        self._reserved |= set(server.variables) - set(self.found)
+        before = ("", *server.args)
+        return replace(
+            server,
+            command=self._parts(server.command),
+            args=tuple(map(self._argument, before, server.args)),
+            env={name: self.value(name, value) for name, value in server.env.items()},
+            url=self._parts(_QUERY.sub(lambda q: f"{q[1]}={self.value(q[1], q[2])}", server.url)),
+            headers={name: self.value(name, value) for name, value in server.headers.items()},
+        )
+
+    def value(self, name: str, value: str) -> str:
+        """What stands for the value of a variable or a header."""
+        named = _SECRET_NAME.search(name)
+        if "${" in value or (_URL.match(value) and not named):
+            return self._parts(value)
+        if value.lower() in ("", "true", "false", "0", "1"):
+            return value
+        # A key in base64 may begin with a slash.
+        if _PATH.match(value) and (not named or "." in value):
+            return value
+        setting = _PLAIN.fullmatch(value) or _SETTING_NAME.search(name)
+        if setting and not named:
+            return value if name.upper().endswith("_ID") else self._parts(value)
+        secret = re.sub(f"^{_SCHEME}", "", value)
+        return value.removesuffix(secret) + self._keep(name, secret)
+
+    def _argument(self, before: str, word: str) -> str:
+        if re.fullmatch(r"--?[\w-]+", before) and not word.startswith("-"):
+            takes_one = not re.match(r"--(?:no|use|with|enable|disable|skip)-", before)
+            if takes_one and _SECRET_NAME.search(before):
+                return self.value(before, word)
+        if (flag := re.fullmatch(r"([\w-]+)=(.*)", word)) and _SECRET_NAME.search(flag[1]):
+            return f"{flag[1]}={self.value(flag[1], flag[2])}"
+        return word if _PATH.match(word) else self._parts(word)
+
+    def _parts(self, text: str) -> str:
+        for pattern in _PLACES:
+            # From the end, so that the earlier offsets stay true.
+            for found in reversed(list(pattern.finditer(text))):
+                name, (start, end) = found.groupdict().get("name"), found.span("value")
+                value = text[start:end]
+                inside = text.rfind("${", 0, start) > text.rfind("}", 0, start)
+                if inside or "${" in value or value[0] == "$" or value in ("true", "false"):
+                    continue
+                if name is None or _SECRET_NAME.search(name):
+                    usual = "PASSWORD" if pattern is _PLACES[0] else "TOKEN"
+                    text = text[:start] + self._keep(name or usual, value) + text[end:]
+        return text
+
+    def _keep(self, wanted: str, value: str) -> str:
+        name = stem = _variable_name(wanted)
+        number = 1
+        while name in self._reserved or self.found.setdefault(name, value) != value:
+            number += 1
+            name = f"{stem}_{number}"
+        return f"${{{name}}}"
+
+
+def _variable_name(wanted: str) -> str:
+    name = re.sub(r"[^A-Za-z0-9]+", "_", wanted).strip("_").upper()
+    return name if name[:1].isalpha() else f"V_{name}"

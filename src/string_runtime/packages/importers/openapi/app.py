@@ -1,19 +1,28 @@
-"""A whole description as an app."""
+"""A whole description as an app: its name, where its requests go, and how they sign in."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+from urllib.parse import urljoin, urlsplit
 
-from string_runtime.packages.importers.importer import Draft
+from string_runtime.errors import InvalidPayload
+from string_runtime.packages.importers.flags import Flags
+from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.openapi.description import Description
-from string_runtime.packages.importers.openapi.operation import Operation, to_action
-from string_runtime.packages.importers.openapi.security import Security, Way, chosen_ways
-from string_runtime.packages.importers.openapi.servers import UNKNOWN, Servers
-from string_runtime.packages.importers.pages import Entry, Names, lay_out
-from string_runtime.packages.importers.schema.documents import mapping, sequence, text
-from string_runtime.packages.importers.schema.flags import Flags
+from string_runtime.packages.importers.openapi.operation import (
+    Operation,
+    Way,
+    slot,
+    to_action,
+    url_text,
+)
+from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
+from string_runtime.packages.importers.schemas import Node, mapping, sequence, text
 from string_runtime.packages.summary import flatten
-from string_runtime.sfmd.action import HTTP_VERBS
+from string_runtime.sfmd.action import HTTP_VERBS, Credential
+from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import without_accents
 
 _FILLER = re.compile(r"(?i)\b(?:swagger|openapi|rest|restful|web|apis?|the|v?\d+(?:\.\d+)*)\b")
@@ -22,41 +31,54 @@ _GENERIC = re.compile(
     r"documentation|endpoints?|events|external|fastapi|gateway|http|internal|json|my|open|"
     r"platform|public|reference|server|services?|spec|specification|version"
 )
-_OWNER = re.compile(
+_DOMAIN_OWNER = re.compile(
     r"(?:[^.]+\.)*?([a-z0-9-]+)\.(?:(?:ac|com?|edu|gov|net|org)\.[a-z]{2}|[a-z]{2,})(?::\d+)?"
 )
 _NAME_WORDS = 4
-_WAYS_TOLD = 3
+_WAYS_SHOWN = 3
+
+_UNSET_SERVER = "$BASE_URL"
+_ABSOLUTE = re.compile(r"https?://[^\s/?#]+", re.IGNORECASE)
+
+_MOST_WAYS = 6
+_VARIABLES = {
+    "key": ("API_KEY",),
+    "basic": ("USERNAME", "PASSWORD"),
+    "bearer": ("TOKEN",),
+    "other": ("AUTHORIZATION",),
+    "oauth": ("CLIENT_ID", "CLIENT_SECRET"),
+}
+_ACCESS_TOKEN = Credential("bearer", ("ACCESS_TOKEN",))
 
 
-def openapi_app(
-    data: bytes, uri: str, name: str, read: Callable[[str], bytes], options: Mapping[str, str]
-) -> Draft:
-    """`name` serves when the description has no title; `read` gives the files that it refers to."""
-    description = Description(data, uri, read)
-    flags, servers = Flags(description), Servers(description, options.get("--base-url"))
-    security, ids = Security(description, servers), Names(separator="_")
+def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
+    """`read` gives the files that the description refers to."""
+    description, options = Description(offer.data, offer.uri, read), offer.options
+    flags, servers = Flags(description), _Servers(description, options.get("--base-url"))
+    security, ids = _Security(description, servers), UniqueNames(separator="_")
     operations = list(_operations(description))
     unassigned = not any(each.node.get("security") for each in operations)
-    chosen = chosen_ways(options["--auth"]) if "--auth" in options else ()
+    chosen = _chosen_ways(options["--auth"]) if "--auth" in options else ()
     entries = []
     for operation in operations:
         server = servers.of(operation.path_item, operation.node)
         ways = chosen or security.ways(operation.node, unassigned=unassigned)
         action = to_action(description, flags, operation, ids.take(operation.name), server, ways)
-        entries.append(Entry(action, _topics(operation)))
+        entries.append(AppAction(action, _topics(operation)))
 
     actions = [entry.action for entry in entries]
     counts = Counter(each.auth for each in actions if each.auth)
     usual = max(counts, key=counts.__getitem__, default=())
     requires = _variables(usual[0]) if len(usual) == 1 else []
     notes = list(_unconverted(description, operations))
-    if any(action.target.startswith(UNKNOWN) for action in actions):
-        requires.insert(0, UNKNOWN[1:])
-        notes.insert(0, f"No server is named: /set {UNKNOWN}, or install with --base-url URL.")
+    if any(action.target.startswith(_UNSET_SERVER) for action in actions):
+        requires.insert(0, _UNSET_SERVER[1:])
+        notes.insert(
+            0, f"No server is named: /set {_UNSET_SERVER}, or install with --base-url URL."
+        )
     info = mapping(description.root.get("info"))
     title = flatten(text(info.get("title")))[:200]
-    name = _name(title, servers.main) or name
+    name = _name(title, servers.main) or offer.name
     pages = lay_out(
         name,
         title or name,
@@ -93,10 +115,9 @@ def _topics(operation: Operation) -> tuple[str, ...]:
 
 def _name(title: str, server: str) -> str:
     """From the title, or from the server's domain where the title could be any API's."""
-    words = re.findall(
-        r"[a-z0-9]+", _FILLER.sub(" ", without_accents(title)).lower().replace("'", "")
-    )
-    owner = _OWNER.fullmatch(server.lower().partition("//")[2].partition("/")[0])
+    telling = _FILLER.sub(" ", without_accents(title))
+    words = re.findall(r"[a-z0-9]+", telling.lower().replace("'", ""))
+    owner = _DOMAIN_OWNER.fullmatch(server.lower().partition("//")[2].partition("/")[0])
     if owner and all(map(_GENERIC.fullmatch, words)):
         return owner[1]
     return "-".join(words[:_NAME_WORDS])
@@ -104,14 +125,14 @@ def _name(title: str, server: str) -> str:
 
 def _variables(way: Way) -> list[str]:
     # A Basic password may be empty.
-    needed = (each.variables[: 1 if each.kind == "basic" else None] for each in way)
+    needed = (each.variables[:1] if each.kind == "basic" else each.variables for each in way)
     return list(dict.fromkeys(name for names in needed for name in names))
 
 
 def _remarks(usual: tuple[Way, ...]) -> str:
     options = [
         " and ".join(f"`${name}`" for each in way for name in each.variables)
-        for way in usual[:_WAYS_TOLD]
+        for way in usual[:_WAYS_SHOWN]
         if way
     ]
     return f"To sign in, `/set` {', or '.join(options)}." if options else ""
@@ -124,3 +145,163 @@ def _unconverted(description: Description, operations: Sequence[Operation]) -> I
         yield f"Webhooks are calls to you, so are no actions: {flatten(', '.join(hooks))[:150]}"
     if callers := [str(each) for each in operations if each.node.get("callbacks")]:
         yield f"Callbacks are calls to you, so are no actions: {flatten(', '.join(callers))[:150]}"
+
+
+class _Servers:
+    """Where requests go. `main` is the URL template before each path, or else `_UNSET_SERVER`."""
+
+    def __init__(self, description: Description, base_url: str | None) -> None:
+        self._description = description
+        self._fixed = base_url is not None
+        if base_url is None:
+            self.main = self._first(description.servers() or [{"url": "/"}]) or _UNSET_SERVER
+        elif _ABSOLUTE.match(base_url) and not re.search(r"[?#]", base_url):
+            self.main = url_text(base_url.rstrip("/"))
+        else:
+            raise InvalidPayload("--base-url takes a URL such as https://api.example.com/v1.")
+
+    def of(self, path_item: Node, operation: Node) -> str:
+        own = operation.get("servers") or path_item.get("servers")
+        if self._fixed:
+            return self.main
+        return self._first(own) or self.main
+
+    def absolute(self, url: str) -> str:
+        """A token URL may be relative to the server. Empty when that is unknown."""
+        if _ABSOLUTE.match(url):
+            return url
+        if self.main == _UNSET_SERVER:
+            return ""
+        return urljoin(self.main.replace("\\$", "$") + "/", url)
+
+    def _first(self, declared: Any) -> str:
+        urls = [*filter(None, (self._url(mapping(server)) for server in sequence(declared)))]
+        if not urls:
+            return ""
+        secure = "https:" + urls[0].removeprefix("http:")
+        return url_text(secure if secure in urls else urls[0])
+
+    def _url(self, server: Node) -> str:
+        variables = mapping(server.get("variables"))
+
+        def value(found: re.Match[str]) -> str:
+            variable = mapping(variables.get(found[1]))
+            values = (variable.get("default"), *sequence(variable.get("enum")))
+            return next((text(each) for each in values if each is not None), found[0])
+
+        url = re.sub(r"\{([^{}]*)\}", value, text(server.get("url")).strip())
+        source = self._description.uri
+        if url.startswith("//"):
+            url = f"{'http' if source.startswith('http:') else 'https'}:{url}"
+        elif re.match(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}(:\d+)?(/|$)", url):
+            url = f"https://{url}"
+        try:
+            url = urljoin(source, url) if _ABSOLUTE.match(source) else url
+            usable = _ABSOLUTE.match(url) and urlsplit(url).hostname and "{" not in url
+        except ValueError:
+            return ""
+        return re.split("[?#]", url)[0].rstrip("/") if usable else ""
+
+
+class _Security:
+    """Security schemes, as `auth:` lines over the app's stored values."""
+
+    def __init__(self, description: Description, servers: _Servers) -> None:
+        self._description = description
+        self._servers = servers
+        self._schemes = description.security_schemes()
+        self._counts = Counter(map(_family, self._schemes.values()))
+        self._owners: dict[str, str] = {}
+        self._options: dict[str, list[Credential]] = {}
+
+    def ways(self, operation: Node, *, unassigned: bool) -> tuple[Way, ...]:
+        """`unassigned`: no part of the description says which scheme applies, so any may."""
+        requirements = operation.get("security", self._description.root.get("security"))
+        if unassigned and requirements is None and self._schemes:
+            requirements = [*({name: []} for name in self._schemes), {}]
+        ways: list[Way] = []
+        for requirement in sequence(requirements):
+            ways += self._combinations(mapping(requirement))
+        signed = [way for way in dict.fromkeys(ways) if way][:_MOST_WAYS]
+        return (*signed, ()) if signed and () in ways else tuple(signed)
+
+    def _combinations(self, requirement: Node) -> list[Way]:
+        """Every scheme of a requirement applies, but a request has one `Authorization`."""
+        ways: list[Way] = [()]
+        for name, scopes in requirement.items():
+            if name not in self._options:
+                self._options[name] = self._credentials(name)
+            asked = tuple(filter(None, map(text, sequence(scopes))))
+            options = [
+                replace(each, scopes=asked) if each.kind == "oauth" else each
+                for each in self._options[name]
+            ]
+            ways = [
+                way if slot(option) in map(slot, way) else (*way, option)
+                for way in ways[:_MOST_WAYS]
+                for option in options
+            ] or ways
+        return ways
+
+    def _credentials(self, name: str) -> list[Credential]:
+        scheme = self._schemes.get(name, {})
+        family, place, key = _family(scheme), scheme.get("in"), text(scheme.get("name")).strip()
+        if family == "key" and place in ("header", "query", "cookie"):
+            if HEADER_NAME.fullmatch(key) or (key and place == "query"):
+                return [Credential(place, self._variables(name, family), key)]
+        elif family in ("basic", "bearer"):
+            return [Credential(family, self._variables(name, family))]
+        elif family == "other":
+            variables = self._variables(name, family)
+            self._description.note(f"Security {name}: set ${variables[0]} to the whole header.")
+            return [Credential("header", variables, "Authorization")]
+        elif family == "oauth" and (url := self._servers.absolute(_token_url(scheme))):
+            return [Credential("oauth", self._variables(name, family), url), _ACCESS_TOKEN]
+        elif family in ("oauth", "sign-in"):
+            self._description.note(f"Security {name}: get a token yourself, as $ACCESS_TOKEN.")
+            return [_ACCESS_TOKEN]
+        reason = f"{text(scheme.get('type'))} is not supported" if scheme else "it is not defined"
+        self._description.note(f"Security {name} is left out: {reason}.")
+        return []
+
+    def _variables(self, name: str, family: str) -> tuple[str, ...]:
+        """The usual names; where a family has several schemes, names made from each scheme's."""
+        usual = _VARIABLES[family]
+        if self._counts[family] == 1:
+            return usual
+        words = re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*|[0-9]+", name)
+        stem = "_".join(words).upper()[:40]
+        stem = stem if stem[:1].isalpha() else f"KEY_{stem}"
+        while self._owners.setdefault(stem, name) != name:
+            stem += "_2"
+        # A name that says it is a secret is never taken for a setting.
+        if len(usual) == 1 and re.search("KEY|TOKEN|SECRET", stem):
+            return (stem,)
+        return tuple(f"{stem}_{each.removeprefix('API_')}" for each in usual)
+
+
+def _chosen_ways(kind: str) -> tuple[Way, ...]:
+    """`--auth`, for a description such as GitHub's that does not say how to sign in."""
+    place, _, name = kind.partition(":")
+    if kind in ("bearer", "basic"):
+        return ((Credential(kind, _VARIABLES[kind]),),)
+    if place in ("header", "query", "cookie") and HEADER_NAME.fullmatch(name):
+        return ((Credential(place, _VARIABLES["key"], name),),)
+    raise InvalidPayload("--auth takes bearer, basic, header:NAME, query:NAME or cookie:NAME.")
+
+
+def _token_url(scheme: Node) -> str:
+    return text(mapping(mapping(scheme.get("flows")).get("clientCredentials")).get("tokenUrl"))
+
+
+def _family(scheme: Node) -> str:
+    match text(scheme.get("type")).lower():
+        case "apikey":
+            return "key"
+        case "http":
+            kind = text(scheme.get("scheme")).lower()
+            return kind if kind in ("basic", "bearer") else "other"
+        case "oauth2" | "openidconnect":
+            return "oauth" if _token_url(scheme) else "sign-in"
+        case _:
+            return ""

@@ -1,22 +1,14 @@
-"""One operation as an action."""
+"""One operation as an action: its URL, its parameters and its request body."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from urllib import parse
 
-from string_runtime.packages.importers.openapi import swagger
-from string_runtime.packages.importers.openapi.bodies import (
-    STYLES,
-    RequestBody,
-    form_style,
-    request_body,
-)
-from string_runtime.packages.importers.openapi.description import Description
-from string_runtime.packages.importers.openapi.security import Way, slot
-from string_runtime.packages.importers.openapi.servers import url_text
-from string_runtime.packages.importers.schema.documents import Node, mapping, sequence, text
-from string_runtime.packages.importers.schema.flags import Flags, with_default
-from string_runtime.packages.importers.schema.prose import plain, two_parts
+from string_runtime.packages.importers.flags import OTHER_FIELDS, Flags, bounds, with_default
+from string_runtime.packages.importers.inert import plain_text, two_parts
+from string_runtime.packages.importers.openapi.description import Description, from_swagger
+from string_runtime.packages.importers.schemas import SCALARS, Node, Schema, mapping, sequence, text
 from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Action, Credential, Parameter, literal
 from string_runtime.sfmd.action_check import HEADER_NAME
@@ -24,7 +16,10 @@ from string_runtime.sfmd.action_writer import parameter_name
 from string_runtime.sfmd.body_template import JSON, encoding_of
 from string_runtime.sfmd.words import quote
 
-_PLACES = ("path", "query", "querystring", "header", "cookie")
+# The credentials that together sign a request in. None at all is also a way.
+Way = tuple[Credential, ...]
+
+_PLACES = ("query", "querystring", "header", "cookie")
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _RESOURCE_PATTERN = re.compile(r"\^?[A-Za-z]+/\[\^/\]")
 _SET_BY_CLIENT = ("content-length", "host", "transfer-encoding", "connection")
@@ -32,6 +27,17 @@ _AUTHORIZATION = Credential("header", ("AUTHORIZATION",), "Authorization")
 _SUMMARY = 120
 _DESCRIPTION = 2000
 _MOST_NEEDS = 4
+
+_STYLES = {
+    "spaceDelimited": "space",
+    "pipeDelimited": "pipe",
+    "tabDelimited": "tab",
+    "deepObject": "deep",
+    "label": "label",
+    "matrix": "matrix",
+}
+
+_PREFERRED_ENCODINGS = ("json", "form", "multipart", "xml", "text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +59,23 @@ class Operation:
         return wanted if wanted == "help" else parameter_name(wanted)[:100]
 
 
+@dataclass(frozen=True, slots=True)
+class RequestBody:
+    """A request body as parameters: one for each field of an object, else one for the whole.
+
+    parameters: Still under their wire names.
+    optional:   Nothing is sent unless a field is given.
+    needs:      Sets of fields, of which a call must give one. A field may have a fixed value.
+    needs_any:  No field is required, yet a body without any is refused.
+    """
+
+    media: str = ""
+    parameters: tuple[Parameter, ...] = ()
+    optional: bool = True
+    needs: tuple[dict[str, str], ...] = ()
+    needs_any: bool = False
+
+
 def to_action(
     description: Description,
     flags: Flags,
@@ -65,24 +88,23 @@ def to_action(
     listed = (*sequence(operation.path_item.get("parameters")), *sequence(node.get("parameters")))
     declared = [*{_slot(each): each for each in map(description.resolve, listed) if each}.values()]
     if description.is_swagger:
-        node, declared = swagger.upgrade(description.root, node, declared)
-    body = request_body(flags, description.resolve(node.get("requestBody")))
+        node, declared = from_swagger(description.root, node, declared)
+    body = _request_body(flags, description.resolve(node.get("requestBody")))
     ways = ways or _authorization(declared)
     supplied = {slot(each) for way in ways for each in way}
     supplied |= {("header", name) for name in _SET_BY_CLIENT}
-    supplied |= {("header", "content-type")} if body.media else set()
-    declared = [
-        each for each in declared if (_slot(each)[0], _slot(each)[1].lower()) not in supplied
-    ]
+    if body.media:
+        supplied.add(("header", "content-type"))
+    slots = {_slot(each): each for each in declared}
+    declared = [each for (at, name), each in slots.items() if (at, name.lower()) not in supplied]
 
     path = operation.path.partition("#")[0]
-    found = [
-        *_path_parameters(flags, path, declared),
-        *_other_parameters(flags, operation, declared),
-    ]
-    parameters = _named([*found, *body.parameters])
-    names = iter(each.name for each in parameters)
-    places = {raw: next(names) for raw in dict.fromkeys(_PLACEHOLDER.findall(path))}
+    in_path = _path_parameters(flags, path, declared)
+    elsewhere = _other_parameters(flags, operation, declared)
+    parameters = _named([*in_path, *elsewhere, *body.parameters])
+    # The path's parameters come first, one for each of its placeholders.
+    placeholders = dict.fromkeys(_PLACEHOLDER.findall(path))
+    places = {raw: each.name for raw, each in zip(placeholders, parameters, strict=False)}
     pieces = _PLACEHOLDER.split(path if path.startswith("/") else f"/{path}")
     target = server + "".join(
         f"{{{places[piece]}}}" if index % 2 else url_text(piece)
@@ -105,6 +127,18 @@ def to_action(
         bodiless=bool(sends) and body.optional and not has_whole,
         auth=ways,
     )
+
+
+def url_text(written: str) -> str:
+    """Imported text for a URL template, where it stands for itself."""
+    return literal(parse.quote(written, safe="/:@!$&'()*+,;=%?[]|", errors="replace"))
+
+
+def slot(credential: Credential) -> tuple[str, str]:
+    """The place and lower-case name that a credential takes in a request."""
+    if credential.kind in ("header", "query", "cookie"):
+        return credential.kind, credential.name.lower()
+    return "header", "authorization"
 
 
 def _slot(parameter: Node) -> tuple[str, str]:
@@ -155,7 +189,7 @@ def _other_parameters(
             continue
         unfit = place in ("header", "cookie") and not HEADER_NAME.fullmatch(name)
         repeated = whole_query and place == "querystring"
-        if place not in _PLACES[1:] or not name or unfit or repeated:
+        if place not in _PLACES or not name or unfit or repeated:
             note = f"{operation}: the {place or 'unplaced'} parameter {name!r} cannot be sent."
             flags.documents.note(note)
         else:
@@ -166,9 +200,8 @@ def _other_parameters(
 def _parameter(flags: Flags, node: Node) -> Parameter:
     place, content = node["in"], mapping(node.get("content"))
     media = next(iter(content), "")
-    schema = flags.schemas.of(
-        mapping(content[media]).get("schema") if media else node.get("schema")
-    )
+    holder = mapping(content[media]) if media else node
+    schema = flags.schemas.of(holder.get("schema"))
     required = node.get("required") in (True, "true")
     parameter = flags.flag(schema, text(node["name"]), required=required, files=False, about=node)
     if encoding_of(media) == "json":
@@ -182,15 +215,12 @@ def _parameter(flags: Flags, node: Node) -> Parameter:
     quoted = isinstance(default, str) and schema.kind in ("boolean", "integer", "number", "array")
     if quoted or (schema.kind == "string" and isinstance(default, int)):
         parameter = with_default(parameter, schema)
-    in_pairs = place not in ("path", "header")
-    return replace(
-        parameter,
-        place=place,
-        nullable=False,
-        style=form_style(node, parameter) if in_pairs else STYLES.get(text(node.get("style")), ""),
-        explode=not in_pairs and node.get("explode") is True,
-        reserved=node.get("allowReserved") is True,
-    )
+    reserved = node.get("allowReserved") is True
+    parameter = replace(parameter, place=place, nullable=False, reserved=reserved)
+    if place in ("path", "header"):
+        style = _STYLES.get(text(node.get("style")), "")
+        return replace(parameter, style=style, explode=node.get("explode") is True)
+    return replace(parameter, style=_form_style(node, parameter))
 
 
 def _named(parameters: list[Parameter]) -> list[Parameter]:
@@ -219,8 +249,11 @@ def _needs(body: RequestBody, parameters: list[Parameter]) -> str:
         )
         for fields in body.needs
     )
-    listed = " | ".join([*options][:_MOST_NEEDS] + ["…"] * (len(options) > _MOST_NEEDS))
-    return listed and f"{'A body needs' if body.optional else 'Needs'} {listed}"
+    listed = " | ".join(list(options)[:_MOST_NEEDS])
+    if len(options) > _MOST_NEEDS:
+        listed += " | …"
+    verb = "A body needs" if body.optional else "Needs"
+    return f"{verb} {listed}" if listed else ""
 
 
 def _accepted(flags: Flags, node: Node) -> str:
@@ -229,17 +262,163 @@ def _accepted(flags: Flags, node: Node) -> str:
         if status.startswith("2") or (status == "default" and not offered):
             offered += map(flatten, mapping(flags.documents.resolve(response).get("content")))
     in_json = [media for media in offered if encoding_of(media) == "json" and "*" not in media]
-    if JSON in in_json or not offered:
-        return JSON if offered else "application/json, */*"
+    if not offered:
+        return "application/json, */*"
+    if JSON in in_json:
+        return JSON
     return ", ".join(in_json[:1] or [*dict.fromkeys(offered)][:4])
 
 
 def _described(node: Node, path_item: Node, needs: str) -> str:
-    summary = plain(node.get("summary"), _DESCRIPTION)
-    details = plain(node.get("description"), _DESCRIPTION)
+    summary = plain_text(text(node.get("summary")), _DESCRIPTION)
+    details = plain_text(text(node.get("description")), _DESCRIPTION)
     if not summary or details.startswith(summary.removesuffix("…")):
-        summary, details = details or plain(path_item.get("summary"), _DESCRIPTION), ""
+        summary, details = details or plain_text(text(path_item.get("summary")), _DESCRIPTION), ""
     first, rest = two_parts(summary, _SUMMARY)
-    first += " (deprecated)" if node.get("deprecated") is True else ""
+    if node.get("deprecated") is True:
+        first += " (deprecated)"
     line = ". ".join(filter(None, (first, needs)))
     return f"{line}\n{rest} {flatten(details)}".replace("\n ", "\n").strip()
+
+
+def _form_style(declared: Node, parameter: Parameter) -> str:
+    """For a query, a cookie or a form, where members are repeated unless it says otherwise."""
+    if not (parameter.is_list or parameter.takes_json):
+        return ""
+    style = _STYLES.get(text(declared.get("style")), "")
+    if declared.get("explode") is True and style != "deep":
+        return ""
+    return style or ("comma" if declared.get("explode") is False else "")
+
+
+def _request_body(flags: Flags, declared: Node) -> RequestBody:
+    content = {
+        flatten(media): flags.documents.resolve(each)
+        for media, each in mapping(declared.get("content")).items()
+    }
+    if not content:
+        return RequestBody()
+    media = min(content, key=lambda each: _media_rank(flags, each, content[each]))
+    schema = flags.schemas.of(content[media].get("schema"))
+    encodings = mapping(content[media].get("encoding"))
+    if not _is_concrete(media) and schema.kind != "file":
+        if media.startswith("text/"):
+            media = "text/plain"
+        elif schema.keywords:
+            media = JSON
+    shapes = [each for each in flags.schemas.variants(schema) if each.kind == "object"] or [schema]
+    has_fields = any(map(flags.schemas.fields, shapes)) and shapes[0].kind == "object"
+    closed = schema.other_fields is False and not schema.variants
+    if closed and not has_fields and not declared.get("required"):
+        return RequestBody()
+    if media == "application/form-data" and has_fields:
+        # No such type exists, and its authors mean a multipart body.
+        media, has_fields = "multipart/form-data", False
+    if not has_fields or encoding_of(media) in ("xml", "text"):
+        return RequestBody(media, (_whole_body(flags, declared, media, schema),))
+    # Many descriptions forget `required: true`, so only a plain `false` makes a body optional.
+    optional = declared.get("required") is False
+    body = _by_fields(flags, media, shapes, encodings, optional)
+    if "oneOf" in schema.keywords and sum(not each.required for each in shapes) > 1:
+        # `{}` fits several variants, so `oneOf` refuses it.
+        optional = declared.get("required") is not True
+        body = replace(body, optional=optional, needs=_discriminators(flags, shapes))
+    # An empty form is no body at all.
+    never_empty = declared.get("required") is True and encoding_of(media) != "json"
+    if (never_empty or bounds(schema)[0]) and not (optional or body.needs):
+        return replace(body, needs_any=not any(each.required for each in body.parameters))
+    return body
+
+
+def _is_concrete(media: str) -> bool:
+    return "/" in media and "*" not in media
+
+
+def _media_rank(flags: Flags, media: str, content: Node) -> tuple[int, bool]:
+    encoding, schema = encoding_of(media), flags.schemas.of(content.get("schema"))
+    if encoding == "multipart":
+        fields = flags.schemas.fields(schema).values()
+        if any("file" in (each.kind, flags.schemas.items(each).kind) for each in fields):
+            return -1, False
+    return _PREFERRED_ENCODINGS.index(encoding), media.partition(";")[0] not in (JSON, "text/plain")
+
+
+def _whole_body(flags: Flags, declared: Node, media: str, schema: Schema) -> Parameter:
+    encoding = encoding_of(media)
+    must = declared.get("required") is True
+    body = flags.flag(schema, "body", required=must, files=True, about=declared)
+    # JSON is also YAML, and one line of JSON Lines.
+    as_json = body.type == "object" and ("yaml" in media or "json" in media)
+    plain = body.type == "string" and media.startswith("text/plain")
+    if encoding in ("xml", "text") and body.type != "file" and not (as_json or plain):
+        readable = encoding == "xml" or media.startswith("text/") or schema.kind in SCALARS
+        readable = readable or "json" in media or "yaml" in media
+        kind, shape = ("string", media.partition(";")[0]) if readable else ("file", "")
+        body = Parameter("body", kind, must, body.description, shape=shape, see=body.see)
+    elif encoding == "multipart" and body.type == "file":
+        return replace(body, name="file", place="field")
+    elif encoding == "multipart" and body.type != "object":
+        body = Parameter("body", "object", must, body.description)
+    return replace(body, place="body")
+
+
+def _by_fields(
+    flags: Flags, media: str, shapes: list[Schema], encodings: Node, optional: bool
+) -> RequestBody:
+    """Variants of a body share one set of flags."""
+    encoding = encoding_of(media)
+    variants = [flags.schemas.fields(shape) for shape in shapes]
+    needs = [
+        {name: _fixed(fields[name]) for name in shape.required if name in fields}
+        for shape, fields in zip(shapes, variants, strict=True)
+    ]
+    common = set.intersection(*map(set, needs))
+    parameters = []
+    for name, schema in flags.shared_fields(shapes):
+        required = name in common and not optional
+        field = flags.flag(schema, name, required=required, files=encoding == "multipart")
+        if encoding != "json":
+            field = _encoded(field, mapping(encodings.get(name)), encoding)
+        parameters.append(replace(field, place="field"))
+    others = shapes[0].other_fields
+    if encoding != "multipart" and (others is True or isinstance(others, dict)):
+        parameters.append(replace(OTHER_FIELDS, place="field"))
+    fixed = {each.name for each in parameters if each.default is not None}
+    distinct = [
+        {
+            name: value
+            for name, value in each.items()
+            if name not in fixed and (optional or value or name not in common)
+        }
+        for each in needs
+    ]
+    return RequestBody(media, tuple(parameters), optional, tuple(distinct) if all(distinct) else ())
+
+
+def _discriminators(flags: Flags, shapes: list[Schema]) -> tuple[dict[str, str], ...]:
+    """A field whose fixed value tells the variants apart, with what else each requires."""
+    variants = [flags.schemas.fields(shape) for shape in shapes]
+    for name in variants[0]:
+        values = [_fixed(fields[name]) if name in fields else "" for fields in variants]
+        if all(values) and len(set(values)) == len(values):
+            return tuple(
+                dict.fromkeys(shape.required, "") | {name: value}
+                for shape, value in zip(shapes, values, strict=True)
+            )
+    return ()
+
+
+def _fixed(schema: Schema) -> str:
+    return schema.choices[0] if len(schema.choices) == 1 else ""
+
+
+def _encoded(field: Parameter, declared: Node, encoding: str) -> Parameter:
+    media = flatten(text(declared.get("contentType")))
+    style = _form_style(declared, field)
+    unstyled = "style" not in declared and "explode" not in declared
+    if unstyled and encoding_of(media) == "json" and (field.is_list or field.takes_json):
+        style = "json"
+    elif unstyled and encoding == "form" and field.takes_json:
+        style = "deep"
+    exact = encoding == "multipart" and _is_concrete(media) and "," not in media
+    return replace(field, style=style, media=media if exact else "")

@@ -1,21 +1,26 @@
-"""Which of a skill's files are scripts, and an action for each or for each of its subcommands."""
+"""A skill's scripts as actions: one for each script, or for each of its subcommands."""
 
 import ast
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from itertools import pairwise
+from pathlib import PurePosixPath
 
-from string_runtime.packages.importers.pages import Entry, Names
-from string_runtime.packages.importers.skills.command_line import command_line
-from string_runtime.packages.importers.skills.interface import Parser, UnreadableError
-from string_runtime.packages.importers.skills.read_argparse import read_argparse
-from string_runtime.packages.importers.skills.read_click import read_click, read_typer
-from string_runtime.packages.importers.skills.read_other import read_commander, read_getopts
-from string_runtime.packages.scripts import SCRIPT_SIZE, parse_python, python_imports
+from string_runtime.effects.files import FoundFile
+from string_runtime.packages.importers.importer import content_of
+from string_runtime.packages.importers.pages import AppAction, UniqueNames
+from string_runtime.packages.importers.skills.interface import (
+    Option,
+    Parser,
+    UnreadableError,
+    calls_in,
+    read_interface,
+)
+from string_runtime.packages.scripts import SCRIPT_SIZE, parse_python
 from string_runtime.packages.summary import first_sentence, flatten
-from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import format_action, parameter_name
 from string_runtime.sfmd.parse import parse
 
@@ -25,7 +30,6 @@ _NOT_SCRIPTS = re.compile(
     r"^(assets|examples?|references?|templates?|tests?)/|(^|/)(node_modules/|test_|__init__|setup\.py)"
     r"|[._]test\.\w+$"
 )
-_READERS = {"typer": read_typer, "click": read_click, "argparse": read_argparse}
 _LEADING_COMMENT = re.compile(r"(?:#!.*\n)?\s*((?:[ \t]*(?:#|//|/?\*).*\n)+)")
 _USAGE = re.compile(r"""usage:\s*+([^\n"'`]{4,160})""", re.IGNORECASE)
 _CREDENTIAL = re.compile(
@@ -34,38 +38,44 @@ _CREDENTIAL = re.compile(
 )
 _TIMEOUT = 600.0
 
+# These go into shell source, so they may hold nothing that a shell reads.
+_PLAIN_WORD = re.compile(r"-{0,2}\w[\w.:-]*", re.ASCII)
 
-def script_actions(files: Mapping[str, bytes | Path]) -> tuple[list[Entry], list[str]]:
+
+def script_sources(files: Mapping[str, bytes | FoundFile]) -> dict[str, str]:
+    """The text of each of a skill's files that is a script, in the order of their paths."""
+    paths = (path for path in sorted(files) if not _NOT_SCRIPTS.search(path))
+    return {path: source for path in paths if (source := _script_source(path, files[path]))}
+
+
+def script_actions(scripts: Mapping[str, str]) -> tuple[list[AppAction], list[str]]:
     """The actions, and a note for each script that is not fully converted."""
-    entries, notes, names = [], [], Names(separator="_")
-    for path, content in sorted(files.items()):
-        if _NOT_SCRIPTS.search(path) or not (source := _script_source(path, content)):
-            continue
+    entries: list[AppAction] = []
+    notes, names = [], UniqueNames(separator="_")
+    for path, source in scripts.items():
         if re.search(r"[{}$\\'\x00-\x1f]", path):
             notes.append(f"{flatten(path)} has no action, because of the marks in its name.")
             continue
         actions, note = _actions(path, source)
-        notes += [f"{path}: {note}"] if note else []
-        for action in actions:
-            topics = (str(PurePosixPath(path).parent), PurePosixPath(path).stem)
-            entries.append(Entry(replace(action, id=names.take(action.id)), topics))
+        if note:
+            notes.append(f"{path}: {note}")
+        topics = (str(PurePosixPath(path).parent), PurePosixPath(path).stem)
+        entries += (AppAction(replace(each, id=names.take(each.id)), topics) for each in actions)
     return entries, notes
 
 
-def credentials(files: Mapping[str, bytes | Path]) -> list[str]:
+def credentials(scripts: Mapping[str, str]) -> list[str]:
     """The keys and tokens that scripts read from their environment, which only `/set` fills."""
-    sources = (_script_source(*file) for file in files.items() if not _NOT_SCRIPTS.search(file[0]))
-    return sorted({name for source in sources for name in _CREDENTIAL.findall(source)})
+    return sorted({name for source in scripts.values() for name in _CREDENTIAL.findall(source)})
 
 
-def _script_source(path: str, content: bytes | Path) -> str:
+def _script_source(path: str, content: bytes | FoundFile) -> str:
     suffix = PurePosixPath(path).suffix
     if suffix and suffix not in _INTERPRETERS:
         return ""
-    if isinstance(content, Path):
-        with content.open("rb") as file:
-            content = file.read(SCRIPT_SIZE)
-    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = (
+        content_of(content, SCRIPT_SIZE).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    )
     return text if suffix or text.startswith("#!") else ""
 
 
@@ -80,8 +90,8 @@ def _actions(path: str, source: str) -> tuple[list[Action], str]:
     stem, run = PurePosixPath(path).stem, _invocation(path, source)
     note = "its source could not be read as Python." if python and not tree else ""
     try:
-        if parser := _declared(source, tree):
-            return [_typed(stem, run, chain, about) for chain in _chains([parser])], ""
+        if parser := read_interface(source, tree):
+            return [_typed_action(stem, run, chain, about) for chain in _chains([parser])], ""
     except (UnreadableError, RecursionError):
         note = "its flags are not plainly declared, so its action passes words on unchecked."
     usage = _USAGE.search(source)
@@ -106,7 +116,7 @@ def _is_program(source: str, tree: ast.Module | None, interpreter: str) -> bool:
 
 
 def _runs(node: ast.AST) -> bool:
-    calls = (ast.unparse(one.func) for one in ast.walk(node) if isinstance(one, ast.Call))
+    calls = (ast.unparse(one.func) for one in calls_in(node))
     return any(not name.startswith(("logging.", "warnings.", "load_dotenv")) for name in calls)
 
 
@@ -120,22 +130,16 @@ def _invocation(path: str, source: str) -> str:
     return f"{interpreter} {shlex.quote(f'./{path}')}".strip()
 
 
-def _declared(source: str, tree: ast.Module | None) -> Parser | None:
-    if tree is None:
-        return read_getopts(source) or read_commander(source)
-    imported = {name.partition(".")[0] for name in python_imports(source)}
-    return next(filter(None, (_READERS[name](tree) for name in _READERS if name in imported)), None)
-
-
 def _chains(chain: list[Parser]) -> Iterator[list[Parser]]:
+    """Each way from a parser down to a subcommand that has none of its own."""
     if not chain[-1].subcommands:
         yield chain
     for subcommand in chain[-1].subcommands:
         yield from _chains([*chain, subcommand])
 
 
-def _typed(stem: str, run: str, chain: Sequence[Parser], about: str) -> Action:
-    command, parameters = command_line(run, chain)
+def _typed_action(stem: str, run: str, chain: Sequence[Parser], about: str) -> Action:
+    command, parameters = _command_line(run, chain)
     name = parameter_name("_".join([stem, *(parser.word for parser in chain[1:])]))
     description = first_sentence(chain[-1].help or about, 200)
     action = Action(name, "CLI", command, parameters, description, _TIMEOUT)
@@ -149,3 +153,105 @@ def _leading_comment(source: str) -> str:
     found = _LEADING_COMMENT.match(source)
     lines = (line.strip(" \t#/*=-") for line in (found[1] if found else "").splitlines())
     return "\n".join(lines).strip()
+
+
+def _command_line(run: str, chain: Sequence[Parser]) -> tuple[str, tuple[Parameter, ...]]:
+    """`run` starts the script; `chain` is its parser and then each subcommand's."""
+    parameters: dict[str, Parameter] = {}
+    setup: list[str] = []
+    words = [run]
+    for depth, parser in enumerate(chain):
+        array = f"flags{depth or ''}"
+        if parser.word:
+            words.append(_checked(parser.word))
+        optional, positional = [], []
+        for option in sorted(parser.options, key=lambda option: not option.required):
+            parameter = _parameter(option, parameters)
+            parameters[parameter.name] = parameter
+            if not option.flags:
+                positional.append((option, parameter))
+            elif option.required and option.takes == "one":
+                words.append(_pair(option, f"{{{parameter.name}}}", parser))
+            else:
+                optional += _if_given(option, parameter.name, array, parser)
+        if optional:
+            setup += (f"{array}=()", *optional)
+            words.append(f'"${{{array}[@]}}"')
+        positional.sort(key=lambda pair: parser.options.index(pair[0]))
+        setup += _no_gaps([parameter for _, parameter in positional])
+        operands = [f"{{{parameter.name}}}" for _, parameter in positional]
+        # After `--`, a value that starts with a dash is still a value.
+        if not operands or parser is not chain[-1] or positional[0][0].takes == "rest":
+            words += operands
+        elif any(parameter.required for _, parameter in positional):
+            words += ("--", *operands)
+        else:
+            setup.append(f"set -- {' '.join(operands)}")
+            words.append('${1+--} "$@"')
+    # Bare words fill parameters in this order, so the script's own positionals come first.
+    flagged = {option.name for parser in chain for option in parser.options if option.flags}
+    ordered = sorted(parameters.values(), key=lambda parameter: parameter.name in flagged)
+    return "\n".join((*setup, " ".join(words))), tuple(ordered)
+
+
+def _parameter(option: Option, taken: dict[str, Parameter]) -> Parameter:
+    several = option.takes in ("each", "all", "rest")
+    letters = (flag[1] for flag in option.flags if re.fullmatch(r"-[A-Za-gi-z]", flag))
+    used = {parameter.alias for parameter in taken.values()}
+    about, default = flatten(option.help), option.default
+    scalar = isinstance(default, str | int | float) and default != ""
+    # A flag's default is the script's to apply: given outright, it could clash with another flag.
+    holds_place = scalar and not option.flags and not several
+    if scalar and not holds_place and "default" not in about.lower():
+        about = f"{about} (default: {flatten(str(default))})".strip()
+    return Parameter(
+        name=parameter_name(option.name, taken),
+        type=f"{option.type}[]" if several else option.type,
+        required=option.required,
+        description=about,
+        default=str(default) if holds_place else None,
+        alias=next((letter for letter in letters if letter not in used), None),
+        choices=option.choices,
+    )
+
+
+def _if_given(option: Option, name: str, array: str, parser: Parser) -> list[str]:
+    """The bash that adds an optional flag to `array` when the caller gave it."""
+    if option.takes == "none":
+        states = (("true", _flag(option)), ("false", option.opposite))
+        return [
+            f'[ "{{{name}}}" != {state} ] || {array}+=({_checked(flag)})'
+            for state, flag in states
+            if flag
+        ]
+    if option.takes in ("all", "rest"):
+        return [f'set -- {{{name}}}; [ $# = 0 ] || {array}+=({_flag(option)} "$@")']
+    pair = _pair(option, '"$each"', parser)
+    return [f"for each in {{{name}}}; do {array}+=({pair}); done"]
+
+
+def _no_gaps(positionals: Sequence[Parameter]) -> list[str]:
+    """A positional that is left out would hand its place to the next."""
+    return [
+        f'[ -z "{{{later.name}}}" ] || [ -n "{{{first.name}}}" ] || '
+        f'{{ echo "--{later.name} needs --{first.name}." >&2; exit 2; }}'
+        for first, later in pairwise(positionals)
+        if not (first.required or later.required)
+        and first.default is None
+        and later.default is None
+    ]
+
+
+def _pair(option: Option, value: str, parser: Parser) -> str:
+    flag = _flag(option)
+    return f"{flag}{'=' if parser.attaches and flag.startswith('--') else ' '}{value}"
+
+
+def _flag(option: Option) -> str:
+    return _checked(next((one for one in option.flags if one.startswith("--")), option.flags[0]))
+
+
+def _checked(word: str) -> str:
+    if not _PLAIN_WORD.fullmatch(word):
+        raise UnreadableError
+    return word

@@ -1,0 +1,224 @@
+"""Running one action: bind its arguments, cause its one effect, and apply its response template."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+
+from string_runtime.actions.binding import bind_action
+from string_runtime.actions.runners.table import BoundAction, run_bound, work_folder
+from string_runtime.actions.scope import Scope
+from string_runtime.actions.templating import TemplateDisplay, check_destinations, through_template
+from string_runtime.body import PAGE_LIMIT, Body, off_loop
+from string_runtime.calls.call import Call
+from string_runtime.calls.result import Result
+from string_runtime.documents.locate import held_result
+from string_runtime.documents.offers import how_to_set, invocation, setup_hints
+from string_runtime.documents.owners import secrets_for, stored_for, variables_for
+from string_runtime.documents.page import Page
+from string_runtime.effects.files import read_file
+from string_runtime.effects.gate import ApprovalRequired, DryRun, Gate
+from string_runtime.errors import Conflict, InvalidPayload, StringError, TooLarge, Unset
+from string_runtime.paths import path_of
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.values import Value, as_text
+from string_runtime.sfmd.words import scan_words
+from string_runtime.store.shortcuts import HELD
+from string_runtime.trust.effects import Confirm, Spawn, Use
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.masking import refuse_masks
+from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin
+from string_runtime.trust.secrets import Owner
+from string_runtime.trust.updates import Updates
+
+
+async def run_action(
+    call: Call, page: Page, action: Action, given: str | Mapping[str, Value], *, typed: bool
+) -> Result:
+    """`given` is a line of words, or values by name. `typed` says that the caller wrote them."""
+    dry = False
+    if typed and isinstance(given, str):
+        given, dry = _without_dry_run(action, given)
+    call = await _begin(call, page, action, dry)
+    try:
+        result = await _run(call, page, action, given, typed)
+    except DryRun as planned:
+        return Result("Dry run: nothing was sent or run.", Body.of(str(planned)), dry=True)
+    except Unset as error:
+        message = f"{error.message} {how_to_set(call, page, error.names[0])}"
+        raise StringError(message, *setup_hints(call, page), code=error.code) from error
+    if result.code and not call.record.took_effect:
+        hints = (*setup_hints(call, page), f"{invocation(call, page, action.id)} --help")
+        return result._replace(hints=(*result.hints, *hints))
+    return result
+
+
+async def _begin(call: Call, page: Page, action: Action, dry: bool) -> Call:
+    """The call as the action's: the policy's rules for apps and actions apply to it from here."""
+    record = call.record
+    record.app, record.action, record.origin = page.origin.app or "", action.id, page.origin.kind
+    intent = call.gate.guard.intent._replace(
+        app=record.app,
+        source=page.package.source if page.package else "",
+        action=action.id,
+        # Only an installed copy stays as it was when somebody chose to trust it.
+        reads_only=action.read_only and page.origin.kind is Kind.INSTALLED,
+    )
+    gate = Gate(Guard(call.gate.guard.policy, intent), record, call.gate.person, dry)
+    await gate.check(Use())
+    if not action.is_http and not page.origin.local:
+        gate.refuse_denied(Spawn(action.target), page.origin)
+    return call._replace(gate=gate)
+
+
+async def _run(
+    call: Call, page: Page, action: Action, given: str | Mapping[str, Value], typed: bool
+) -> Result:
+    await _unlock_secrets(call, page, action)
+    stored = secrets_for(call, page, action)
+    scope = Scope(
+        variables=variables_for(call, page), stored=stored, context=_context(call, page, action)
+    )
+    resolver = _TopicResolver(call, page.origin, typed, frozenset(stored.values()))
+    try:
+        scope = await bind_action(action, given, scope, resolver)
+    except InvalidPayload as error:
+        error.hints = error.hints or (f"{invocation(call, page, action.id)} --help",)
+        raise
+    template = page.document.templates.get(action.id) if page.document else None
+    if template:
+        await check_destinations(call, page, template, scope, typed=typed)
+    status, result = await run_bound(BoundAction(call, page, action, scope, resolver))
+    call.record.fetched = result.body.size
+    if result.code:
+        return result
+    call.record.took_effect = call.record.changing
+    result = result._replace(numbered=result.body.size > 0)
+    if template:
+        result = await through_template(call, page, template, scope, status, result)
+    return _acknowledged(call, page, action, status, result)
+
+
+def _acknowledged(call: Call, page: Page, action: Action, status: int, result: Result) -> Result:
+    """A reply is never empty, and one to a write names the app unless the command or topic did."""
+    app = page.origin.app
+    writer = f" in app:{app}" if app and call.record.changing else ""
+    done = f"Done{writer}: HTTP {status}." if action.is_http else f"Done{writer}."
+    if isinstance(result.display, TemplateDisplay):
+        is_empty = not result.display.filled.text.strip()
+    else:
+        is_empty = not result.body.size
+    if is_empty and not (result.status or result.notices):
+        return result._replace(notices=(done,))
+    is_its_topic = (call.topic.app or "").lower() == (app or "").lower()
+    if not writer or is_its_topic or call.word.lower().startswith("tool"):
+        return result
+    if action.verb == "CLI":  # It may well have only read, so its output stays first.
+        return result._replace(hints=(*result.hints, f"/open app:{app}"))
+    return result._replace(notices=(done, *result.notices))
+
+
+def _without_dry_run(action: Action, line: str) -> tuple[str, bool]:
+    """An action's own `--dry-run` is the action's."""
+    is_its_own = any(each.name in ("dry-run", "dry_run") for each in action.parameters)
+    if "--dry-run" in line and not is_its_own:
+        for word in takewhile(lambda word: word.text != "--", scan_words(line)):
+            if word.text == "--dry-run" and not word.quoted:
+                return line[: word.start] + line[word.end :], True
+    return line, False
+
+
+async def _unlock_secrets(call: Call, page: Page, action: Action) -> None:
+    """Secrets that an update locked take a person's yes. A program gets them all, named or not."""
+    package = page.package
+    if not package or (action.is_http and not action.dollar_names):
+        return
+    secrets = {name for name, entry in stored_for(call, page).items() if not entry.plain}
+    if action.is_http:
+        secrets &= action.dollar_names
+    if not secrets:
+        return
+    updates = Updates(call.services.database)
+    owner = Owner(call.caller.agent, package.name, package.source)
+    if gained := updates.unaccepted(owner):
+        what = f"unlocking the secrets of {package.name}, whose update gained {', '.join(gained)}"
+        if call.gate.dry:
+            raise ApprovalRequired(f"A dry run cannot ask for {what}. Send it without --dry-run.")
+        await call.gate.check_ahead(Confirm(what))
+        updates.accept(owner, gained)
+    # The verdict above is on the installed version, so the action must be of that version.
+    if call.packages.get(package.name) != package:
+        raise Conflict(f"{package.name} was updated meanwhile. Send the command again.")
+
+
+def _context(call: Call, page: Page, action: Action) -> dict[str, str]:
+    """`$HOME`, `$CWD` and the like, which only a local document has."""
+    if not page.path or not page.origin.local or (action.is_http and not action.dollar_names):
+        return {}
+    place = call.topic.place
+    uri = place.uri if place else page.source.uri
+    keeps_files = page.package and "STRING_WORK_DIR" in action.target
+    return {
+        "HOME": str(call.home),
+        "CWD": str(call.caller.workspace or ""),
+        "CURRENT_FILE": str(path_of(uri)) if uri.startswith("file:") else "",
+        "CURRENT_URI": uri,
+        "CURRENT_BLOCK": place.block if place else "",
+        "CURRENT_TARGET": call.topic.name,
+        "STRING_PYTHON": sys.executable,
+        "STRING_APP_DIR": str(page.path.parent),
+        "STRING_WORK_DIR": str(work_folder(call, page)) if keeps_files else "",
+    }
+
+
+@dataclass(frozen=True, slots=True)
+class _TopicResolver:
+    """The shortcuts, results and files that one call may use as values.
+
+    No secret travels in them but the app's `own`, and no mask that stands for one.
+    """
+
+    call: Call
+    origin: Origin
+    typed: bool
+    own: frozenset[str]
+
+    async def shortcut(self, name: str) -> Value:
+        if HELD.fullmatch(name):
+            try:
+                return (await self._held(f"@{name}")).decode()
+            except UnicodeDecodeError:
+                raise InvalidPayload(f"@{name} is not text.", f"/open @{name} > FILE") from None
+        found = self.call.topic.shortcuts.get(name)
+        if not found:
+            return None
+        text = as_text(found.value)
+        if text.startswith("file://") and decode_origin(found.via).local:
+            return str(path_of(text))
+        refuse_masks(self.call.services.secrets.mask(text))
+        return found.value
+
+    async def read(self, path: str, typed: bool) -> bytes:
+        typed = typed and self.typed
+        if typed and path.startswith("@") and HELD.fullmatch(path[1:]):
+            return await self._held(path)
+        origin = CALLER if typed else self.origin
+        body = await read_file(self.call.gate, self.call.path(path), origin, PAGE_LIMIT)
+        return await self._without_secrets(path, body)
+
+    async def _held(self, name: str) -> bytes:
+        body = (await held_result(self.call, name)).body
+        if body.size > PAGE_LIMIT:
+            raise TooLarge(f"{name} is over 50 MiB, too much for a value.", f"/open {name} > FILE")
+        data = await self._without_secrets(name, body)
+        await off_loop(body.size, lambda: refuse_masks(data))
+        return data
+
+    async def _without_secrets(self, name: str, body: Body) -> bytes:
+        data = await off_loop(body.size, body.read)
+        masker = self.call.services.secrets.masker
+        for secret, value in await off_loop(body.size, lambda: masker.find(data)):
+            if value not in self.own:
+                cause = f"{name} holds ${secret}, a secret of another app, so it cannot be sent."
+                raise InvalidPayload(cause)
+        return data

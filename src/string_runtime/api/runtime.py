@@ -1,0 +1,86 @@
+"""The runtime behind every door: the pipeline, the verbs and the state that they share."""
+
+import sqlite3
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from string_runtime.calls.call import Call
+from string_runtime.calls.caller import Caller
+from string_runtime.calls.services import Control, Services
+from string_runtime.documents.reads import editor
+from string_runtime.effects.gate import Gate, Person, StepRecord
+from string_runtime.paths import joined
+from string_runtime.reply import Reply, refusal
+from string_runtime.runtime.failures import explain
+from string_runtime.runtime.jobs import Jobs
+from string_runtime.runtime.pipeline import answer
+from string_runtime.store.topics import topic_name
+from string_runtime.trust.approvals import Approvals
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.policy import load_policy
+from string_runtime.verbs.table import VERBS
+from string_runtime.wire import is_abandoned, state_root
+
+
+class Runtime:
+    """Runs commands against the state under `root`, on one event loop."""
+
+    def __init__(self, root: Path | str | None = None, *, control: Control | None = None) -> None:
+        self.services = Services(Path(root or state_root()).absolute(), VERBS, control)
+        self._jobs = self.services.get(Jobs)
+        editor(self.services)
+
+    async def execute(self, topic: str, cmd: str, caller: Caller | None = None) -> Reply:
+        """Whatever goes wrong is in the reply. Cancelling this kills the command."""
+        name = "main"
+        try:
+            name = topic_name(topic)
+            return await answer(self.call_for(name, caller or Caller()), cmd)
+        except Exception as error:
+            return refusal(explain(self.services, error), name)
+
+    def call_for(self, topic: str, caller: Caller) -> Call:
+        """A call in a topic of the caller's, under the policy as it is now."""
+        services = self.services
+        services.refresh()
+        services.agents.enrol(caller.agent)
+        home = joined(caller.env.get("HOME") or Path.home())
+        policy = load_policy(
+            services.root, services.home(caller.agent), home, caller.workspace, caller.mode
+        )
+        if services.agents.outside_homes:
+            policy = policy._replace(outside_homes=services.agents.outside_homes)
+        person = Person(caller.agent, Approvals(services.database), services.secrets, caller.ask)
+        gate = Gate(Guard(policy), StepRecord(), person)
+        return Call(
+            services, caller, services.topics.get(caller.agent, caller.session, topic), gate
+        )
+
+    async def end_session(self, agent: str, session: str) -> None:
+        """Drop a session's topics, and end their commands and shells."""
+        for topic in self.services.topics.of(agent, session):
+            await self.services.close_topic(topic)
+        await self.services.notify("end_session", agent, session)
+
+    async def end_abandoned_sessions(self) -> None:
+        """End the private sessions whose process left without saying so."""
+        with suppress(sqlite3.Error):  # the next command reports a damaged store
+            for agent, session in self.services.topics.sessions():
+                if is_abandoned(session):
+                    await self.end_session(agent, session)
+
+    def busy(self) -> bool:
+        """Whether stopping now would end a command or a shell."""
+        return self.services.busy()
+
+    async def close(self) -> None:
+        await self._jobs.close()
+        await self.services.notify("close")
+        self.services.database.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

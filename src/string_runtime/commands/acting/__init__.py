@@ -1,1 +1,0 @@
-"""Running actions, and setting the values that they use."""

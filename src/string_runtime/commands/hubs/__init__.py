@@ -1,1 +1,0 @@
-"""The verbs about String itself: agents, events, topics, the system and help."""

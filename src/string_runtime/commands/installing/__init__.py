@@ -1,1 +1,0 @@
-"""The verbs that check, add, list and remove packages."""

@@ -1,1 +1,0 @@
-"""The verbs that move between documents and look into them."""

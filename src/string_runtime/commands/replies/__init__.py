@@ -1,1 +1,0 @@
-"""From a message to a reply: parse, queue, run, pipe, bound and record."""

@@ -1,1 +1,0 @@
-"""JSON Schemas as the parameters of actions, for every importer that meets them."""

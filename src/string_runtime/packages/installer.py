@@ -1,0 +1,139 @@
+"""The work of `/install` and `/uninstall`: from what the caller named to what is reported."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import TypeVar
+
+from string_runtime.body import load_module
+from string_runtime.calls.call import Call
+from string_runtime.calls.result import Result
+from string_runtime.documents.files import read_page
+from string_runtime.documents.web.fetching import http
+from string_runtime.effects.gate import UNRULED
+from string_runtime.errors import InvalidPayload, NotFound
+from string_runtime.packages.abilities import drafted_abilities
+from string_runtime.packages.fetcher import Fetcher
+from string_runtime.packages.importers.importer import Draft
+from string_runtime.packages.importers.table import MCP
+from string_runtime.packages.install import Installed, install, uninstall
+from string_runtime.packages.location import Location, bundled_address, locate
+from string_runtime.packages.naming import Plan, make_plans
+from string_runtime.packages.recognise import Recognised, recognise
+from string_runtime.packages.report import report
+from string_runtime.store.database import Database
+from string_runtime.store.packages import ENTRY, Package, Registry
+from string_runtime.trust.effects import Install
+from string_runtime.trust.secrets import Owner
+
+T = TypeVar("T")
+
+
+async def install_source(
+    call: Call, source: str, options: Mapping[str, str], *, name: str, kind: str, link: bool | None
+) -> Result:
+    """`options` are the importers' own flags. A reinstall repeats what it is not given anew."""
+    location, again = _find_source(call, source)
+    if again:
+        name, kind, options = name or again.name, kind or again.kind, {**again.options, **options}
+        link = again.folder is None if link is None else link
+
+    packages, caller = call.packages, call.caller
+    done: dict[str, tuple[Draft, Installed]] = {}
+    failures: list[str] = []
+
+    async def put(plans: list[Plan]) -> None:
+        installed = await _in_thread(call, caller.agent, lambda own: install(own, plans))
+        for plan, each in zip(plans, installed, strict=True):
+            done[plan.name] = plan.draft, each
+            for variable, value in plan.draft.secrets.items():
+                call.services.secrets.set(
+                    Owner(caller.agent, plan.name, plan.source), variable, value
+                )
+            await call.services.notify("package_changed", caller.agent, plan.name)
+
+    fetcher = Fetcher(lambda: http(call.services), call.gate, caller.env)
+    with packages.shelf.stage() as scratch:
+        try:
+            found = await recognise(await fetcher.offer(location, options, scratch.files), link)
+        except NotFound:
+            if not (again and location.part and (draft := _moved_server(again))):
+                raise
+            found, location = Recognised([draft], MCP), Location(again.address)
+        plans = make_plans(packages, location, found, options, name=name, kind=kind)
+        for plan in plans:
+            await _check_install(call, plan)
+        if found.importer is MCP:
+            bridge = await load_module("string_runtime.packages.servers")
+            failures = await bridge.install_servers(call, plans, put)
+        else:
+            await put(plans)
+    skipped = [line for draft in found.drafts for line in draft.skipped]
+    in_order = [done[plan.name] for plan in plans if plan.name in done]
+    return await report(call, found, in_order, [*failures, *skipped])
+
+
+def _moved_server(package: Package) -> Draft | None:
+    """A server that has left its host's file is known only to its app."""
+    from string_runtime.packages.importers.mcp.app import from_installed
+
+    folder = package.folder
+    return from_installed(package.name, read_page(UNRULED, folder / ENTRY)) if folder else None
+
+
+async def _check_install(call: Call, plan: Plan) -> None:
+    able = ""
+    if call.gate.guard.judge(Install(plan.name, plan.source)).decision == "ask":
+        found = await asyncio.to_thread(drafted_abilities, plan.draft, plan.link)
+        # An MCP server has not been asked for its actions yet.
+        able = found.describe().removeprefix("no actions; ")
+    await call.gate.check(Install(plan.name, plan.source, able))
+
+
+async def remove_package(call: Call, agent: str, package: Package, *, purge: bool) -> Path | None:
+    """Returns its folder if that stays, because somebody edited it."""
+    name = package.name
+    await call.gate.check(Install(name, package.source))
+    kept = await _in_thread(call, agent, lambda own: uninstall(own, name, purge=purge))
+    call.services.secrets.reload()
+    await call.services.notify("package_changed", agent, name)
+    return kept
+
+
+def _find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
+    """The source, and the installed package whose recorded source it is, on a reinstall."""
+    packages = call.packages
+    if not typed:
+        place = call.topic.place
+        again = packages.owner_of(place.uri) if place else packages.get(call.topic.app or "")
+        if again is None and place is None:
+            raise InvalidPayload("Give a SOURCE, or open the page to install.", "/install --help")
+        typed = place.uri if place else ""
+    elif re.fullmatch(r"(app:|tool:)?[\w-]+", typed) and not call.exists(typed):
+        again = packages.get(bare_name(typed))
+        typed = bundled_address(bare_name(typed)) or typed
+    else:
+        again = None
+    return locate(again.address if again else typed, call.path), again
+
+
+def bare_name(name: str) -> str:
+    return name.removeprefix("app:").removeprefix("tool:")
+
+
+async def _in_thread(call: Call, agent: str, work: Callable[[Registry], T]) -> T:
+    def run(path: Path) -> T:
+        with closing(Database(path)) as database:
+            return work(Registry(database, agent, call.services.home(agent)))
+
+    task = asyncio.ensure_future(asyncio.to_thread(run, call.services.database.path))
+    # A thread cannot be stopped, so a /kill that comes this late lets the command finish.
+    while not task.done():
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            if current := asyncio.current_task():
+                current.uncancel()
+    return task.result()

@@ -1,0 +1,157 @@
+"""Packages: `/install`, `/uninstall`, `/check`, and the `app` and `tool` hubs."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from string_runtime.calls.call import Call
+from string_runtime.calls.result import Result, Summary, text_result
+from string_runtime.calls.verb import Arguments, Verb, flag, operand, option
+from string_runtime.documents.locate import load
+from string_runtime.errors import FormatError, InvalidPayload, InvalidTarget
+from string_runtime.packages.importers.table import FLAGS
+from string_runtime.packages.location import bundled_names, offer_bundled
+from string_runtime.packages.summary import first_sentence
+from string_runtime.phrases import counted
+from string_runtime.sfmd.words import quote, unquoted
+from string_runtime.store.packages import ENTRY
+from string_runtime.trust.effects import Read
+from string_runtime.verbs.open import TARGET
+
+_DESCRIBED = 30
+_NAMED_CHARACTERS = 1200
+_DETAIL = f"""\
+SOURCE is a path, a URL or gh:OWNER/REPO[/PATH][@REF] of an SFMD page, folder or manifest, an \
+OpenAPI description, a skill or a folder of skills, an MCP server or an MCP host's config file. \
+SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
+--app, --tool  its type, when its frontmatter has none
+--link, --local  keep a URL as a link (a page's default), or copy it so that shell actions run
+{", ".join(f"{name} {word}".strip() for name, word in FLAGS.items())}"""
+
+
+async def install(call: Call, source: str = "", name: str = "", **flags: Any) -> Result:
+    from string_runtime.packages.installer import install_source
+
+    kind, delivery = _either(flags, "app", "tool"), _either(flags, "link", "local")
+    given = {f"--{key.replace('_', '-')}": value for key, value in flags.items()}
+    options = {key: value for key, value in given.items() if key in FLAGS}
+    link = delivery == "link" if delivery else None
+    return await install_source(call, source, options, name=name, kind=kind, link=link)
+
+
+async def uninstall(call: Call, name: str, purge: bool = False) -> Result:
+    from string_runtime.packages.installer import bare_name, remove_package
+
+    package = call.packages.require(bare_name(name))
+    kept = await remove_package(call, call.caller.agent, package, purge=purge)
+    remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
+    return Result(f"Uninstalled {package.kind}:{package.name}.{remark}")
+
+
+async def check_pages(call: Call, target: str = "") -> Result:
+    from string_runtime.packages.checking import check
+
+    path = await _checked_path(call, unquoted(target))
+    await call.gate.check(Read(path))
+    report = await asyncio.to_thread(check, call.gate, [path])
+    text = "\n".join(finding.describe(call.label) for finding in report.findings)
+    if report.errors:
+        first = next(each for each in report.findings if not each.problem.warning)
+        listed = text_result(
+            text, f"/edit {quote(call.label(first.path))}", status=report.summary()
+        )
+        return listed._replace(code=FormatError.default_code)
+    is_app = path.name == ENTRY or (path / ENTRY).is_file()
+    verb = "install" if is_app and not call.packages.owner_of(path.as_uri()) else "open"
+    return text_result(text, f"/{verb} {quote(call.label(path))}", status=report.summary())
+
+
+async def app_hub(call: Call) -> Result:
+    """Tools are listed too, since everything that works on an app works on them."""
+    packages = call.packages.summaries()
+    if not packages:
+        offer = offer_bundled(bundled_names())
+        return text_result(offer, "/install SOURCE", status="No apps are installed.")
+    return _hub("app", packages, "/open app:NAME")
+
+
+async def tool_hub(call: Call) -> Result:
+    packages = call.packages.summaries("tool")
+    if not packages:
+        return Result("No tools are installed.", hints=("/install SOURCE", "/open app"))
+    return _hub("tool", packages, "/tool:NAME.ACTION ARGS")
+
+
+def _hub(kind: str, packages: list[tuple[str, str]], use: str) -> Result:
+    """A page that stays small however many there are."""
+    status = counted(len(packages), kind, grouped=True)
+    if len(packages) <= _DESCRIBED:
+        rows = _rows([(name, first_sentence(about, 80)) for name, about in packages])
+        return text_result(rows, use, "/find WORDS", status=status)
+    names = ", ".join(name for name, _ in packages)
+    if len(names) > _NAMED_CHARACTERS:
+        names = names[:_NAMED_CHARACTERS].rpartition(", ")[0]
+        names += f" and {len(packages) - names.count(',') - 1:,} more"
+    whole = text_result(_rows(packages), "/find WORDS", use, status=status)
+    return whole._replace(display=Summary(names, omits=True), media="text/plain")
+
+
+def _rows(packages: list[tuple[str, str]]) -> str:
+    return "\n".join(f"{name} — {about}" if about else name for name, about in packages)
+
+
+def _either(flags: Arguments, first: str, second: str) -> str:
+    chosen = [word for word in (first, second) if flags.get(word)]
+    if len(chosen) > 1:
+        raise InvalidPayload(f"Give --{first} or --{second}, not both.")
+    return "".join(chosen)
+
+
+async def _checked_path(call: Call, target: str) -> Path:
+    """A folder or an app means all of its pages."""
+    if target and call.exists(target):
+        return call.path(target)
+    page = await load(call, target)
+    if not page.path:
+        raise InvalidTarget("Only local pages are checked.", f"/open {quote(page.label)} > page.md")
+    package = page.package
+    if package and package.folder and package.uri == page.source.uri:
+        return package.folder
+    return page.path
+
+
+VERBS = (
+    Verb(
+        "install",
+        install,
+        "SOURCE [--as NAME]",
+        "Add an app, OpenAPI description, skill or MCP server",
+        _DETAIL.strip(),
+        parameters=(
+            operand("source"),
+            option("as", keyword="name"),
+            *map(flag, ("app", "tool", "link", "local")),
+            *(option(name.removeprefix("--")) for name in FLAGS),
+        ),
+        listed=True,
+    ),
+    Verb(
+        "uninstall",
+        uninstall,
+        "NAME [--purge]",
+        "Remove an app and its stored values",
+        "Files that somebody edited stay, unless you give --purge.",
+        parameters=(operand("name", required=True), flag("purge")),
+    ),
+    Verb(
+        "check",
+        check_pages,
+        "[PATH]",
+        "Find format errors and broken links in an app or page that you wrote",
+        "PATH is a page, a folder or app:NAME; without it, the open page. "
+        "Each problem is FILE:LINE, its cause and its fix.",
+        parameters=(TARGET,),
+    ),
+    Verb("", app_hub, summary="Installed apps", scope="app"),
+    Verb("", tool_hub, summary="Installed tools", scope="tool"),
+)

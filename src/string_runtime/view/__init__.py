@@ -1,1 +1,0 @@
-"""Documents and results to bounded Markdown and addresses. No I/O."""
