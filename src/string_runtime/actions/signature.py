@@ -85,9 +85,9 @@ def _parameter(parameter: Parameter, whole: bool) -> str:
 
 def _kind(parameter: Parameter, whole: bool) -> str:
     """Its choices, shape or type; nothing where a caller would guess right."""
-    if parameter.takes_json and parameter.shape:
-        if whole or parameter.needed or len(parameter.shape) <= _SHAPE_CHARACTERS:
-            return parameter.shape
+    fits = whole or parameter.needed or len(parameter.shape) <= _SHAPE_CHARACTERS
+    if parameter.takes_json and parameter.shape and fits:
+        return parameter.shape
     kind = _TYPE_NAMES.get(parameter.item_type, parameter.item_type)
     if parameter.choices:
         kind = _choices(parameter.choices, whole)

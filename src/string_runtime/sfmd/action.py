@@ -36,6 +36,7 @@ class Parameter:
     reserved:  `/` and the other reserved characters are sent unencoded.
     media:     The content type of its part in a multipart body.
     shape:     What help shows in place of the type, such as `uuid`. Never enforced.
+    keys:      A sketch of an object's keys, the optional ones too. Never enforced.
     see:       The page, relative to the app, that describes the value in full.
     flag_only: It behaves as a Unix program's flag. No positional fills it, the next word is its
                value whatever that looks like, and a switch takes a value only after `=`.
@@ -61,6 +62,7 @@ class Parameter:
     shape: str = ""
     see: str = ""
     flag_only: bool = False
+    keys: str = ""
 
     @property
     def is_list(self) -> bool:
@@ -109,6 +111,7 @@ class Action:
     bodiless:   No `{}` is sent in place of fields, and unplaced values go to the query.
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
                 needs none.
+    returns:    A sketch of its result's fields, as `sfmd/sketch.py` reads it. Never enforced.
     """
 
     id: str
@@ -123,6 +126,7 @@ class Action:
     body: str | None = None
     bodiless: bool = False
     auth: tuple[tuple[Credential, ...], ...] = ()
+    returns: str = ""
 
     @property
     def is_http(self) -> bool:

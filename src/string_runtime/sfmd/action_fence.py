@@ -29,6 +29,9 @@ _OPTION = re.compile(
 )
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?(ms|s|m|h|)")
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
+# Sketches are written as comments, so that a reader that knows none passes over them.
+_RETURNS = re.compile(r"# returns: ++(.+)")
+_KEYS = re.compile(r"# keys: ++(.+)")
 _AUTH_WORD = re.compile(rf"{QUOTED}|\S+")
 # How many names, and then how many `$VARIABLES`, each kind of credential takes.
 _CREDENTIALS = {
@@ -66,6 +69,9 @@ def parse_action(id: str, text: str, line: int) -> tuple[Action | None, list[Pro
                 action = _with_body(action, textwrap.dedent("\n".join(lines[index + 1 : used])))
             elif changed := _with_setting(action, lines[index].strip()):
                 action = changed
+            elif declared and (keys := _KEYS.fullmatch(lines[index].strip())):
+                at, parameter = declared.pop()
+                declared.append((at, replace(parameter, keys=keys[1])))
             elif lines[index].strip() and not lines[index].lstrip().startswith("#"):
                 declared.append((line + index, parse_parameter(lines[index])))
         except Malformed as error:
@@ -176,6 +182,8 @@ def _with_setting(action: Action, line: str) -> Action | None:
     """None when the line is not a setting."""
     if line == "read-only":
         return replace(action, read_only=True)
+    if returns := _RETURNS.fullmatch(line):
+        return replace(action, returns=returns[1])
     if line.split() in (["body:", "none"], ["body:", "optional"]):
         return replace(action, bodiless=True)
     key, _, value = line.partition(":")

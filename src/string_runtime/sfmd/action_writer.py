@@ -54,7 +54,12 @@ def _lines(action: Action) -> Iterator[str]:
         yield "  body: optional" if has_fields else "  body: none"
     for way in action.auth:
         yield f"  auth: {' and '.join(map(_credential, way)) or 'none'}"
-    yield from map(_parameter, action.parameters)
+    for parameter in action.parameters:
+        yield _parameter(parameter)
+        if parameter.keys:
+            yield f"  # keys: {parameter.keys}"
+    if action.returns:
+        yield f"  # returns: {action.returns}"
     if action.body is not None:
         yield "  body:\n" + re.sub(r"(?m)^(?=.)", "    ", action.body)
 

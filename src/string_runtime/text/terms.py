@@ -5,8 +5,6 @@ import threading
 import unicodedata
 from functools import lru_cache
 
-import snowballstemmer
-
 _WORD = re.compile(r"[^\W_]+")
 _PIECE = re.compile(r"[vV]\d+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _PLURAL_INITIALS = re.compile(r"[^aeiouy]+[^aeiouys]s")
@@ -50,6 +48,8 @@ def word_terms(word: str) -> tuple[str, ...]:
 def stem(word: str) -> str:
     # A stemmer keeps state, so each thread has its own.
     if not hasattr(_local, "stemmer"):
+        import snowballstemmer
+
         _local.stemmer = snowballstemmer.stemmer("english")
     # It leaves alone the plural of a word without a vowel, such as `pdfs`.
     return str(_local.stemmer.stemWord(word[:-1] if _PLURAL_INITIALS.fullmatch(word) else word))
