@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
-from string_runtime.errors import TooLarge
+from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.phrases import counted
+from string_runtime.sfmd.values import as_json
 
 if TYPE_CHECKING:
     from string_runtime.formats.html.page import HtmlPage
@@ -23,12 +24,14 @@ class Format:
     recognises:  Whether bytes are of this kind, whatever type they were declared as.
     convert:     Makes Markdown of it, whose headings are then its outline and its addresses. This
                  is the text that `/open`, `/grep` and line filters see. It runs in a thread.
+    tables:      Its tables by name, each as JSON Lines of records. It runs in a thread.
     """
 
     media: tuple[str, ...]
     suffixes: tuple[str, ...] = ()
     recognises: Callable[[Body, str], bool] | None = None
     convert: Callable[[Source], Source] | None = None
+    tables: Callable[[Body], dict[str, str]] | None = None
 
 
 def _is_pdf(body: Body, media: str) -> bool:
@@ -63,6 +66,24 @@ def from_html(source: Source, page: "HtmlPage") -> Source:
     return converted._replace(aside=page.aside, anchors=page.anchors)
 
 
+def _csv_tables(body: Body) -> dict[str, str]:
+    import csv
+    import io
+
+    from string_runtime.formats.data.csv_records import delimiter_of, records
+
+    text = body.text()
+    try:
+        rows = records(io.StringIO(text, newline=""), delimiter_of(text))
+        return {"": "".join(f"{as_json({**row})}\n" for row in rows)}
+    except (ValueError, csv.Error) as error:
+        raise InvalidPayload(f"The CSV is malformed: {error}.") from None
+
+
+def _json_lines_tables(body: Body) -> dict[str, str]:
+    return {"": body.text()}
+
+
 PDF = Format(("application/pdf",), recognises=_is_pdf, convert=_convert_pdf)
 HTML = Format(("text/html", "application/xhtml+xml"), convert=_convert_html)
 SFMD = Format((MARKDOWN,), (".md", ".markdown", ".mdx", ".sfmd"))
@@ -71,9 +92,9 @@ FORMATS = (
     HTML,
     SFMD,
     Format(("application/json",), (".json",)),
-    Format(("application/jsonl",), (".jsonl", ".ndjson")),
-    Format(("text/csv",), (".csv",)),
-    Format(("text/tab-separated-values",), (".tsv",)),
+    Format(("application/jsonl",), (".jsonl", ".ndjson"), tables=_json_lines_tables),
+    Format(("text/csv",), (".csv",), tables=_csv_tables),
+    Format(("text/tab-separated-values",), (".tsv",), tables=_csv_tables),
 )
 
 
@@ -103,3 +124,24 @@ async def convert(source: Source) -> Source:
     if source.body.size > PAGE_LIMIT:
         raise TooLarge(f"A page larger than {PAGE_LIMIT // MIB} MiB is not converted.")
     return await asyncio.to_thread(found.convert, source._replace(media=found.media[0]))
+
+
+async def records_of(body: Body, media: str) -> Body | None:
+    """One JSON value: the array of a lone table's records, or an object of such arrays by name.
+
+    None if the format has no tables.
+    """
+    found = format_of(body, media)
+    if not found or not found.tables:
+        return None
+    return Body.of(_as_one_value(await asyncio.to_thread(found.tables, body)))
+
+
+def _as_one_value(tables: dict[str, str]) -> str:
+    arrays = {
+        name: "[" + ",".join(filter(str.strip, rows.split("\n"))) + "]"
+        for name, rows in tables.items()
+    }
+    if len(arrays) == 1:
+        return arrays.popitem()[1]
+    return "{" + ",".join(f"{as_json(name)}:{array}" for name, array in arrays.items()) + "}"
