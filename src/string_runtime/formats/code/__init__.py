@@ -1,0 +1,1 @@
+"""Source code by its symbols, read with tree-sitter."""

@@ -1,0 +1,276 @@
+"""What each kind of node in a syntax tree defines, language by language."""
+
+import re
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from string_runtime.text.text import readable
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+class Role(Enum):
+    FUNCTION = auto()  # The values inside it are local, and are no symbols.
+    SCOPE = auto()  # A class, a type or a module.
+    VALUE = auto()
+
+
+class Definition(NamedTuple):
+    """`node` defines `name`. Its signature ends where its `body` starts."""
+
+    name: str
+    role: Role
+    node: "Node"
+    body: "Node | None"
+
+
+Rule = Callable[["Node", bytes], Iterator[Definition]]
+
+# Functions that have no name of their own.
+LAMBDAS = {
+    "arrow_function",
+    "function_expression",
+    "generator_function",
+    "func_literal",
+    "closure_expression",
+    "lambda",
+    "lambda_expression",
+    "static_initializer",
+    "class_static_block",
+}
+_TYPE_ARGUMENTS = re.compile(r"<[^<>]*>|\[[^\[\]]*\]")
+_DOTTED_NAME = re.compile(r"[\w$]+(?:\.[\w$]+)*")
+_LONGEST_NAME = 300
+_C_NAMES = {
+    "identifier",
+    "field_identifier",
+    "type_identifier",
+    "primitive_type",
+    "qualified_identifier",
+    "destructor_name",
+    "operator_name",
+    "operator_cast",
+    "template_function",
+}
+_C_TYPES = ("struct_specifier", "union_specifier", "enum_specifier", "class_specifier")
+_C_KEYWORDS = {"if", "else", "for", "while", "switch", "catch", "return"}
+
+
+def _text(node: "Node | None", code: bytes) -> str:
+    if node is None:
+        return ""
+    return readable(code[node.start_byte : min(node.end_byte, node.start_byte + _LONGEST_NAME)])
+
+
+def _plain(name: str) -> str:
+    """`ns::List<T>::add` as `ns.List.add`. An operator keeps its sign."""
+    name, operator, sign = re.sub(r"\s+", "", name).partition("operator")
+    while _TYPE_ARGUMENTS.search(name):
+        name = _TYPE_ARGUMENTS.sub("", name)
+    if sign != "()":
+        sign = sign.partition("(")[0]
+    return name.replace("::", ".").lstrip(".") + operator + sign
+
+
+def _named(role: Role, field: str = "name", body: str = "body") -> Rule:
+    """The rule for a node that has its name in a field."""
+
+    def rule(node: "Node", code: bytes) -> Iterator[Definition]:
+        name = _text(node.child_by_field_name(field), code).strip("'\"#")
+        yield Definition(name.replace("::", "."), role, node, node.child_by_field_name(body))
+
+    return rule
+
+
+_function = _named(Role.FUNCTION)
+_scope = _named(Role.SCOPE)
+_value = _named(Role.VALUE)
+
+
+def _python_assignment(node: "Node", code: bytes) -> Iterator[Definition]:
+    left = node.child_by_field_name("left")
+    if left is None:
+        return
+    targets = left.named_children if left.type.endswith(("pattern", "pattern_list")) else [left]
+    for target in targets:
+        if target.type == "identifier":
+            yield Definition(_text(target, code), Role.VALUE, node, None)
+
+
+def _python_alias(node: "Node", code: bytes) -> Iterator[Definition]:
+    yield Definition(_plain(_text(node.child_by_field_name("left"), code)), Role.VALUE, node, None)
+
+
+def _script_binding(name_field: str, value_field: str = "value") -> Rule:
+    """In JavaScript a name is a function or a class if the value that it is given is one."""
+
+    def rule(node: "Node", code: bytes) -> Iterator[Definition]:
+        name = _text(node.child_by_field_name(name_field), code).strip("'\"#")
+        value = node.child_by_field_name(value_field)
+        is_import = _text(value, code).startswith("require(")
+        if is_import or not _DOTTED_NAME.fullmatch(name):
+            return
+        name = name.replace(".prototype.", ".").removeprefix("this.")
+        if value and value.type in LAMBDAS:
+            yield Definition(name, Role.FUNCTION, node, value.child_by_field_name("body"))
+        elif value and value.type == "class":
+            yield Definition(name, Role.SCOPE, node, value.child_by_field_name("body"))
+        elif node.type == "assignment_expression":
+            if name.startswith(("exports.", "module.exports")):
+                yield Definition(name, Role.VALUE, node, None)
+        elif node.type != "pair":
+            yield Definition(name, Role.VALUE, node, None)
+
+    return rule
+
+
+def _script_default(node: "Node", code: bytes) -> Iterator[Definition]:
+    value = node.child_by_field_name("value")
+    if value and value.type != "identifier":
+        role = Role.FUNCTION if value.type in LAMBDAS else Role.VALUE
+        yield Definition("default", role, node, value.child_by_field_name("body"))
+
+
+def _go_method(node: "Node", code: bytes) -> Iterator[Definition]:
+    receiver = _TYPE_ARGUMENTS.sub("", _text(node.child_by_field_name("receiver"), code))
+    owner = re.findall(r"\w+", receiver)[-1:]
+    name = ".".join([*owner, _text(node.child_by_field_name("name"), code)])
+    yield Definition(name, Role.FUNCTION, node, node.child_by_field_name("body"))
+
+
+def _go_values(node: "Node", code: bytes) -> Iterator[Definition]:
+    for name in node.children_by_field_name("name"):
+        if name.is_named and _text(name, code) != "_":
+            yield Definition(_text(name, code), Role.VALUE, node, None)
+
+
+def _rust_impl(node: "Node", code: bytes) -> Iterator[Definition]:
+    """It goes by the name of its type, so that its functions are `Type.name`."""
+    written = _text(node.child_by_field_name("type"), code)
+    words = re.findall(r"\w+", written.partition("<")[0]) or ["impl"]
+    yield Definition(words[-1], Role.SCOPE, node, node.child_by_field_name("body"))
+
+
+def _java_fields(node: "Node", code: bytes) -> Iterator[Definition]:
+    for each in node.children_by_field_name("declarator"):
+        yield Definition(_text(each.child_by_field_name("name"), code), Role.VALUE, node, None)
+
+
+def _c_declared(declarator: "Node | None", code: bytes) -> str:
+    """The name at the heart of a declarator such as `*(*name)(int)`."""
+    while declarator and declarator.type not in _C_NAMES:
+        inner = declarator.child_by_field_name("declarator")
+        if inner is None and declarator.named_children:
+            inner = declarator.named_children[-1]
+        declarator = inner
+    return _plain(_text(declarator, code))
+
+
+def _c_function(node: "Node", code: bytes) -> Iterator[Definition]:
+    declarator = node.child_by_field_name("declarator")
+    name = _c_declared(declarator, code)
+    if name in _C_KEYWORDS:
+        return
+    # With a macro before its name, a class or a namespace reads as a function without parameters.
+    role = Role.SCOPE if declarator and declarator.type == "identifier" else Role.FUNCTION
+    yield Definition(name, role, node, node.child_by_field_name("body"))
+
+
+def _c_declaration(node: "Node", code: bytes) -> Iterator[Definition]:
+    """Variables, prototypes and typedefs. `typedef struct tag {…} name` defines both names."""
+    names = [_c_declared(each, code) for each in node.children_by_field_name("declarator")]
+    declared_type = node.child_by_field_name("type")
+    if declared_type and declared_type.type in _C_TYPES:
+        for tag in _c_type(declared_type, code):
+            if tag.name and tag.name not in names:
+                yield tag._replace(node=node)
+    for name in names:
+        yield Definition(name, Role.VALUE, node, None)
+
+
+def _c_member(node: "Node", code: bytes) -> Iterator[Definition]:
+    """A method that is only declared is a symbol, and a field is not."""
+    declarator = node.child_by_field_name("declarator")
+    if declarator and "(" in _text(declarator, code):
+        yield Definition(_c_declared(declarator, code), Role.FUNCTION, node, None)
+
+
+def _c_type(node: "Node", code: bytes) -> Iterator[Definition]:
+    body = node.child_by_field_name("body")
+    if body:
+        name = _plain(_text(node.child_by_field_name("name"), code))
+        yield Definition(name, Role.SCOPE, node, body)
+
+
+def _shell_variable(node: "Node", code: bytes) -> Iterator[Definition]:
+    """Only one that the script sets at its top level."""
+    parent = node.parent
+    if parent and parent.type == "declaration_command":
+        parent = parent.parent
+    if parent and parent.type == "program":
+        yield from _value(node, code)
+
+
+def _each(rule: Rule, node_types: str) -> dict[str, Rule]:
+    return dict.fromkeys(node_types.split(), rule)
+
+
+_SCRIPT = {
+    **_each(_function, "function_declaration generator_function_declaration function_signature"),
+    **_each(_function, "method_definition abstract_method_signature method_signature"),
+    **_each(_scope, "class_declaration abstract_class_declaration interface_declaration"),
+    **_each(_scope, "enum_declaration internal_module module"),
+    "type_alias_declaration": _value,
+    "variable_declarator": _script_binding("name"),
+    "public_field_definition": _script_binding("name"),
+    "field_definition": _script_binding("property"),
+    "pair": _script_binding("key"),
+    "assignment_expression": _script_binding("left", "right"),
+    "export_statement": _script_default,
+}
+_C = {
+    **dict.fromkeys(_C_TYPES, _c_type),
+    **_each(_c_declaration, "declaration type_definition"),
+    **_each(_value, "preproc_def alias_declaration concept_definition"),
+    "preproc_function_def": _named(Role.VALUE, body="value"),
+    "function_definition": _c_function,
+    "field_declaration": _c_member,
+    "namespace_definition": _scope,
+}
+
+# By the grammar's package, and then by the type of node.
+RULES: dict[str, dict[str, Rule]] = {
+    "python": {
+        "function_definition": _function,
+        "class_definition": _scope,
+        "assignment": _python_assignment,
+        "type_alias_statement": _python_alias,
+    },
+    "javascript": _SCRIPT,
+    "typescript": _SCRIPT,
+    "go": {
+        **_each(_function, "function_declaration method_elem"),
+        **_each(_scope, "type_spec type_alias"),
+        **_each(_go_values, "const_spec var_spec"),
+        "method_declaration": _go_method,
+    },
+    "rust": {
+        **_each(_function, "function_item function_signature_item"),
+        **_each(_scope, "struct_item enum_item union_item trait_item mod_item"),
+        **_each(_value, "const_item static_item type_item associated_type macro_definition"),
+        "impl_item": _rust_impl,
+    },
+    "java": {
+        **_each(_function, "method_declaration annotation_type_element_declaration"),
+        **_each(_function, "constructor_declaration compact_constructor_declaration"),
+        **_each(_scope, "class_declaration interface_declaration enum_declaration"),
+        **_each(_scope, "record_declaration annotation_type_declaration"),
+        **_each(_java_fields, "field_declaration constant_declaration"),
+        "enum_constant": _value,
+    },
+    "c": _C,
+    "cpp": _C,
+    "bash": {"function_definition": _function, "variable_assignment": _shell_variable},
+}

@@ -1,0 +1,256 @@
+"""The symbols of a source file: its functions, classes, types and constants.
+
+A symbol takes in its decorators and the comments right above it, and is whole lines unless other
+code shares them. Offsets count in `Text.data`. Parsing is slow, so call it in a thread.
+"""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+from string_runtime.errors import TooLarge
+from string_runtime.formats.code.definitions import LAMBDAS, RULES, Definition, Role
+from string_runtime.formats.code.grammars import Grammar, grammar_of, parse_code
+from string_runtime.sfmd.document import Span
+from string_runtime.text.mark import Lines
+from string_runtime.text.text import Text, readable
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Nodes that only add to the one definition in them: `export`, `const`, `template <…>`, a `;`.
+_WRAPPERS = {
+    "decorated_definition",
+    "expression_statement",
+    "export_statement",
+    "ambient_declaration",
+    "lexical_declaration",
+    "variable_declaration",
+    "type_declaration",
+    "const_declaration",
+    "var_declaration",
+    "template_declaration",
+    "declaration_command",
+}
+_COMMENTS = {"comment", "line_comment", "block_comment"}
+_DECORATORS = {"decorator", "attribute_item", "annotation", "marker_annotation"}
+_NOT_A_DOC_COMMENT = (b"#!", b"//!")
+_REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?(?:\n|\Z)")
+_LONGEST_SIGNATURE = 200
+_LONGEST_VALUE = 80
+_SIGNATURE_BYTES = 2000
+# Real code is nowhere near as deep, and finding a node's parent takes a step for each level.
+_DEEPEST_NODE = 200
+
+
+class Symbol(NamedTuple):
+    """One definition.
+
+    name:     With those of the symbols around it, as in `Session.send`.
+    ordinal:  Its number among those of the same name, or 0 if it is the only one.
+    depth:    How many symbols it is in.
+    minor:    It is a field, or local to a function.
+    """
+
+    name: str
+    first: int
+    last: int
+    span: Span
+    signature: str
+    depth: int
+    minor: bool
+    ordinal: int = 0
+
+    @property
+    def address(self) -> str:
+        """What follows the `#` to name it alone."""
+        return f"{self.name}~{self.ordinal}" if self.ordinal else self.name
+
+    @property
+    def lines(self) -> Lines:
+        return Lines(self.first, self.last)
+
+
+class _Context(NamedTuple):
+    """Where in the tree a node is: after which names, in how many symbols, and how many nodes."""
+
+    prefix: str = ""
+    depth: int = 0
+    level: int = 0
+    in_lambda: bool = False
+    in_function: bool = False
+    in_class: bool = False
+
+
+def symbols_of(name: str, data: bytes) -> Sequence[Symbol]:
+    """Those of a file, in order. None if it is not code, or is too much to parse."""
+    grammar = grammar_of(name)
+    if not grammar:
+        return ()
+    try:
+        return read_symbols(grammar, Text.of(data).data)
+    except TooLarge:
+        return ()
+
+
+def symbol_at(symbols: Sequence[Symbol], line: int) -> Symbol | None:
+    """The innermost symbol at a line. Of several that share it, as in minified code, none is."""
+    begun = symbols[: bisect_right(symbols, line, key=lambda each: each.first)]
+    holders = [symbol for symbol in begun if symbol.last >= line]
+    found = None
+    for depth in range(len(holders)):
+        level = [symbol for symbol in holders if symbol.depth == depth]
+        if len({symbol.span for symbol in level}) != 1:
+            break
+        found = level[0]
+    return found
+
+
+@lru_cache(maxsize=8)
+def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
+    """In order, each before its members."""
+    line_starts = [0, *(end.end() for end in re.finditer(rb"\n", code))]
+    symbols = []
+    for definition, context in _definitions(grammar, code):
+        outer = _with_wrappers(definition.node)
+        start, end = _start_with_comments(outer, code), _end_of(outer, code)
+        first, last = bisect_right(line_starts, start), bisect_right(line_starts, end - 1)
+        rest = _REST_OF_LINE.match(code, end)
+        if rest and _starts_line(code, start):
+            start, end = line_starts[first - 1], rest.end()
+        is_field = context.in_class and definition.role is Role.VALUE
+        symbol = Symbol(
+            name=context.prefix + definition.name,
+            first=first,
+            last=last,
+            span=Span(start, end),
+            signature=_signature(definition, outer, code),
+            depth=context.depth,
+            minor=context.in_function or is_field,
+        )
+        symbols.append(symbol)
+    return tuple(_numbered(symbols))
+
+
+def _definitions(grammar: Grammar, code: bytes) -> Iterator[tuple[Definition, _Context]]:
+    rules = RULES[grammar.package]
+    pending = [(parse_code(grammar, code), _Context())]
+    while pending:
+        node, context = pending.pop()
+        is_local = context.in_function or context.in_lambda
+        # Most of a tree is the single lines of functions, and those define nothing worth a name.
+        if context.in_function and code.find(b"\n", node.start_byte, node.end_byte) < 0:
+            continue
+        inner = context._replace(level=context.level + 1)
+        if node.type in LAMBDAS:
+            inner = inner._replace(in_lambda=True)
+        is_leaf = context.level > _DEEPEST_NODE
+        for definition in rules[node.type](node, code) if node.type in rules else ():
+            if definition.name and not (is_local and definition.role is Role.VALUE):
+                yield definition, context
+                inner = _inside(definition, context)
+                is_leaf = is_leaf or node.type in ("declaration", "type_definition", "assignment")
+        if not is_leaf:
+            children = reversed(node.named_children)
+            pending += ((child, inner) for child in children if child.named_child_count)
+
+
+def _inside(definition: Definition, context: _Context) -> _Context:
+    is_module = definition.node.type.startswith(("mod", "namespace", "internal_module"))
+    return _Context(
+        prefix=f"{context.prefix}{definition.name}.",
+        depth=context.depth + 1,
+        level=context.level + 1,
+        in_function=context.in_function or definition.role is Role.FUNCTION,
+        in_class=definition.role is Role.SCOPE and not is_module,
+    )
+
+
+def _with_wrappers(node: "Node") -> "Node":
+    while (parent := node.parent) and parent.type in _WRAPPERS:
+        is_group = any(child.type in (",", "(") for child in parent.children[:3])
+        if is_group:
+            break
+        node = parent
+    return node
+
+
+def _starts_line(code: bytes, offset: int) -> bool:
+    before = code[max(0, offset - _SIGNATURE_BYTES) : offset].rstrip(b" \t")
+    return not before or before.endswith(b"\n")
+
+
+def _start_with_comments(node: "Node", code: bytes) -> int:
+    start = node.start_byte
+    while above := _previous(node):
+        if above.type not in _DECORATORS:
+            is_adjacent = code.count(b"\n", above.end_byte - 1, start) <= 1
+            is_comment = above.type in _COMMENTS and _starts_line(code, above.start_byte)
+            is_the_files = code.startswith(_NOT_A_DOC_COMMENT, above.start_byte)
+            if not is_comment or not is_adjacent or is_the_files:
+                break
+        node, start = above, above.start_byte
+    return start
+
+
+def _previous(node: "Node") -> "Node | None":
+    """In Python, the comments above a block's first statement are outside the block."""
+    above, parent = node.prev_sibling, node.parent
+    if above is None and parent and parent.type == "block":
+        return parent.prev_sibling
+    return above
+
+
+def _end_of(node: "Node", code: bytes) -> int:
+    """A `#define` takes in the line end after it."""
+    end = node.end_byte
+    while end > node.start_byte + 1 and code[end - 1 : end].isspace():
+        end -= 1
+    return end
+
+
+def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
+    """What comes before its body, on one line; without a body, its first line."""
+    start = _after_decorators(outer)
+    end = definition.body.start_byte if definition.body else outer.end_byte
+    text = readable(code[start : min(end, start + _SIGNATURE_BYTES)]).strip()
+    longest = _LONGEST_SIGNATURE
+    if not definition.body and definition.role is not Role.FUNCTION:
+        longest = _LONGEST_VALUE
+        first_line, _, rest = text.partition("\n")
+        if rest and first_line.count("(") > first_line.count(")") and "=" not in first_line:
+            longest = _LONGEST_SIGNATURE  # A prototype, whose parameters go on.
+        elif rest:
+            text = first_line.rstrip(" =([{\\")
+    if definition.body:
+        text = re.sub(r"(?m)(?:^|\s)(?:#|//) .*$|/\*.*?\*/", " ", text)
+    text = re.sub(r"(?<=[(\[<]) |,? (?=[)\]])", "", " ".join(text.split()))
+    text = text.removesuffix("=>").rstrip(" :;{\\")
+    if len(text) > longest:
+        text = text[:longest] + "…"
+    own_name = definition.name.rpartition(".")[2]
+    if own_name not in text and not own_name.startswith("operator"):
+        text += f" {own_name}"
+    return text
+
+
+def _after_decorators(node: "Node") -> int:
+    for child in node.children:
+        if child.type in ("modifiers", "function_definition", "class_definition"):
+            start = _after_decorators(child)
+            if start < child.end_byte:
+                return start
+        elif child.type not in _DECORATORS and child.type not in _COMMENTS:
+            return child.start_byte
+    return node.end_byte
+
+
+def _numbered(symbols: list[Symbol]) -> Iterator[Symbol]:
+    totals = Counter(symbol.name for symbol in symbols)
+    seen: Counter[str] = Counter()
+    for symbol in symbols:
+        seen[symbol.name] += 1
+        yield symbol._replace(ordinal=seen[symbol.name]) if totals[symbol.name] > 1 else symbol
