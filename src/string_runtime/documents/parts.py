@@ -12,6 +12,7 @@ from string_runtime.calls.result import ByFormat, Display, Form, Result, Verbati
 from string_runtime.documents.page import Page
 from string_runtime.documents.reads import note_read
 from string_runtime.errors import StringError
+from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.sfmd.document import Document, Region, Span
 from string_runtime.sfmd.parse import parse
@@ -156,7 +157,8 @@ def _display(
         read = _note_document(call, page, span)
         return PageDisplay(page, document, span, banner=not page.block, read=read)
     read = note_read(call, page.path, body) if page.path else None
-    is_much_data = page.source.media and body.size > _DATA_FILE_BUDGETS * call.budget
+    is_data = page.source.media and not grammar_of(page.label)
+    is_much_data = is_data and body.size > _DATA_FILE_BUDGETS * call.budget
     as_it_is = page.is_held or (page.path and not is_much_data)
     if as_it_is and not is_binary(body.read(0, SAMPLE)):
         return Verbatim(read=read)

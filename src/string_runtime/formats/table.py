@@ -1,12 +1,15 @@
 """The one table of formats. The library behind each is imported on its first use."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
 from string_runtime.errors import InvalidPayload, TooLarge
+from string_runtime.formats.code.grammars import GRAMMARS
+from string_runtime.formats.code.symbols import Symbol, read_symbols
 from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.phrases import counted
 from string_runtime.sfmd.values import as_json
@@ -25,6 +28,7 @@ class Format:
     convert:     Makes Markdown of it, whose headings are then its outline and its addresses. This
                  is the text that `/open`, `/grep` and line filters see. It runs in a thread.
     tables:      Its tables by name, each as JSON Lines of records. It runs in a thread.
+    outline:     The symbols of source code, which are its addresses. It runs in a thread.
     """
 
     media: tuple[str, ...]
@@ -32,6 +36,7 @@ class Format:
     recognises: Callable[[Body, str], bool] | None = None
     convert: Callable[[Source], Source] | None = None
     tables: Callable[[Body], dict[str, str]] | None = None
+    outline: Callable[[bytes], Sequence[Symbol]] | None = None
 
 
 def _is_pdf(body: Body, media: str) -> bool:
@@ -95,6 +100,7 @@ FORMATS = (
     Format(("application/jsonl",), (".jsonl", ".ndjson"), tables=_json_lines_tables),
     Format(("text/csv",), (".csv",), tables=_csv_tables),
     Format(("text/tab-separated-values",), (".tsv",), tables=_csv_tables),
+    *(Format(each.media, each.suffixes, outline=partial(read_symbols, each)) for each in GRAMMARS),
 )
 
 
