@@ -11,6 +11,12 @@ MORE = "…"
 
 _TOKEN = re.compile(r"[\[\]{},]|[^\[\]{},]+")
 _DEEPEST = 20
+_UNITS = {
+    "cents": r"\bin cents\b|\b(minor|smallest)( \w+)? units?\b",
+    "ms": r"\b(in|of|epoch) milliseconds\b",
+    "unix time": r"\b(unix|epoch) (time|epoch|seconds)",
+    "seconds": r"\b(in|of) seconds\b",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,3 +76,11 @@ def _members(tokens: list[str], depth: int) -> list[SketchField]:
         if tokens and tokens.pop() == "}":
             break
     return members
+
+
+def unit_of(name: str, description: str) -> str:
+    """The unit that a number's description gives it, unless its name does too."""
+    for unit, pattern in _UNITS.items():
+        if re.search(pattern, description[:300], re.IGNORECASE):
+            return "" if unit in name.lower() else unit
+    return ""
