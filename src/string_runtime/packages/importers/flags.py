@@ -24,6 +24,7 @@ from string_runtime.packages.importers.schemas import (
     spelled,
     text,
 )
+from string_runtime.packages.importers.sketching import Sketcher
 from string_runtime.packages.summary import flatten
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
@@ -65,6 +66,7 @@ class Flags:
     def __init__(self, documents: Documents) -> None:
         self.documents = documents
         self.schemas = Schemas(documents)
+        self.sketcher = Sketcher(documents)
         self.reference = _ReferencePages(self.schemas)
         self._made: dict[tuple[Schema, bool, bool], Parameter] = {}
 
@@ -119,6 +121,8 @@ class Flags:
             nullable=schema.nullable and required,
             shape=shape,
             see=see,
+            # Without a page to see, the shape has left nothing out.
+            keys=self.sketcher.keys(schema.keywords) if see else "",
         )
         return with_default(parameter, schema) if required else parameter
 

@@ -7,8 +7,10 @@ schema costs no more than a plain one.
 import re
 from collections import deque
 from dataclasses import dataclass, field
+from typing import Any
 
-from string_runtime.packages.importers.schemas import Schema, Schemas, mapping, text
+from string_runtime.errors import NotAllowed, TooLarge
+from string_runtime.packages.importers.schemas import Documents, Schema, Schemas, mapping, text
 from string_runtime.sfmd.sketch import MORE, SketchField, unit_of
 
 _MOST_FIELDS = 140
@@ -38,23 +40,31 @@ class _Draft:
 class Sketcher:
     """Sketches each schema once."""
 
-    def __init__(self, schemas: Schemas) -> None:
-        self._schemas = schemas
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        # Reduced apart from those of parameters, so that they use up none of the same limits.
+        self._schemas = Schemas(documents)
         self._sketches: dict[tuple[Schema, bool], str] = {}
 
-    def returned(self, schema: Schema) -> str:
+    def returned(self, node: Any) -> str:
         """The fields of a result; empty when the schema names none."""
-        return self._sketch(schema, sent=False)
+        return self._sketch(node, sent=False)
 
-    def keys(self, schema: Schema) -> str:
+    def keys(self, node: Any) -> str:
         """The keys of an object that is sent, or of each in a list; empty for any other value."""
-        return self._sketch(schema, sent=True)
+        return self._sketch(node, sent=True)
 
-    def _sketch(self, schema: Schema, *, sent: bool) -> str:
-        key = (self._schemas.named(schema), sent)
-        if key not in self._sketches:
-            root = self._explore(schema, sent)
-            self._sketches[key] = str(_finished(root)) if root.members else ""
+    def _sketch(self, node: Any, *, sent: bool) -> str:
+        try:
+            schema = self._schemas.of(node)
+            key = (self._schemas.named(schema), sent)
+            if key not in self._sketches:
+                root = self._explore(schema, sent)
+                self._sketches[key] = str(_finished(root)) if root.members else ""
+        except (NotAllowed, TooLarge) as error:
+            # An action works without its sketch.
+            self._documents.note(f"Some fields are not listed: {error.message}")
+            return ""
         return self._sketches[key]
 
     def _explore(self, schema: Schema, sent: bool) -> _Draft:

@@ -78,6 +78,7 @@ def with_offers(draft: ServerDraft, offers: Node) -> Draft:
     named = {ids.take(_identifier(tool["name"])): tool for tool in tools}
     # Each schema is a document of its own, against which its `$ref`s resolve.
     schemas = {f"file:///{id}": tool["inputSchema"] for id, tool in named.items()}
+    schemas |= {f"file:///{id}/result": tool.get("outputSchema", {}) for id, tool in named.items()}
     flags = Flags(Documents({}, "file:///", schemas.__getitem__))
     actions = [replace(_tool_action(flags, *each), timeout=draft.timeout) for each in named.items()]
     entries = [AppAction(action, tuple(re.split("[-_]", action.id))) for action in actions]
@@ -132,8 +133,24 @@ def _tool_action(flags: Flags, id: str, tool: Node) -> Action:
         name = parameter_name(OTHER_FIELDS.name, parameters)
         parameters[name] = replace(OTHER_FIELDS, name=name)
     read_only = mapping(tool.get("annotations")).get("readOnlyHint") is True
-    described = _described(tool)
-    return Action(id, "MCP", tool["name"], (*parameters.values(),), described, read_only=read_only)
+    return Action(
+        id,
+        "MCP",
+        tool["name"],
+        (*parameters.values(),),
+        _described(tool),
+        read_only=read_only,
+        returns=_returned(flags, id, tool),
+    )
+
+
+def _returned(flags: Flags, id: str, tool: Node) -> str:
+    """A sketch of its data, which a call gives without the key that an SDK wraps a list in."""
+    reference = f"file:///{id}/result"
+    keys = list(mapping(mapping(tool.get("outputSchema")).get("properties")))
+    if keys in (["result"], ["content"]):
+        reference += f"#/properties/{keys[0]}"
+    return flags.sketcher.returned({"$ref": reference})
 
 
 def _read_action(resource: Node, ids: UniqueNames) -> Action:

@@ -74,11 +74,18 @@ def _swagger_security(scheme: Node) -> Node:
     return scheme
 
 
-def from_swagger(root: Node, operation: Node, parameters: list[Node]) -> tuple[Node, list[Node]]:
+def from_swagger(
+    description: Description, operation: Node, parameters: list[Node]
+) -> tuple[Node, list[Node]]:
     """A 2.0 operation with its `requestBody` and `responses`, and its other parameters."""
+    root = description.root
     consumes = list(map(text, sequence(operation.get("consumes") or root.get("consumes"))))
     produces = list(map(text, sequence(operation.get("produces") or root.get("produces"))))
-    upgraded = operation | {"responses": {"200": {"content": dict.fromkeys(produces or [JSON])}}}
+    responses = mapping(operation.get("responses"))
+    success = next((responses[status] for status in responses if status.startswith("2")), None)
+    result = {"schema": description.resolve(success).get("schema")}
+    offered = dict.fromkeys(produces or [JSON], result)
+    upgraded = operation | {"responses": {"200": {"content": offered}}}
     if fields := [each for each in parameters if each.get("in") == "formData"]:
         upgraded["requestBody"] = {"content": _swagger_form(fields, consumes)}
     for body in (each for each in parameters if each.get("in") == "body"):

@@ -88,7 +88,7 @@ def to_action(
     listed = (*sequence(operation.path_item.get("parameters")), *sequence(node.get("parameters")))
     declared = [*{_slot(each): each for each in map(description.resolve, listed) if each}.values()]
     if description.is_swagger:
-        node, declared = from_swagger(description.root, node, declared)
+        node, declared = from_swagger(description, node, declared)
     body = _request_body(flags, description.resolve(node.get("requestBody")))
     ways = ways or _authorization(declared)
     supplied = {slot(each) for way in ways for each in way}
@@ -126,6 +126,7 @@ def to_action(
         headers=(*((name, literal(value)) for name, value in headers if value), *unset),
         bodiless=bool(sends) and body.optional and not has_whole,
         auth=ways,
+        returns=_returned(flags, node),
     )
 
 
@@ -267,6 +268,19 @@ def _accepted(flags: Flags, node: Node) -> str:
     if JSON in in_json:
         return JSON
     return ", ".join(in_json[:1] or [*dict.fromkeys(offered)][:4])
+
+
+def _returned(flags: Flags, node: Node) -> str:
+    """A sketch of the first successful response that is JSON with named fields."""
+    for status, response in mapping(node.get("responses")).items():
+        if not status.startswith("2"):
+            continue
+        for media, content in mapping(flags.documents.resolve(response).get("content")).items():
+            schema = mapping(content).get("schema")
+            is_json = encoding_of(media) == "json" or media == "*/*"
+            if is_json and (sketch := flags.sketcher.returned(schema)):
+                return sketch
+    return ""
 
 
 def _described(node: Node, path_item: Node, needs: str) -> str:
