@@ -2,8 +2,8 @@
 
     NAME   a path, an http(s) URL, `app:APP[:CONFIG][/PAGE]`, `@out[-N]` or `@shortcut`; or
            nothing, for the open document
-    PART   `#block`, `#L10-L40` or `#B2048-B3072`. After a path, lines may also be written
-           `:L10-L40`, `:10-40` or ` L10-L40`
+    PART   `#block`, `#Class.method`, `#L10-L40` or `#B2048-B3072`. After a path, lines may also be
+           written `:L10-L40`, `:10-40` or ` L10-L40`
 
 A file whose own name looks like any of this is that file.
 """
@@ -21,6 +21,8 @@ APP = re.compile(r"(?:app|tool):([\w-]+)((?::[\w-]+)*)(?:/(.+))?")
 
 _URL = re.compile(r"[A-Za-z]+://")
 _SHORTCUT = re.compile(r"@[\w.-]+")
+# The second `#` of `a.js#Queue.#items` belongs to the name of a private member.
+_PRIVATE_MARK = re.compile(r"(#(?:[\w$.,]{1,500}[.,])?)#")
 _LINES_AFTER_PATH = re.compile(
     r"(?P<name>.{0,4096}?)(?::| (?:--lines )?)L?(?P<lines>\d{1,12}(?:-(?:L?\d{1,12})?)?)"
 )
@@ -50,7 +52,7 @@ def parse_address(text: str, exists: Callable[[str], bool]) -> Address:
     if lines and not text.startswith((*WEB, "app:", "tool:")):
         name, part = lines["name"], f"L{lines['lines']}"
     elif "#" in text:
-        name, _, part = text.rpartition("#")
+        name, _, part = _PRIVATE_MARK.sub(r"\1", text).rpartition("#")
     if name != text and not _URL.match(text) and exists(text):
         return Address(Scheme.PATH, text)
     name = name.strip()

@@ -1,5 +1,6 @@
 """The part of a page that an address names, and the result of opening it."""
 
+import asyncio
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -9,10 +10,19 @@ from urllib.parse import unquote
 from string_runtime.body import Body, off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Display, Form, Result, Verbatim
+from string_runtime.documents.code import (
+    Selection,
+    code_of,
+    one_symbol,
+    outliner_of,
+    select,
+    show_long_file,
+    show_selection,
+)
+from string_runtime.documents.code_folder import select_in_folder
 from string_runtime.documents.page import Page
 from string_runtime.documents.reads import note_read
 from string_runtime.errors import StringError
-from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.sfmd.document import Document, Region, Span
 from string_runtime.sfmd.parse import parse
@@ -20,6 +30,7 @@ from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.words import nearest, quote
 from string_runtime.text.lines import BYTE_RANGE, LINE_RANGE, byte_span, count_lines, line_span
 from string_runtime.text.splice import line_at
+from string_runtime.text.text import Text
 from string_runtime.trust.masking import has_masks
 from string_runtime.trust.origin import Kind
 
@@ -61,6 +72,9 @@ def span_of(page: Page, text: Body, document: Document | None) -> Span:
         return line_span(text, lines)[0]
     if offsets := BYTE_RANGE.fullmatch(page.block):
         return byte_span(text, offsets)
+    if outline := outliner_of(page):
+        symbol = one_symbol(outline(Text.of(text.read()).data), page.label, page.block)
+        return span_of(page._replace(block=str(symbol.lines)), text, None)
     if not document:
         raise StringError(
             f"{page.label} is not Markdown, so it has lines (#L10-L40) but no block #{page.block}.",
@@ -79,6 +93,9 @@ def regions_in(document: Document, span: Span) -> list[Region]:
 
 async def data_of(call: Call, page: Page) -> Result:
     """The exact data at the page's address, with no word yet on how to show it."""
+    selection = await _select_symbols(call, page)
+    if selection:
+        return _symbols_result(page, selection)
     return (await _select(call, page))[0]
 
 
@@ -86,6 +103,10 @@ async def opened_result(call: Call, page: Page, verb: str = "Opened") -> Result:
     """The result of opening a page. A file counts from now on as seen in this version."""
     if page.package:
         call.record.app = page.package.name
+    selection = await _select_symbols(call, page)
+    if selection:
+        result = _symbols_result(page, selection)
+        return await show_selection(call, result, selection, page.label, verb)
     status = f"{verb} {page.address}"
     if _lost_its_anchor(page):
         status = f"{verb} {page.label}, which has no #{page.block}"
@@ -100,8 +121,39 @@ async def opened_result(call: Call, page: Page, verb: str = "Opened") -> Result:
             status += " (to the end)"
     if page.source.note:
         status += f" ({page.source.note})"
-    display = _display(call, page, result.body, span, lines)
-    return result._replace(status=status, display=display)
+    result = result._replace(status=status)
+    if _may_be_outlined(call, page) and (outlined := await show_long_file(call, page, result)):
+        return outlined
+    return result._replace(display=_display(call, page, result.body, span, lines))
+
+
+def _may_be_outlined(call: Call, page: Page) -> bool:
+    """`@out` stands for the data, and so does what was held of a file."""
+    is_output = page.is_held and (page.label == "@out" or page.source.uri.startswith("file:"))
+    return not (page.block or is_output)
+
+
+async def _select_symbols(call: Call, page: Page) -> Selection | None:
+    """None unless the address names symbols, of a source file or of a folder."""
+    if page.block and page.is_folder and page.path:
+        return await select_in_folder(call, page.path, page.block)
+    outline = outliner_of(page) if page.block and not is_range(page.block) else None
+    if not outline:
+        return None
+    code = await code_of(call, page, outline)
+    return await asyncio.to_thread(select, [code], page.label, page.block)
+
+
+def _symbols_result(page: Page, selection: Selection) -> Result:
+    can_reopen = (page.path or page.is_held) and page.label != "@out"
+    return Result(
+        body=selection.body,
+        notices=selection.notices,
+        media="" if page.is_folder else page.source.media,
+        origin=page.origin._replace(kind=Kind.DATA, uri=page.source.uri),
+        address=quote(page.address) if can_reopen else "",
+        is_file=page.is_file,
+    )
 
 
 async def _select(call: Call, page: Page) -> tuple[Result, Span]:
@@ -157,7 +209,7 @@ def _display(
         read = _note_document(call, page, span)
         return PageDisplay(page, document, span, banner=not page.block, read=read)
     read = note_read(call, page.path, body) if page.path else None
-    is_data = page.source.media and not grammar_of(page.label)
+    is_data = page.source.media and not outliner_of(page)
     is_much_data = is_data and body.size > _DATA_FILE_BUDGETS * call.budget
     as_it_is = page.is_held or (page.path and not is_much_data)
     if as_it_is and not is_binary(body.read(0, SAMPLE)):

@@ -1,5 +1,6 @@
 """The changes that `/write`, `/append`, `/replace` and `/undo` make, and the report of each."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from string_runtime.editing.target import (
     address_of,
     find_block,
     find_lines,
+    find_symbol,
     require_file,
 )
 from string_runtime.editing.writing import (
@@ -27,15 +29,17 @@ from string_runtime.editing.writing import (
 )
 from string_runtime.effects.disk.file import DiskFile, digest
 from string_runtime.effects.disk.history import UndoStep
-from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget, NotFound
+from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget, NotFound, TooLarge
+from string_runtime.formats.code.faults import syntax_of
+from string_runtime.formats.code.symbols import Symbol, symbols_of
 from string_runtime.phrases import counted
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.words import quote
 from string_runtime.text import edits
 from string_runtime.text.edits import split_body
 from string_runtime.text.mark import ALL, Lines
-from string_runtime.text.splice import Shift, Splice, count_lines
-from string_runtime.text.syntax import PARSING_COST, Fault, Language, language_of
+from string_runtime.text.splice import Shift, Splice, count_lines, line_end
+from string_runtime.text.syntax import Fault, Language
 from string_runtime.text.text import Text, is_utf8
 from string_runtime.trust.masking import refuse_masks
 
@@ -78,7 +82,10 @@ class OpenFile:
         require_file(self.call, self.file, f"/write {quote(label)}")
         if self.text.binary:
             raise InvalidTarget(f"{label} is binary, or UTF-16 without a BOM.")
-        if self.target.block:
+        symbol = await self._symbol()
+        if symbol:
+            offset = line_end(data, symbol.span.end - 1)
+        elif self.target.block:
             region, _ = await self._block()
             offset = edits.block_content(data, region).end
         elif self.target.lines == "L0":
@@ -96,7 +103,10 @@ class OpenFile:
         change = await off_loop(len(data) + len(body), lambda: split_body(body, separator, data))
         refuse_masks(change.new)
         within = Span(0, len(data))
-        if self.target.lines:
+        symbol = await self._symbol()
+        if symbol:
+            within = symbol.span
+        elif self.target.lines:
             within = await self._lines(body)
         elif self.target.block:
             region, _ = await self._block()
@@ -110,6 +120,9 @@ class OpenFile:
         """With `may_hold_old`, text that looks like old, `---` and new is refused."""
         data, label = self.text.data, self.file.label
         require_file(self.call, self.file)
+        symbol = await self._symbol()
+        if symbol:
+            return await self._replace_symbol(symbol, new, may_hold_old=may_hold_old)
         if self.target.lines:
             span = await self._lines(new)
             splice = edits.replace_lines(data, span, new)
@@ -124,6 +137,26 @@ class OpenFile:
         if may_hold_old and not self.force:
             _refuse_substitution(data[span.start : span.end], new)
         return await self._apply(splice, status)
+
+    async def _replace_symbol(self, symbol: Symbol, new: bytes, *, may_hold_old: bool) -> Result:
+        """Code has no use for a line `---`, so one parts old text from new, within the symbol."""
+        data, (start, end) = self.text.data, symbol.span
+        is_old_and_new = _has_separator(new) and not _has_separator(data[start:end])
+        if may_hold_old and is_old_and_new and not self.force:
+            return await self.replace_text(new, None, every=False)
+        if not self.force:
+            await refuse_stale(self.call, self.file, self.text, symbol.lines)
+        splice = edits.replace_lines(data, symbol.span, new)
+        status = f"{'Replaced' if new else 'Deleted'} {self.file.label}#{symbol.address}"
+        if new:
+            # A method that was given without its indentation is valid Python, but no method.
+            after = await asyncio.to_thread(symbols_of, self.target.path.name, splice.apply(data))
+            if all(each.name != symbol.name for each in after):
+                status += f" (there is no {symbol.name} now)"
+        return await self._apply(splice, status)
+
+    async def _symbol(self) -> Symbol | None:
+        return await find_symbol(self.text.data, self.target, self.file.label)
 
     async def _block(self) -> tuple[Region, Lines]:
         data = self.text.data
@@ -162,12 +195,15 @@ class OpenFile:
         old, label = self.text, self.file.label
         shown = await describe_changes(self.call, old, new) if old.data else ""
         hints = [f"/undo {quote(label)}"]
-        language = language_of(self.file.path)
+        language = syntax_of(self.file.path, new.data)
         if language and len(new.data) > language.limit:
             status += f" (too large for a {language.name} check)"
         elif language and new.data:
-            cost = PARSING_COST * len(new.data)
-            faults = await off_loop(cost, lambda: language.new_faults(old.data, new.data))
+            try:
+                faults = await asyncio.to_thread(language.new_faults, old.data, new.data)
+            except TooLarge:
+                faults = []
+                status += f" (the {language.name} check took too long)"
             if faults:
                 shown = f"{describe_faults(language, faults[:_MOST_FAULTS], 'New ')}\n{shown}"
                 hints.insert(0, look_at(label, faults[0]))
@@ -178,6 +214,10 @@ class OpenFile:
 async def open_file(call: Call, target: EditTarget, force: bool) -> AsyncIterator[OpenFile]:
     async with open_to_write(call, target.path) as file:
         yield OpenFile(call, file, await text_of(file.data), target, force)
+
+
+def _has_separator(text: bytes) -> bool:
+    return edits.DEFAULT.encode() in text.splitlines()
 
 
 def _refuse_substitution(part: bytes, new: bytes) -> None:
@@ -191,9 +231,10 @@ def _refuse_substitution(part: bytes, new: bytes) -> None:
 
 
 def describe_faults(language: Language, faults: list[Fault], prefix: str = "") -> str:
-    return "\n".join(
-        f"{prefix}{language.name} syntax error at L{line}: {cause[:300]}" for line, cause in faults
-    )
+    error = f"{prefix}{language.name} syntax error"
+    if not language.is_exact:
+        error = f"Likely {prefix.lower()}{language.name} syntax error"
+    return "\n".join(f"{error} at L{line}: {cause[:300]}" for line, cause in faults)
 
 
 def look_at(label: str, fault: Fault) -> str:

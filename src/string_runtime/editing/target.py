@@ -1,5 +1,6 @@
 """The file that an editing verb names, and the part of it that is meant."""
 
+import asyncio
 import os
 import re
 from dataclasses import dataclass
@@ -8,9 +9,12 @@ from pathlib import Path
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.documents.address import Address, Scheme, parse_address
+from string_runtime.documents.code import one_symbol, outliner_for
 from string_runtime.effects.disk.file import DiskFile
 from string_runtime.effects.files import some_names
 from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.formats.code.grammars import grammar_of
+from string_runtime.formats.code.symbols import Symbol
 from string_runtime.paths import path_of
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.parse import parse
@@ -54,7 +58,8 @@ def edit_target(call: Call, typed: str) -> EditTarget:
         name = str(path_of(name))
     elif address.scheme is not Scheme.PATH and not _is_plain_name(address):
         raise InvalidTarget(f"{typed[:200]} is not a local file, so it cannot be edited.")
-    if part and _is_likelier_a_new_name(typed, part) and not os.path.isfile(call.path(name)):
+    has_parts = part and (grammar_of(name) or os.path.isfile(call.path(name)))
+    if part and not has_parts and _is_likelier_a_new_name(typed, part):
         name, part = typed, ""
     if name.endswith("/"):
         raise InvalidTarget(f"{name} is a folder.")
@@ -95,6 +100,14 @@ def find_block(data: bytes, target: EditTarget, label: str) -> tuple[Region, Lin
         cause = f"No block #{target.block[:80]} in {label}.{guess}"
         raise NotFound(cause, f"/outline {quote(label)}")
     return region, Lines(line_at(data, region.start), line_at(data, region.end - 1))
+
+
+async def find_symbol(data: bytes, target: EditTarget, label: str) -> Symbol | None:
+    """None unless the target is a symbol of a source file."""
+    outline = outliner_for(target.path.name, Body.of(data)) if target.block else None
+    if not outline:
+        return None
+    return await asyncio.to_thread(lambda: one_symbol(outline(data), label, target.block))
 
 
 def address_of(label: str, lines: Lines) -> str:

@@ -4,6 +4,7 @@ import json
 import re
 import threading
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,10 +13,9 @@ from typing import NamedTuple
 from string_runtime.body import MIB
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.values import parse_toml
-from string_runtime.text.splice import count_lines, line_at, line_end, skip_lines
+from string_runtime.text.splice import changed_lines, count_lines, line_at, line_end, skip_lines
 
-# How many times slower a check is than a plain pass over the same bytes.
-PARSING_COST = 16
+_COMPARED = 1000
 _WARNING_FILTERS = threading.Lock()
 
 
@@ -25,11 +25,16 @@ class Fault(NamedTuple):
 
 
 class Language(NamedTuple):
-    """Past `limit` bytes a check would hold up every other topic."""
+    """A syntax check.
+
+    limit:     Past this many bytes it would hold up every other topic.
+    is_exact:  False for a grammar that may take valid code for an error.
+    """
 
     name: str
     check: Callable[[bytes], list[Fault]]
     limit: int
+    is_exact: bool = True
 
     def faults(self, data: bytes) -> list[Fault]:
         try:
@@ -44,13 +49,30 @@ class Language(NamedTuple):
         """A fault that only moved is not new."""
         if not (faults := self.faults(new)):
             return []
-        known = {_identity(old, fault) for fault in self.faults(old)[:100]} if old else set()
-        return [fault for fault in faults[:100] if _identity(new, fault) not in known]
+        earlier = self.faults(old)[:_COMPARED] if old else []
+        known = set(_identities(old, earlier))
+        faults = faults[:_COMPARED]
+        pairs = zip(faults, _identities(new, faults), strict=True)
+        unknown = [fault for fault, identity in pairs if identity not in known]
+        if self.is_exact:
+            return unknown
+        # A line that the grammar misjudges is still misjudged once it has been edited.
+        added = Counter(map(_kind, faults)) - Counter(map(_kind, earlier))
+        unknown = [fault for fault in unknown if _kind(fault) in added]
+        # One new error also changes how the grammar recovers from others, far from the edit.
+        change = changed_lines(old, new)
+        first, last = line_at(new, change.start), line_at(new, change.start + len(change.new))
+        return [fault for fault in unknown if first <= fault.line <= last] or unknown
 
 
-def _identity(data: bytes, fault: Fault) -> tuple[str, bytes]:
-    start = skip_lines(data, fault.line - 1)
-    return re.sub(r"\d+", "", fault.cause), data[start : line_end(data, start)].strip()
+def _kind(fault: Fault) -> str:
+    return re.sub(r"\d+", "", fault.cause)
+
+
+def _identities(data: bytes, faults: list[Fault]) -> Iterator[tuple[str, bytes]]:
+    for fault in faults:
+        start = skip_lines(data, fault.line - 1)
+        yield _kind(fault), data[start : line_end(data, start)].strip()
 
 
 def _json(data: bytes) -> list[Fault]:

@@ -1,5 +1,6 @@
 """The editing verbs. Flags may come before the path or just after it; what follows is text."""
 
+import asyncio
 import os
 import re
 from dataclasses import replace
@@ -18,11 +19,13 @@ from string_runtime.editing.target import (
     edit_target,
     find_block,
     find_lines,
+    find_symbol,
     require_file,
 )
 from string_runtime.editing.writing import describe_rows, mark_of, text_of
 from string_runtime.effects.disk.file import DiskFile
 from string_runtime.errors import InvalidPayload, InvalidTarget, StringError
+from string_runtime.formats.code.faults import syntax_of
 from string_runtime.phrases import counted
 from string_runtime.sfmd.action import REST_OF_LINE, Parameter
 from string_runtime.sfmd.words import quote, unquoted
@@ -30,7 +33,6 @@ from string_runtime.text.diff import excerpt, numbered
 from string_runtime.text.lines import LINE_RANGE, after_lines
 from string_runtime.text.mark import Lines, overlap
 from string_runtime.text.splice import count_lines
-from string_runtime.text.syntax import PARSING_COST, language_of
 from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read
 from string_runtime.trust.masking import refuse_masks
@@ -110,7 +112,7 @@ async def edit(
     if empty or (body and not body.isspace()):
         return await write(call, body, path, text, force, empty)
     file, whole = await _read(call, target)
-    data, lines, total = await off_loop(len(whole.data), lambda: _select(file, whole, target))
+    data, lines, total = await _select(file, whole, target)
     read = note_version(call, file.path, file.version, file.data, None if target.whole else lines)
     shown = data
     if call.masker.spans_lines:
@@ -134,18 +136,23 @@ async def edit(
 async def verify(call: Call, path: str = "") -> Result:
     target = edit_target(call, unquoted(path))
     file, text = await _read(call, target)
-    data, lines, total = await off_loop(len(text.data), lambda: _select(file, text, target))
+    data, lines, total = await _select(file, text, target)
     facts = [counted(total, "line") if target.whole else str(lines), describe_size(len(data))]
     if overlap(mark_of(call, file).stale, lines):
         facts.append("changed since you read it")
     shown = "" if target.whole else describe_rows(call, excerpt(text.data, lines, _PREVIEW_LINES))
     hints = []
-    language = language_of(file.path)
+    language = syntax_of(file.path, text.data)
     if language and len(text.data) > language.limit:
         facts.append(f"too large for a {language.name} check")
     elif language:
-        faults = await off_loop(PARSING_COST * len(text.data), lambda: language.faults(text.data))
-        facts.append(f"not valid {language.name}" if faults else f"valid {language.name}")
+        faults = await asyncio.to_thread(language.faults, text.data)
+        if language.is_exact:
+            facts.append(f"not valid {language.name}" if faults else f"valid {language.name}")
+        elif faults:
+            facts.append("macros and new syntax can look like errors")
+        else:
+            facts.append(f"no {language.name} syntax error found")
         if faults:
             shown = f"{describe_faults(language, faults[:_MOST_FAULTS])}\n{shown}".rstrip("\n")
             hints.append(look_at(file.label, faults[0]))
@@ -210,8 +217,16 @@ async def _read(call: Call, target: EditTarget) -> tuple[DiskFile, Text]:
     return file, text
 
 
-def _select(file: DiskFile, text: Text, target: EditTarget) -> tuple[bytes, Lines, int]:
+async def _select(file: DiskFile, text: Text, target: EditTarget) -> tuple[bytes, Lines, int]:
     """The part's bytes and lines, and how many lines the file has."""
+    symbol = await find_symbol(text.data, target, file.label)
+    if symbol:
+        # A listing is of whole lines, even where the symbol shares them.
+        target = EditTarget(target.path, lines=str(symbol.lines))
+    return await off_loop(len(text.data), lambda: _select_text(file, text, target))
+
+
+def _select_text(file: DiskFile, text: Text, target: EditTarget) -> tuple[bytes, Lines, int]:
     total = count_lines(text.data)
     if target.block:
         region, lines = find_block(text.data, target, file.label)
@@ -275,6 +290,7 @@ VERBS = (
         "Replace exact text, lines or a block",
         "--all: every match. --sep ===: another separator, when OLD has a --- line.\n"
         "PATH:L4-L9⏎NEW or PATH#BLOCK⏎NEW replaces that part; --delete removes it.\n"
+        "PATH#Class.method⏎NEW replaces a symbol, with its decorators and comments.\n"
         "--force: even if the file or its line numbers changed since you read it.",
         parameters=_REPLACE,
         body=_file_body(_REPLACE),

@@ -4,6 +4,8 @@ from string_runtime.body import describe_size
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Display, Result, Summary, Verbatim, text_result
 from string_runtime.calls.verb import Verb, operand
+from string_runtime.documents.code import outline_code, outliner_of
+from string_runtime.documents.code_folder import outline_folder
 from string_runtime.documents.links import Menu, declare_links
 from string_runtime.documents.locate import held_result, load, shortcut
 from string_runtime.documents.markdown import label_of, outline_rows
@@ -26,9 +28,18 @@ _LONGEST_NAME = 20
 
 async def outline(call: Call, target: str = "") -> Result:
     page = await load(call, unquoted(target))
+    if page.is_folder and page.path:
+        if page.block:
+            raise InvalidTarget(
+                "Name a folder, or a symbol in a file.", f"/open {quote(page.address)}"
+            )
+        return await outline_folder(call, page.path)
+    if outliner := outliner_of(page):
+        return await outline_code(call, page, outliner)
     document = page.document
     if not document:
-        raise InvalidTarget(f"{page.label} is not Markdown.", f"/grep PATTERN {quote(page.label)}")
+        cause = f"{page.label} is not Markdown, or code in a language that has an outline."
+        raise InvalidTarget(cause, f"/grep PATTERN {quote(page.label)}")
     span = span_of(page, page.source.body, document)
     rows, complete = outline_rows(regions_in(document, span), call.budget * 9 // 10)
     section = quote(f"{short_name(call, page)}#ID")
@@ -151,7 +162,7 @@ VERBS = (
         "outline",
         outline,
         "[TARGET]",
-        "Headings, with their addresses and sizes",
+        "Headings, or the symbols of a source file or folder",
         parameters=(TARGET,),
         in_shell=is_about_output,
     ),

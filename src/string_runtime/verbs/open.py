@@ -87,7 +87,7 @@ async def ls(call: Call, folder: Sequence[str] = (), hidden: bool = False, **_: 
 
 
 async def _show(call: Call, page: Page, verb: str) -> Result:
-    if page.is_folder and page.path:
+    if page.is_folder and page.path and not page.block:
         return await _listing(call, page.path, hidden=False)
     return await opened_result(call, page, verb)
 
@@ -134,7 +134,8 @@ VERBS = (
         "open",
         open_target,
         "TARGET",
-        "Show a file, folder, URL, app:NAME or @shortcut; add #block or #L10-L40 for a part",
+        "Show a file, folder, URL, app:NAME or @shortcut; a part: #block, #symbol, #L10-L40",
+        "FILE#Class.method,other opens symbols; FOLDER#name finds one in any file.\n"
         "`/open app` lists the installed apps. `/open @out-N` shows a held result.",
         parameters=(TARGET,),
         listed=True,

@@ -180,20 +180,28 @@ def _c_function(node: "Node", code: bytes) -> Iterator[Definition]:
 
 def _c_declaration(node: "Node", code: bytes) -> Iterator[Definition]:
     """Variables, prototypes and typedefs. `typedef struct tag {…} name` defines both names."""
-    names = [_c_declared(each, code) for each in node.children_by_field_name("declarator")]
+    declarators = node.children_by_field_name("declarator")
+    names = [_c_declared(each, code) for each in declarators]
     declared_type = node.child_by_field_name("type")
     if declared_type and declared_type.type in _C_TYPES:
         for tag in _c_type(declared_type, code):
             if tag.name and tag.name not in names:
                 yield tag._replace(node=node)
-    for name in names:
-        yield Definition(name, Role.VALUE, node, None)
+    for name, declarator in zip(names, declarators, strict=True):
+        is_prototype = node.type == "declaration" and _has_parameters(declarator)
+        yield Definition(name, Role.FUNCTION if is_prototype else Role.VALUE, node, None)
+
+
+def _has_parameters(declarator: "Node | None") -> bool:
+    while declarator and declarator.type in ("pointer_declarator", "reference_declarator"):
+        declarator = declarator.named_children[-1]
+    return declarator is not None and declarator.type in ("function_declarator", "operator_cast")
 
 
 def _c_member(node: "Node", code: bytes) -> Iterator[Definition]:
     """A method that is only declared is a symbol, and a field is not."""
     declarator = node.child_by_field_name("declarator")
-    if declarator and "(" in _text(declarator, code):
+    if _has_parameters(declarator):
         yield Definition(_c_declared(declarator, code), Role.FUNCTION, node, None)
 
 
@@ -234,7 +242,7 @@ _C = {
     **dict.fromkeys(_C_TYPES, _c_type),
     **_each(_c_declaration, "declaration type_definition"),
     **_each(_value, "preproc_def alias_declaration concept_definition"),
-    "preproc_function_def": _named(Role.VALUE, body="value"),
+    "preproc_function_def": _value,
     "function_definition": _c_function,
     "field_declaration": _c_member,
     "namespace_definition": _scope,

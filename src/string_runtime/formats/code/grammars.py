@@ -1,6 +1,7 @@
 """The languages whose code has symbols, and parsing it. A grammar is imported on its first use."""
 
 import importlib
+import re
 import time
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 CODE_LIMIT = 4 * MIB
 _CPU_SECONDS = 5
 _PIECE = KIB
+_INTERPRETERS = {b"python": ".py", b"node": ".js", b"bash": ".sh", b"dash": ".sh", b"sh": ".sh"}
+_SHEBANG = re.compile(rb"#![^\n]{0,100}?[/ ](%b)[\d.]*\s" % b"|".join(_INTERPRETERS))
 _ASCII_ONLY = bytes(range(128)) + b"_" * 128
 
 
@@ -59,24 +62,38 @@ GRAMMARS = (
 )
 
 
-def grammar_of(name: str) -> Grammar | None:
-    """The language of a file, by its name."""
+def grammar_of(name: str, data: bytes = b"") -> Grammar | None:
+    """The language of a file by its name or, if that has no suffix, by its `#!` line."""
     name = name.lower()
+    shebang = _SHEBANG.match(data)
+    if shebang and "." not in name:
+        name += _INTERPRETERS[shebang[1]]
     return next((each for each in GRAMMARS if name.endswith(each.suffixes)), None)
 
 
+def refuse_oversize_code(size: int) -> None:
+    if size > CODE_LIMIT:
+        raise TooLarge(f"Code larger than {CODE_LIMIT // MIB} MiB has lines, but no symbols.")
+
+
 def parse_code(grammar: Grammar, code: bytes) -> "Node":
-    """The root of its tree, whose nodes have offsets but no text. Call this in a thread.
-
-    The parser holds the interpreter's lock, and can take minutes to recover from errors. So it is
-    fed small pieces: between two, other threads run and the clock is read.
-    """
-    from tree_sitter import Parser
-
-    if len(code) > CODE_LIMIT:
-        raise TooLarge(f"Code larger than {CODE_LIMIT // MIB} MiB is not parsed.")
+    """The root of its tree, whose nodes have offsets but no text. Call this in a thread."""
+    refuse_oversize_code(len(code))
     if not is_utf8(code):
         code = code.translate(_ASCII_ONLY)
+    root = _parse(grammar, code)
+    if root.has_error and grammar.package in ("c", "cpp"):
+        from string_runtime.formats.code.macros import without_macros
+
+        return _parse(grammar, without_macros(code))
+    return root
+
+
+def _parse(grammar: Grammar, code: bytes) -> "Node":
+    from tree_sitter import Parser
+
+    # The parser holds the interpreter's lock, and can take minutes to recover from errors. So it
+    # is fed small pieces: between two, other threads run and the clock is read.
     deadline = time.thread_time() + _CPU_SECONDS
 
     def read(offset: int, _: object) -> bytes:

@@ -39,6 +39,9 @@ _COMMENTS = {"comment", "line_comment", "block_comment"}
 _DECORATORS = {"decorator", "attribute_item", "annotation", "marker_annotation"}
 _NOT_A_DOC_COMMENT = (b"#!", b"//!")
 _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?(?:\n|\Z)")
+_COMMENT_OR_STRING = re.compile(
+    r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|(?<=\s)# .*|(?<=\s)//.*|/\*(?s:.*?)\*/"""
+)
 _LONGEST_SIGNATURE = 200
 _LONGEST_VALUE = 80
 _SIGNATURE_BYTES = 2000
@@ -87,7 +90,7 @@ class _Context(NamedTuple):
 
 def symbols_of(name: str, data: bytes) -> Sequence[Symbol]:
     """Those of a file, in order. None if it is not code, or is too much to parse."""
-    grammar = grammar_of(name)
+    grammar = grammar_of(name, data)
     if not grammar:
         return ()
     try:
@@ -149,7 +152,9 @@ def _definitions(grammar: Grammar, code: bytes) -> Iterator[tuple[Definition, _C
             inner = inner._replace(in_lambda=True)
         is_leaf = context.level > _DEEPEST_NODE
         for definition in rules[node.type](node, code) if node.type in rules else ():
-            if definition.name and not (is_local and definition.role is Role.VALUE):
+            # In a function, `Lock held(mutex);` is a variable, though it reads as a prototype.
+            is_value = definition.role is Role.VALUE or node.type == "declaration"
+            if definition.name and not (is_local and is_value):
                 yield definition, context
                 inner = _inside(definition, context)
                 is_leaf = is_leaf or node.type in ("declaration", "type_definition", "assignment")
@@ -186,14 +191,18 @@ def _starts_line(code: bytes, offset: int) -> bool:
 def _start_with_comments(node: "Node", code: bytes) -> int:
     start = node.start_byte
     while above := _previous(node):
-        if above.type not in _DECORATORS:
-            is_adjacent = code.count(b"\n", above.end_byte - 1, start) <= 1
-            is_comment = above.type in _COMMENTS and _starts_line(code, above.start_byte)
-            is_the_files = code.startswith(_NOT_A_DOC_COMMENT, above.start_byte)
-            if not is_comment or not is_adjacent or is_the_files:
-                break
+        if above.type not in _DECORATORS and not _is_comment_on(above, start, code):
+            break
         node, start = above, above.start_byte
     return start
+
+
+def _is_comment_on(node: "Node", start: int, code: bytes) -> bool:
+    """Whether `node` is a comment on the code at `start`, not on earlier code or the file."""
+    if node.type not in _COMMENTS or code.startswith(_NOT_A_DOC_COMMENT, node.start_byte):
+        return False
+    line_ends = code.count(b"\n", node.end_byte - 1, start)
+    return not line_ends or (line_ends == 1 and _starts_line(code, node.start_byte))
 
 
 def _previous(node: "Node") -> "Node | None":
@@ -217,18 +226,18 @@ def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
     start = _after_decorators(outer)
     end = definition.body.start_byte if definition.body else outer.end_byte
     text = readable(code[start : min(end, start + _SIGNATURE_BYTES)]).strip()
+    # In Python `//` divides.
+    if not definition.node.type.endswith("assignment"):
+        text = _COMMENT_OR_STRING.sub(r"\1", text)
     longest = _LONGEST_SIGNATURE
     if not definition.body and definition.role is not Role.FUNCTION:
         longest = _LONGEST_VALUE
         first_line, _, rest = text.partition("\n")
-        if rest and first_line.count("(") > first_line.count(")") and "=" not in first_line:
-            longest = _LONGEST_SIGNATURE  # A prototype, whose parameters go on.
-        elif rest:
-            text = first_line.rstrip(" =([{\\")
-    if definition.body:
-        text = re.sub(r"(?m)(?:^|\s)(?:#|//) .*$|/\*.*?\*/", " ", text)
+        if rest:
+            text = first_line.rstrip(" \\")
+            text = text.removesuffix("{") if definition.role is Role.SCOPE else f"{text}…"
     text = re.sub(r"(?<=[(\[<]) |,? (?=[)\]])", "", " ".join(text.split()))
-    text = text.removesuffix("=>").rstrip(" :;{\\")
+    text = text.removesuffix("=>").rstrip(" ,:;{\\")
     if len(text) > longest:
         text = text[:longest] + "…"
     own_name = definition.name.rpartition(".")[2]
