@@ -129,7 +129,9 @@ async def outline_folder(call: Call, top: Path) -> Result:
 
     def write() -> tuple[list[str], list[str], list[str]]:
         names = folder.names()
-        full, brief, left = [], [], room * 4 // 5  # The rest is for what is not listed.
+        full: list[str] = []
+        brief: list[str] = []
+        left = room * 4 // 5  # The rest is for what is not listed.
         for index, name in enumerate(names):
             if left < 0:
                 return full, brief, names[index:]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 
-class Role(Enum):
+class SymbolKind(Enum):
     FUNCTION = auto()  # The values inside it are local, and are no symbols.
     SCOPE = auto()  # A class, a type or a module.
     VALUE = auto()
@@ -21,7 +21,7 @@ class Definition(NamedTuple):
     """`node` defines `name`. Its signature ends where its `body` starts."""
 
     name: str
-    role: Role
+    kind: SymbolKind
     node: "Node"
     body: "Node | None"
 
@@ -74,19 +74,19 @@ def _plain(name: str) -> str:
     return name.replace("::", ".").lstrip(".") + operator + sign
 
 
-def _named(role: Role, field: str = "name", body: str = "body") -> Rule:
+def _named(kind: SymbolKind, field: str = "name", body: str = "body") -> Rule:
     """The rule for a node that has its name in a field."""
 
     def rule(node: "Node", code: bytes) -> Iterator[Definition]:
         name = _text(node.child_by_field_name(field), code).strip("'\"#")
-        yield Definition(name.replace("::", "."), role, node, node.child_by_field_name(body))
+        yield Definition(name.replace("::", "."), kind, node, node.child_by_field_name(body))
 
     return rule
 
 
-_function = _named(Role.FUNCTION)
-_scope = _named(Role.SCOPE)
-_value = _named(Role.VALUE)
+_function = _named(SymbolKind.FUNCTION)
+_scope = _named(SymbolKind.SCOPE)
+_value = _named(SymbolKind.VALUE)
 
 
 def _python_assignment(node: "Node", code: bytes) -> Iterator[Definition]:
@@ -96,11 +96,13 @@ def _python_assignment(node: "Node", code: bytes) -> Iterator[Definition]:
     targets = left.named_children if left.type.endswith(("pattern", "pattern_list")) else [left]
     for target in targets:
         if target.type == "identifier":
-            yield Definition(_text(target, code), Role.VALUE, node, None)
+            yield Definition(_text(target, code), SymbolKind.VALUE, node, None)
 
 
 def _python_alias(node: "Node", code: bytes) -> Iterator[Definition]:
-    yield Definition(_plain(_text(node.child_by_field_name("left"), code)), Role.VALUE, node, None)
+    yield Definition(
+        _plain(_text(node.child_by_field_name("left"), code)), SymbolKind.VALUE, node, None
+    )
 
 
 def _script_binding(name_field: str, value_field: str = "value") -> Rule:
@@ -114,14 +116,14 @@ def _script_binding(name_field: str, value_field: str = "value") -> Rule:
             return
         name = name.replace(".prototype.", ".").removeprefix("this.")
         if value and value.type in LAMBDAS:
-            yield Definition(name, Role.FUNCTION, node, value.child_by_field_name("body"))
+            yield Definition(name, SymbolKind.FUNCTION, node, value.child_by_field_name("body"))
         elif value and value.type == "class":
-            yield Definition(name, Role.SCOPE, node, value.child_by_field_name("body"))
+            yield Definition(name, SymbolKind.SCOPE, node, value.child_by_field_name("body"))
         elif node.type == "assignment_expression":
             if name.startswith(("exports.", "module.exports")):
-                yield Definition(name, Role.VALUE, node, None)
+                yield Definition(name, SymbolKind.VALUE, node, None)
         elif node.type != "pair":
-            yield Definition(name, Role.VALUE, node, None)
+            yield Definition(name, SymbolKind.VALUE, node, None)
 
     return rule
 
@@ -129,33 +131,35 @@ def _script_binding(name_field: str, value_field: str = "value") -> Rule:
 def _script_default(node: "Node", code: bytes) -> Iterator[Definition]:
     value = node.child_by_field_name("value")
     if value and value.type != "identifier":
-        role = Role.FUNCTION if value.type in LAMBDAS else Role.VALUE
-        yield Definition("default", role, node, value.child_by_field_name("body"))
+        kind = SymbolKind.FUNCTION if value.type in LAMBDAS else SymbolKind.VALUE
+        yield Definition("default", kind, node, value.child_by_field_name("body"))
 
 
 def _go_method(node: "Node", code: bytes) -> Iterator[Definition]:
     receiver = _TYPE_ARGUMENTS.sub("", _text(node.child_by_field_name("receiver"), code))
     owner = re.findall(r"\w+", receiver)[-1:]
     name = ".".join([*owner, _text(node.child_by_field_name("name"), code)])
-    yield Definition(name, Role.FUNCTION, node, node.child_by_field_name("body"))
+    yield Definition(name, SymbolKind.FUNCTION, node, node.child_by_field_name("body"))
 
 
 def _go_values(node: "Node", code: bytes) -> Iterator[Definition]:
     for name in node.children_by_field_name("name"):
         if name.is_named and _text(name, code) != "_":
-            yield Definition(_text(name, code), Role.VALUE, node, None)
+            yield Definition(_text(name, code), SymbolKind.VALUE, node, None)
 
 
 def _rust_impl(node: "Node", code: bytes) -> Iterator[Definition]:
     """It goes by the name of its type, so that its functions are `Type.name`."""
     written = _text(node.child_by_field_name("type"), code)
     words = re.findall(r"\w+", written.partition("<")[0]) or ["impl"]
-    yield Definition(words[-1], Role.SCOPE, node, node.child_by_field_name("body"))
+    yield Definition(words[-1], SymbolKind.SCOPE, node, node.child_by_field_name("body"))
 
 
 def _java_fields(node: "Node", code: bytes) -> Iterator[Definition]:
     for each in node.children_by_field_name("declarator"):
-        yield Definition(_text(each.child_by_field_name("name"), code), Role.VALUE, node, None)
+        yield Definition(
+            _text(each.child_by_field_name("name"), code), SymbolKind.VALUE, node, None
+        )
 
 
 def _c_declared(declarator: "Node | None", code: bytes) -> str:
@@ -174,8 +178,10 @@ def _c_function(node: "Node", code: bytes) -> Iterator[Definition]:
     if name in _C_KEYWORDS:
         return
     # With a macro before its name, a class or a namespace reads as a function without parameters.
-    role = Role.SCOPE if declarator and declarator.type == "identifier" else Role.FUNCTION
-    yield Definition(name, role, node, node.child_by_field_name("body"))
+    kind = (
+        SymbolKind.SCOPE if declarator and declarator.type == "identifier" else SymbolKind.FUNCTION
+    )
+    yield Definition(name, kind, node, node.child_by_field_name("body"))
 
 
 def _c_declaration(node: "Node", code: bytes) -> Iterator[Definition]:
@@ -189,7 +195,9 @@ def _c_declaration(node: "Node", code: bytes) -> Iterator[Definition]:
                 yield tag._replace(node=node)
     for name, declarator in zip(names, declarators, strict=True):
         is_prototype = node.type == "declaration" and _has_parameters(declarator)
-        yield Definition(name, Role.FUNCTION if is_prototype else Role.VALUE, node, None)
+        yield Definition(
+            name, SymbolKind.FUNCTION if is_prototype else SymbolKind.VALUE, node, None
+        )
 
 
 def _has_parameters(declarator: "Node | None") -> bool:
@@ -202,14 +210,14 @@ def _c_member(node: "Node", code: bytes) -> Iterator[Definition]:
     """A method that is only declared is a symbol, and a field is not."""
     declarator = node.child_by_field_name("declarator")
     if _has_parameters(declarator):
-        yield Definition(_c_declared(declarator, code), Role.FUNCTION, node, None)
+        yield Definition(_c_declared(declarator, code), SymbolKind.FUNCTION, node, None)
 
 
 def _c_type(node: "Node", code: bytes) -> Iterator[Definition]:
     body = node.child_by_field_name("body")
     if body:
         name = _plain(_text(node.child_by_field_name("name"), code))
-        yield Definition(name, Role.SCOPE, node, body)
+        yield Definition(name, SymbolKind.SCOPE, node, body)
 
 
 def _shell_variable(node: "Node", code: bytes) -> Iterator[Definition]:

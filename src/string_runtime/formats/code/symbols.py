@@ -9,10 +9,11 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
 from string_runtime.errors import TooLarge
-from string_runtime.formats.code.definitions import LAMBDAS, RULES, Definition, Role
+from string_runtime.formats.code.definitions import LAMBDAS, RULES, Definition, SymbolKind
 from string_runtime.formats.code.grammars import Grammar, grammar_of, parse_code
 from string_runtime.sfmd.document import Span
 from string_runtime.text.mark import Lines
@@ -42,6 +43,7 @@ _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?
 _COMMENT_OR_STRING = re.compile(
     r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|(?<=\s)# .*|(?<=\s)//.*|/\*(?s:.*?)\*/"""
 )
+_SPACES_AND_CAPITALS = b" \t_" + ascii_uppercase.encode()
 _LONGEST_SIGNATURE = 200
 _LONGEST_VALUE = 80
 _SIGNATURE_BYTES = 2000
@@ -124,7 +126,7 @@ def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
         rest = _REST_OF_LINE.match(code, end)
         if rest and _starts_line(code, start):
             start, end = line_starts[first - 1], rest.end()
-        is_field = context.in_class and definition.role is Role.VALUE
+        is_field = context.in_class and definition.kind is SymbolKind.VALUE
         symbol = Symbol(
             name=context.prefix + definition.name,
             first=first,
@@ -153,7 +155,7 @@ def _definitions(grammar: Grammar, code: bytes) -> Iterator[tuple[Definition, _C
         is_leaf = context.level > _DEEPEST_NODE
         for definition in rules[node.type](node, code) if node.type in rules else ():
             # In a function, `Lock held(mutex);` is a variable, though it reads as a prototype.
-            is_value = definition.role is Role.VALUE or node.type == "declaration"
+            is_value = definition.kind is SymbolKind.VALUE or node.type == "declaration"
             if definition.name and not (is_local and is_value):
                 yield definition, context
                 inner = _inside(definition, context)
@@ -169,8 +171,8 @@ def _inside(definition: Definition, context: _Context) -> _Context:
         prefix=f"{context.prefix}{definition.name}.",
         depth=context.depth + 1,
         level=context.level + 1,
-        in_function=context.in_function or definition.role is Role.FUNCTION,
-        in_class=definition.role is Role.SCOPE and not is_module,
+        in_function=context.in_function or definition.kind is SymbolKind.FUNCTION,
+        in_class=definition.kind is SymbolKind.SCOPE and not is_module,
     )
 
 
@@ -184,7 +186,8 @@ def _with_wrappers(node: "Node") -> "Node":
 
 
 def _starts_line(code: bytes, offset: int) -> bool:
-    before = code[max(0, offset - _SIGNATURE_BYTES) : offset].rstrip(b" \t")
+    """A macro such as `API` may come first, which the parser has passed over."""
+    before = code[max(0, offset - _SIGNATURE_BYTES) : offset].rstrip(_SPACES_AND_CAPITALS)
     return not before or before.endswith(b"\n")
 
 
@@ -230,12 +233,12 @@ def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
     if not definition.node.type.endswith("assignment"):
         text = _COMMENT_OR_STRING.sub(r"\1", text)
     longest = _LONGEST_SIGNATURE
-    if not definition.body and definition.role is not Role.FUNCTION:
+    if not definition.body and definition.kind is not SymbolKind.FUNCTION:
         longest = _LONGEST_VALUE
         first_line, _, rest = text.partition("\n")
         if rest:
             text = first_line.rstrip(" \\")
-            text = text.removesuffix("{") if definition.role is Role.SCOPE else f"{text}…"
+            text = text.removesuffix("{") if definition.kind is SymbolKind.SCOPE else f"{text}…"
     text = re.sub(r"(?<=[(\[<]) |,? (?=[)\]])", "", " ".join(text.split()))
     text = text.removesuffix("=>").rstrip(" ,:;{\\")
     if len(text) > longest:
