@@ -1,11 +1,13 @@
 """Running one action: bind its arguments, cause its one effect, and apply its response template."""
 
+import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from string_runtime.actions.binding import bind_action
+from string_runtime.actions.paging_trail import Trail, is_chosen, largest_size
 from string_runtime.actions.runners.table import BoundAction, run_bound, work_folder
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.templating import TemplateDisplay, check_destinations, through_template
@@ -20,7 +22,8 @@ from string_runtime.effects.files import read_file
 from string_runtime.effects.gate import ApprovalRequired, DryRun, Gate
 from string_runtime.errors import Conflict, InvalidPayload, StringError, TooLarge, Unset
 from string_runtime.paths import path_of
-from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.action import Action, literal
+from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.values import Value, as_text
 from string_runtime.sfmd.words import scan_words
 from string_runtime.store.shortcuts import HELD
@@ -31,31 +34,68 @@ from string_runtime.trust.origin import CALLER, Kind, Origin, decode_origin
 from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Updates
 
+# These would change where a request goes, what it does or where it ends, unseen by the policy.
+_RESERVED_HEADERS = re.compile(
+    r"host|content-length|transfer-encoding|connection|upgrade"
+    r"|x-(http-)?method(-override)?|x-(original|rewrite)-ur[il]",
+    re.IGNORECASE,
+)
+
 
 async def run_action(
-    call: Call, page: Page, action: Action, given: str | Mapping[str, Value], *, typed: bool
+    call: Call,
+    page: Page,
+    action: Action,
+    given: str | Mapping[str, Value],
+    *,
+    typed: bool,
+    headers: Mapping[str, str] | None = None,
+    all_rows: bool = False,
+    stands_for: tuple[str, ...] = (),
 ) -> Result:
-    """`given` is a line of words, or values by name. `typed` says that the caller wrote them."""
+    """`given` is a line of words, or values by name. `typed` says that the caller wrote them.
+
+    headers:     Sent with this call, in place of the action's own of those names.
+    all_rows:    The caller will walk all pages of a list, so they may as well be large.
+    stands_for:  For a path that no action describes, all of the app's actions.
+    """
     dry = False
     if typed and isinstance(given, str):
         given, dry = _without_dry_run(action, given)
-    call = await _begin(call, page, action, dry)
+        given, in_line = take_headers(action, given)
+        headers = {**(headers or {}), **in_line}
+    if headers:
+        action = _with_headers(action, headers)
+    trail = Trail(page, action, config=call.config, stands_for=stands_for, all_rows=all_rows)
+    return await _attempt(await _begin(call, page, trail, dry), page, trail, given, typed)
+
+
+async def run_trail(call: Call, page: Page, trail: Trail) -> Result:
+    """Run an action again, for a later page of its list."""
+    call = await _begin(call._replace(config=trail.config), page, trail, dry=False)
+    return await _attempt(call, page, trail, trail.values, typed=False)
+
+
+async def _attempt(
+    call: Call, page: Page, trail: Trail, given: str | Mapping[str, Value], typed: bool
+) -> Result:
+    action = trail.action
     try:
-        result = await _run(call, page, action, given, typed)
+        result = await _run(call, page, trail, given, typed)
     except DryRun as planned:
         return Result("Dry run: nothing was sent or run.", Body.of(str(planned)), dry=True)
     except Unset as error:
         message = f"{error.message} {how_to_set(call, page, error.names[0])}"
         raise StringError(message, *setup_hints(call, page), code=error.code) from error
-    if result.code and not call.record.took_effect:
+    if result.code and not call.record.took_effect and not trail.stands_for:
         hints = (*setup_hints(call, page), f"{invocation(call, page, action.id)} --help")
         return result._replace(hints=(*result.hints, *hints))
     return result
 
 
-async def _begin(call: Call, page: Page, action: Action, dry: bool) -> Call:
+async def _begin(call: Call, page: Page, trail: Trail, dry: bool) -> Call:
     """The call as the action's: the policy's rules for apps and actions apply to it from here."""
-    record = call.record
+    record, action = call.record, trail.action
     record.app, record.action, record.origin = page.origin.app or "", action.id, page.origin.kind
     intent = call.gate.guard.intent._replace(
         app=record.app,
@@ -63,6 +103,7 @@ async def _begin(call: Call, page: Page, action: Action, dry: bool) -> Call:
         action=action.id,
         # Only an installed copy stays as it was when somebody chose to trust it.
         reads_only=action.read_only and page.origin.kind is Kind.INSTALLED,
+        stands_for=trail.stands_for,
     )
     gate = Gate(Guard(call.gate.guard.policy, intent), record, call.gate.person, dry)
     await gate.check(Use())
@@ -72,8 +113,9 @@ async def _begin(call: Call, page: Page, action: Action, dry: bool) -> Call:
 
 
 async def _run(
-    call: Call, page: Page, action: Action, given: str | Mapping[str, Value], typed: bool
+    call: Call, page: Page, trail: Trail, given: str | Mapping[str, Value], typed: bool
 ) -> Result:
+    action = trail.action
     await _unlock_secrets(call, page, action)
     stored = secrets_for(call, page, action)
     scope = Scope(
@@ -85,10 +127,12 @@ async def _run(
     except InvalidPayload as error:
         error.hints = error.hints or (f"{invocation(call, page, action.id)} --help",)
         raise
+    if action.is_http and not trail.progress.pages:
+        scope, trail = _first_page(call, scope, trail)
     template = page.document.templates.get(action.id) if page.document else None
     if template:
         await check_destinations(call, page, template, scope, typed=typed)
-    status, result = await run_bound(BoundAction(call, page, action, scope, resolver))
+    status, result = await run_bound(BoundAction(call, page, action, scope, resolver, trail))
     call.record.fetched = result.body.size
     if result.code:
         return result
@@ -97,6 +141,25 @@ async def _run(
     if template:
         result = await through_template(call, page, template, scope, status, result)
     return _acknowledged(call, page, action, status, result)
+
+
+def _first_page(call: Call, scope: Scope, trail: Trail) -> tuple[Scope, Trail]:
+    """The trail keeps the arguments for later pages, but for defaults that may hold a secret."""
+    action = trail.action
+    defaults = {each.name: each for each in action.parameters if each.default is not None}
+    chosen = is_chosen(action, set(scope.given) | (scope.arguments.keys() - defaults.keys()))
+    if trail.all_rows and not chosen:
+        required = {each.name for each in action.parameters if each.needed}
+        sizes = {name: size for name, size in largest_size(action).items() if name not in required}
+        scope = replace(scope, arguments={**scope.arguments, **sizes})
+    values = {
+        name: value
+        for name, value in scope.arguments.items()
+        if name in scope.given or name not in defaults or "$" not in (defaults[name].default or "")
+    }
+    app = trail.page.origin.app if trail.page else None
+    config = call.config_of(app) if app else None
+    return scope, replace(trail, values=values, chosen=chosen, config=config)
 
 
 def _acknowledged(call: Call, page: Page, action: Action, status: int, result: Result) -> Result:
@@ -126,6 +189,43 @@ def _without_dry_run(action: Action, line: str) -> tuple[str, bool]:
             if word.text == "--dry-run" and not word.quoted:
                 return line[: word.start] + line[word.end :], True
     return line, False
+
+
+def take_headers(action: Action, line: str) -> tuple[str, dict[str, str]]:
+    """`line` without its `-H "Name: value"` or `--header …`, and those. An action's own flags
+    of these names are the action's."""
+    own = {f"--{each.name}" for each in action.parameters}
+    own |= {f"-{each.alias or each.name}" for each in action.parameters}
+    flags = {"-H", "--header"} - own
+    if not action.is_http or not any(flag in line for flag in flags):
+        return line, {}
+    headers, kept, position = {}, [], 0
+    words = takewhile(lambda word: word.text != "--", scan_words(line))
+    for word in words:
+        if word.text not in flags or word.quoted:
+            continue
+        header = next(words, word)
+        name, colon, value = header.text.partition(":")
+        if not colon:
+            raise InvalidPayload(f'{word.text} takes "Name: value", in quotes.')
+        headers[name.strip()] = value.strip()
+        kept.append(line[position : word.start])
+        position = header.end
+    return "".join([*kept, line[position:]]), headers
+
+
+def _with_headers(action: Action, headers: Mapping[str, str]) -> Action:
+    if not action.is_http:
+        raise InvalidPayload(f"{action.id} sends no request, so it takes no headers.")
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name) or _RESERVED_HEADERS.fullmatch(name.replace("_", "-")):
+            raise InvalidPayload(f"A call cannot set the header {name[:60]!r}.")
+        refuse_masks(str(value))
+    names = {name.lower() for name in headers}
+    kept = (pair for pair in action.headers if pair[0].lower() not in names)
+    added = ((name, literal(str(value))) for name, value in headers.items())
+    action = replace(action, headers=(*kept, *added))
+    return replace(action, auth=()) if "authorization" in names else action
 
 
 async def _unlock_secrets(call: Call, page: Page, action: Action) -> None:

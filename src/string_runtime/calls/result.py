@@ -69,6 +69,32 @@ class Continuation(Display):
     rest: Rest
 
 
+class Following:
+    """The way to a list's next page, which only `actions.paging` reads. It holds no secret."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Paging:
+    """Says that a result is one page of a list.
+
+    rows_at:    The keys that lead to the rows in the JSON body; none when the body is the list.
+    total:      The rows of the whole list, if the server counts them.
+    following:  None on the last page.
+    chosen:     The caller passed a size, page or cursor, and so wants this one page.
+    count:      The rows of this page.
+    through:    The rows of this page and all before it, if that is known.
+    """
+
+    rows_at: tuple[str, ...]
+    total: int | None
+    following: Following | None
+    chosen: bool
+    count: int = 0
+    through: int | None = None
+
+
 class Result(NamedTuple):
     """The outcome of one command.
 
@@ -78,7 +104,8 @@ class Result(NamedTuple):
     notices:      What the caller must learn whatever becomes of the data, a sentence each.
     media:        The media type of `body`, when something declared one.
     origin:       Where `body` came from; its links resolve against `origin.uri`.
-    headers:      Those of an HTTP reply.
+    headers:      Those of an HTTP reply, and `http_status` its status; 0 for any other result.
+    paging:       Set when `body` is a page of a list.
     converted:    `body` as text, when it is a document that has been converted already.
     address:      Where `body` can be opened again, quoted for a command.
     is_file:      `body` is a local file, or a part of one, so its own lines count.
@@ -103,6 +130,8 @@ class Result(NamedTuple):
     numbered: bool = False
     attachments: tuple["Result", ...] = ()
     dry: bool = False
+    http_status: int = 0
+    paging: Paging | None = None
 
 
 def text_result(text: str, *hints: str, status: str = "") -> Result:

@@ -111,6 +111,7 @@ class Action:
     bodiless:   No `{}` is sent in place of fields, and unplaced values go to the query.
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
                 needs none.
+    paging:     What its `paging:` line states, as pairs such as `("cursor", "after")`.
     returns:    A sketch of its result's fields, as `sfmd/sketch.py` reads it. Never enforced.
     """
 
@@ -126,6 +127,7 @@ class Action:
     body: str | None = None
     bodiless: bool = False
     auth: tuple[tuple[Credential, ...], ...] = ()
+    paging: tuple[tuple[str, str], ...] = ()
     returns: str = ""
 
     @property

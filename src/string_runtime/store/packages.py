@@ -103,7 +103,17 @@ class Registry:
         )
         if page is None or (package := self.get(name)) is None:
             return None
-        return f"{uri_of(package.folder)}/{quote(page)}" if package.folder else str(page)
+        return _page_uri(package, page)
+
+    def pages(self, package: Package) -> list[str]:
+        """The URIs of the pages that declare its actions."""
+        rows = self.database.execute(
+            "SELECT DISTINCT page FROM package_actions JOIN packages ON packages.id = package"
+            " WHERE agent = ? AND name = ? AND action != '' ORDER BY package_actions.id",
+            self.agent,
+            package.name,
+        )
+        return [_page_uri(package, row[0]) for row in rows]
 
     def action_ids(self, name: str) -> list[str]:
         """The actions of every page of a package."""
@@ -156,6 +166,10 @@ class Registry:
             uri,
             folder,
         )
+
+
+def _page_uri(package: Package, page: str) -> str:
+    return f"{uri_of(package.folder)}/{quote(page)}" if package.folder else page
 
 
 def _holds(link: str, uri: str) -> bool:

@@ -77,6 +77,7 @@ class Intent(NamedTuple):
     confidential: `text` may hold a secret that nothing can yet mask.
     source:      Where `app` was installed from.
     reads_only:  The action is an installed one that its author marked as only reading.
+    stands_for:  For a path that no action describes, all of the app's actions.
     """
 
     verb: str = ""
@@ -86,6 +87,7 @@ class Intent(NamedTuple):
     source: str = ""
     action: str = ""
     reads_only: bool = False
+    stands_for: tuple[str, ...] = ()
 
 
 def name_effect(effect: Effect) -> str:

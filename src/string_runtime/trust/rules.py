@@ -37,6 +37,12 @@ class Rule:
     def covers(self, intent: Intent) -> bool:
         verbs = (intent.verb, "act") if intent.action else (intent.verb,)
         named = {"app": (intent.app,), "action": (intent.action,), "verb": verbs}
+        if intent.stands_for and "action" in self.fields:
+            # It is allowed only with all of those actions, and held back with any of them.
+            enough = all if self.decision == "allow" else any
+            if not enough(_any(self.fields["action"], (each,)) for each in intent.stands_for):
+                return False
+            del named["action"]
         return all(_any(self.fields[key], named[key]) for key in named if key in self.fields)
 
     def applies(self, effect: Effect, intent: Intent, base: Path | None, home: Path) -> bool:

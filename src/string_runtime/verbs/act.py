@@ -2,6 +2,7 @@
 
 import re
 
+from string_runtime.actions.by_path import run_path
 from string_runtime.actions.finding import UnknownAction, explain_unknown, find_action
 from string_runtime.actions.help import describe, usage, wants_help
 from string_runtime.actions.running import run_action
@@ -14,11 +15,12 @@ from string_runtime.documents.page import Page, current_page, fetch
 from string_runtime.errors import InvalidPayload, NotFound
 from string_runtime.paths import joined
 from string_runtime.phrases import clip
-from string_runtime.sfmd.action import REST_OF_LINE, Action
+from string_runtime.sfmd.action import HTTP_VERBS, REST_OF_LINE, Action
 from string_runtime.sfmd.words import scan_words
 from string_runtime.trust.origin import CALLER
 
 _APP_AND_CONFIG = re.compile(r"[\w-]+(:[\w-]+)*")
+_PATH_CALL = re.compile(r"""(\w+)\s+["']?(?:/|https?://)""")
 _LONGEST_DESCRIPTION = 80
 # The action binds these itself, to the parameters that its page declares.
 _ARGS = (operand("args", REST_OF_LINE),)
@@ -44,6 +46,8 @@ async def act(call: Call, args: str = "") -> Result:
     try:
         page, action = await find_action(call, page, name, in_topic=not address)
     except UnknownAction as error:
+        if page and _is_path_call(f"{name} {args}"):
+            return await _by_path(call, page, f"{name} {args}")
         prefix = "/act." if is_spelled_out else None
         raise explain_unknown(call, name, args, error.known, prefix) from None
     return await _help_or_run(call, page, action, args)
@@ -61,6 +65,8 @@ async def tool(call: Call, args: str = "") -> Result:
     package, _, config = app.partition(":")
     page = await _front_page(call, package)
     call = call._replace(config=config or None)
+    if not name and _is_path_call(args):
+        name, args = args.split(None, 1)
     name = name or (page.document.frontmatter.default if page.document else "")
     if not name:
         listing = _list(call, page, f"/tool:{app}.", in_full=False)
@@ -70,11 +76,25 @@ async def tool(call: Call, args: str = "") -> Result:
     try:
         page, action = await find_action(call, page, name, in_topic=False)
     except UnknownAction as error:
+        if _is_path_call(f"{name} {args}"):
+            return await _by_path(call, page, f"{name} {args}")
         raise explain_unknown(call, name, args, error.known, f"/tool:{app}.") from None
     is_tool = page.document and page.document.frontmatter.type == "tool"
     if is_tool and not wants_help(action, args) and (missing := missing_variables(call, page)):
         raise InvalidPayload(describe_missing(call, page, missing))
     return await _help_or_run(call, page, action, args)
+
+
+def _is_path_call(line: str) -> bool:
+    found = _PATH_CALL.match(line)
+    return bool(found and found[1].upper() in HTTP_VERBS)
+
+
+async def _by_path(call: Call, page: Page, line: str) -> Result:
+    """`line` is a method, a path and any flags."""
+    words = scan_words(line)
+    method, path = next(words), next(words)
+    return await run_path(call, page, method.text, path.text, line[path.end :].strip())
 
 
 async def _front_page(call: Call, name: str) -> Page:
@@ -129,7 +149,8 @@ VERBS = (
         tool,
         "",
         "`/tool:APP.ID ARGS` runs an installed app's action without opening it",
-        "Without `.ID` it runs the app's default action.",
+        "Without `.ID` it runs the app's default action. "
+        "`/tool:APP GET /path --name value` calls the app's server by method and path.",
         parameters=_ARGS,
         prefix="tool:",
         listed=True,

@@ -1,25 +1,50 @@
 """Running an HTTP action."""
 
+import json
+from dataclasses import replace
 from functools import partial
+from urllib.parse import unquote_plus, urljoin
 
 from string_runtime.actions.auth import Tokens
+from string_runtime.actions.paging_trail import Trail, has_same_path, paging_of
 from string_runtime.actions.request import plan_request
 from string_runtime.actions.runners.table import BoundAction, Outcome
+from string_runtime.body import Body, off_loop
+from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result, Summary
 from string_runtime.calls.services import Services
 from string_runtime.documents.web.fetching import http
 from string_runtime.documents.web.served import as_utf8
 from string_runtime.effects.http.errors import status_error
+from string_runtime.effects.http.request import Request, Response
+from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import Kind, Origin
+from string_runtime.trust.remote import same_origin
 
 
 async def run(bound: BoundAction) -> Outcome:
-    call, page = bound.call, bound.page
+    call, page, trail = bound.call, bound.page, bound.trail
     base = "" if page.path else page.source.uri
-    request = await plan_request(bound.action, bound.scope, base, bound.resolver)
-    client = http(call.services)
-    send = partial(client.send, origin=page.origin, gate=call.gate, env=call.caller.env)
-    response = await call.services.get(_tokens).send(request, bound.action, bound.scope, send)
+    planned = await plan_request(bound.action, bound.scope, base, bound.resolver)
+    send = partial(http(call.services).send, gate=call.gate, env=call.caller.env)
+    request = _redirected(bound, planned, trail.address) if trail.address else planned
+    if same_origin(request.url, planned.url) or not trail.address:
+        tokens = call.services.get(_tokens)
+        signed = partial(send, origin=page.origin)
+        response = await tokens.send(request, bound.action, bound.scope, signed)
+    else:
+        # The server chose this address, so it has a link's rights, and gets no credentials.
+        response = await send(Request("GET", request.url), Origin(Kind.DATA, planned.url))
+    result = await result_of(call, trail, response)
+    following = result.paging and result.paging.following
+    if result.paging and isinstance(following, Trail) and following.address:
+        address = _without_secrets(bound, planned, following.address)
+        paging = replace(result.paging, following=replace(following, address=address))
+        result = result._replace(paging=paging)
+    return Outcome(response.status, result)
+
+
+async def result_of(call: Call, trail: Trail, response: Response) -> Result:
     # Links resolve against the reply's address, but its query may hold a key.
     origin = Origin(Kind.DATA, response.url.partition("?")[0], private=response.private)
     result = Result(
@@ -28,14 +53,63 @@ async def run(bound: BoundAction) -> Outcome:
         media=response.media,
         origin=origin,
         headers=response.headers,
+        http_status=response.status,
     )
     if response.ok:
-        return Outcome(response.status, result)
+        return await off_loop(result.body.size, lambda: with_paging(trail, response.url, result))
     # The message quotes the start of the body, so only a longer one needs an address.
     error = status_error(response, call.masker.text)
     display = Summary(omits=response.body.size > len(error.message))
-    failed = result._replace(status=error.message, display=display, code=error.code)
-    return Outcome(response.status, failed)
+    return result._replace(status=error.message, display=display, code=error.code)
+
+
+def with_paging(trail: Trail, url: str, result: Result) -> Result:
+    """`result`, which `trail` fetched from `url`, with its place in a list if it has one."""
+    try:
+        data = json.loads(result.body.text(), strict=False)
+    except (ValueError, RecursionError):
+        return result
+    paging = paging_of(trail, url, data, result.headers)
+    if paging and not paging.rows_at and not isinstance(data, list):
+        # Some servers leave the list out of an empty page.
+        result = result._replace(body=Body.of("[]"))
+    return result._replace(paging=paging)
+
+
+def _secret_pairs(bound: BoundAction, planned: Request) -> dict[str, str]:
+    """The pairs of the query that hold a stored value, by key."""
+    stored = [bound.scope.stored.get(name) for name in bound.action.dollar_names]
+    return {
+        pair.partition("=")[0]: pair
+        for pair in planned.url.partition("?")[2].split("&")
+        if any(value and value in unquote_plus(pair.partition("=")[2]) for value in stored)
+    }
+
+
+def _without_secrets(bound: BoundAction, planned: Request, address: str) -> str:
+    """A next address may repeat a key of the request, which `_redirected` puts back."""
+    path, _, query = address.partition("?")
+    secret = _secret_pairs(bound, planned)
+    pairs = [pair for pair in query.split("&") if pair.partition("=")[0] not in secret]
+    if has_same_path(address, planned.url):
+        path = ""
+    return bound.call.masker.text(f"{path}?{'&'.join(pairs)}")
+
+
+def _redirected(bound: BoundAction, planned: Request, address: str) -> Request:
+    """The request for a next page's address. Only the same path takes the same body again."""
+    refuse_masks(address)
+    path, _, query = address.partition("?")
+    url = urljoin(planned.url, path) if path else planned.url.partition("?")[0]
+    pairs = [query] if query else []
+    if same_origin(url, planned.url):
+        pairs += _secret_pairs(bound, planned).values()
+    if pairs:
+        url += "?" + "&".join(pairs)
+    if has_same_path(url, planned.url):
+        return planned._replace(url=url)
+    headers = tuple(pair for pair in planned.headers if pair[0].lower() != "content-type")
+    return planned._replace(method="GET", url=url, headers=headers, body=None)
 
 
 def _tokens(services: Services) -> Tokens:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.actions.binding import Resolver
+from string_runtime.actions.paging_trail import Trail
 from string_runtime.actions.scope import Scope
 from string_runtime.body import load_module
 from string_runtime.calls.call import Call
@@ -29,13 +30,14 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class BoundAction:
-    """An action that is ready to run."""
+    """An action that is ready to run. `trail` says which page of a list it asks for."""
 
     call: Call
     page: Page
     action: Action
     scope: Scope
     resolver: Resolver
+    trail: Trail
 
     @property
     def workspace(self) -> Path:

@@ -1,0 +1,177 @@
+"""Which of an app's actions describes a method and a path, and where the app's server is."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urljoin
+
+from string_runtime.calls.call import Call
+from string_runtime.calls.services import Services
+from string_runtime.documents.owners import stored_for
+from string_runtime.documents.page import Page, fetch
+from string_runtime.effects.files import read_file
+from string_runtime.errors import InvalidTarget
+from string_runtime.paths import path_of
+from string_runtime.sfmd.action import TEMPLATE_PART, literal
+from string_runtime.trust.origin import CALLER
+from string_runtime.trust.remote import same_origin
+
+# Parsing every fence of a large app would take seconds, and only their first lines matter here.
+_FENCE = re.compile(r"^`{3,}act\.(\S+)\s*\n\s*(?:HTTP )?([A-Za-z-]+) +(\S+)(.*)(?:\n +\S.*)*", re.M)
+_SERVER = re.compile(r"https?://[^/{]+(?=/|$)|\$\w+(?=/|$)", re.IGNORECASE)
+_ROOT_SEGMENT = re.compile(r"api|rest|v?\d[\w.]*", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"(?<!\\)\{[^{}]*\}")
+_KEPT_APPS = 64
+
+
+class Route(NamedTuple):
+    """The first line of an HTTP action. It `signs_in` if its fence names a stored value."""
+
+    action_id: str
+    method: str
+    target: str
+    signs_in: bool
+
+
+@dataclass(slots=True)
+class _Branch:
+    """The routes below one segment of a path. `patterns` are segments that hold placeholders."""
+
+    fixed: dict[str, "_Branch"] = field(default_factory=dict)
+    patterns: dict[str, "_Branch"] = field(default_factory=dict)
+    actions: dict[str, str] = field(default_factory=dict)
+
+    def add(self, segments: Sequence[str], route: Route) -> None:
+        branch = self
+        for segment in segments:
+            texts = [unquote(text).replace("\\", "") for text in _PLACEHOLDER.split(segment)]
+            if len(texts) == 1:
+                branch = branch.fixed.setdefault(texts[0], _Branch())
+            else:
+                branch = branch.patterns.setdefault(".+".join(map(re.escape, texts)), _Branch())
+        branch.actions.setdefault(route.method, route.action_id)
+
+    def find(self, segments: Sequence[str], method: str) -> Iterator[str]:
+        """The ids of the actions that match, the most exact first."""
+        if not segments:
+            if method in self.actions:
+                yield self.actions[method]
+            return
+        segment = unquote(segments[0])
+        if segment in self.fixed:
+            yield from self.fixed[segment].find(segments[1:], method)
+        for pattern in sorted(self.patterns, key=len, reverse=True):
+            if re.fullmatch(pattern, segment):
+                yield from self.patterns[pattern].find(segments[1:], method)
+
+
+class Routes:
+    """The paths of an app's own server: the one to which most of its actions go.
+
+    usual: The action whose way of signing in serves for a path that none describes.
+    """
+
+    def __init__(self, routes: Sequence[Route], action_ids: Sequence[str]) -> None:
+        served = [(found[0], each) for each in routes if (found := _SERVER.match(each.target))]
+        if not served:
+            raise InvalidTarget("This app has no server of its own, so it takes no path.")
+        self.action_ids = tuple(action_ids)
+        self._server = Counter(server for server, _ in served).most_common(1)[0][0]
+        own = [each for server, each in served if server == self._server]
+        self.usual = max(own, key=lambda each: (each.signs_in, each.method == "GET")).action_id
+        self._root = _Branch()
+        paths = [_segments(each.target[len(self._server) :]) for each in own]
+        for segments, route in zip(paths, own, strict=True):
+            self._root.add(segments, route)
+        self._base = _base_of(paths)
+
+    def resolve(self, method: str, address: str) -> tuple[str, str]:
+        """The URL template for `address`, and the id of the action that describes it, if any."""
+        base = self._base
+        if re.match(r"[A-Za-z][\w+.-]*://", address):
+            if not same_origin(address, self._server) or "@" in address.split("/")[2]:
+                raise InvalidTarget(f"A path goes only to the app's own server, {self._server}.")
+            address, base = "/" + address.partition("://")[2].partition("/")[2], []
+        path = quote("/" + address.removeprefix("/"), safe="/%:@!$&'()*+,;=")
+        segments = _segments(path)
+        # The path may leave out all of the base, some of it, or none.
+        prefixes = [base[:length] for length in range(len(base), -1, -1)]
+        for prefix in prefixes:
+            if action_id := next(self._root.find([*prefix, *segments], method), ""):
+                return self._url(prefix, path), action_id
+        for prefix in reversed(prefixes):
+            if [*prefix, *segments][: len(base)] == base:
+                break
+        return self._url(prefix, path), ""
+
+    def _url(self, prefix: Sequence[str], path: str) -> str:
+        return "/".join([self._server, *prefix]) + literal(path)
+
+
+def _segments(path: str) -> list[str]:
+    trimmed = re.split("[?#]", path)[0].removeprefix("/").removesuffix("/")
+    return trimmed.split("/") if trimmed else []
+
+
+def _base_of(paths: Sequence[list[str]]) -> list[str]:
+    """The segments, such as `api/v1`, with which nearly all of the paths begin."""
+    firsts = Counter(tuple(path[:1]) for path in paths)
+    usual, count = firsts.most_common(1)[0]
+    if count >= 0.9 * len(paths):
+        paths = [path for path in paths if tuple(path[:1]) == usual]
+    shared = []
+    for column in zip(*(path[:-1] for path in paths), strict=False):
+        if len(set(column)) > 1 or _PLACEHOLDER.search(column[0]):
+            break
+        shared.append(column[0])
+    roots = [index for index, each in enumerate(shared) if _ROOT_SEGMENT.fullmatch(each)]
+    return shared[: roots[-1] + 1] if roots else shared
+
+
+async def routes_of(call: Call, page: Page) -> Routes:
+    """Those of the app that `page` belongs to, which are kept; else those of the page itself."""
+    plain = {name: each.value for name, each in stored_for(call, page).items() if each.plain}
+    package = page.package
+    if not package:
+        return Routes([*_routes_in(page.source.body.text(), page.source.uri, {})], [*page.actions])
+    kept = call.services.get(_kept_routes)
+    key = (package.uri, package.fingerprint, *sorted(plain.items()))
+    if package.folder and key in kept:
+        return kept[key]
+    routes: list[Route] = []
+    for uri in call.packages.pages(package):
+        if package.folder:
+            body = await read_file(call.gate, path_of(uri), CALLER)
+        else:
+            body = (await fetch(call, uri, CALLER)).source.body
+        routes += _routes_in(body.text(), uri, plain)
+    action_ids = call.packages.action_ids(package.name)
+    known = set(action_ids)
+    if len(kept) >= _KEPT_APPS:
+        kept.clear()
+    kept[key] = Routes([each for each in routes if each.action_id in known], action_ids)
+    return kept[key]
+
+
+def _routes_in(text: str, uri: str, plain: dict[str, str]) -> Iterator[Route]:
+    """Stored values that are no secret, such as `$BASE_URL`, are filled in."""
+
+    def filled(part: re.Match[str]) -> str:
+        if part["dollar"] in plain:
+            return literal(plain[part["dollar"]].strip().rstrip("/"))
+        return part[0]
+
+    for fence in _FENCE.finditer(text):
+        method, target = fence[2].upper(), TEMPLATE_PART.sub(filled, fence[3])
+        if method in ("CLI", "MCP"):
+            continue
+        if not uri.startswith("file:") and not target.startswith("$"):
+            target = urljoin(uri, target)
+        signs_in = bool(re.search(r"\$[A-Z]", fence[0].replace(fence[3].partition("?")[0], "")))
+        yield Route(fence[1], method, target, signs_in)
+
+
+def _kept_routes(_: Services) -> dict[object, Routes]:
+    return {}
