@@ -155,7 +155,7 @@ def folder() -> None:
         for pattern in ("getaddrinfo", "-i 'def \\w+_timeout'"):
             began = time.perf_counter()
             reply = string.run("main", f"/grep {pattern} lib")
-            took, shown = time.perf_counter() - began, reply.count("#L") - 1
+            took, shown = time.perf_counter() - began, len(re.findall(r"(?m)^\d+:", reply))
             rows.append([pattern, files, took, tokens(reply) / shown])
     print_table(["/grep", "Files", "Seconds", "Tokens a match"], rows)
 

@@ -205,5 +205,5 @@ async def test_no_range_or_match_shows_part_of_a_secret(agent, server):
             assert "QQ" not in await agent.ok(f"/open {target}#{part}")
             assert "No matches" in await agent.ok(f"/grep Q {target}#{part}")
     assert "QQ" not in await agent.ok("/edit key.txt:L3-L5")
-    assert "key.txt#L7: after" in await agent.ok("/grep after key.txt")
+    assert "key.txt\n7:after" in await agent.ok("/grep after key.txt")
     assert "QQ" not in await agent.ok("/replace key.txt\nafter\n---\nlater")

@@ -193,7 +193,7 @@ async def test_using_a_hosts_mcp_server(agent, task):
 async def test_searching_a_log_and_writing_an_app_for_it(agent, task):
     lines = ("ERROR refused" if n in (421, 5177) else "INFO served" for n in range(1, 8001))
     agent.write("app.log", "\n".join(lines))
-    assert "app.log#L5177: ERROR refused" in await task("/grep refused app.log")
+    assert "\n5177:ERROR refused" in await task("/grep refused app.log")
     await task(f"/write wordlines.md\n{WORDLINES}")
     counted = await task(
         "/check wordlines.md\n/install wordlines.md\n"

@@ -132,8 +132,8 @@ async def test_a_full_disk_does_not_hide_that_a_command_took_effect(agent, api, 
 
 async def test_notices_pass_through_filters(agent):
     agent.write("a.txt", "needle\n")
-    agent.write("b.txt", "needle".encode("utf-16"))
-    assert "1 unreadable, such as b.txt" in await agent.ok("/grep needle . | head 1")
+    agent.write("b.txt", b"needle\0\1")
+    assert "Skipped 1 binary (b.txt)." in await agent.ok("/grep needle . | head 1")
 
 
 async def test_the_user_s_files_win_over_an_open_site(agent, server):
@@ -141,7 +141,7 @@ async def test_the_user_s_files_win_over_an_open_site(agent, server):
     agent.write("f.txt", "x mine\n")
     agent.write("t.csv", "id,name\n1,Ada\n")
     await agent.ok(f"/open {server.url}/index.md\n/grep x f.txt > hits")
-    assert (agent.workspace / "hits").read_bytes() == b"f.txt#L1: x mine\n"
+    assert (agent.workspace / "hits").read_bytes() == b"f.txt:1:x mine\n"
     assert (await agent.ok("/open t.csv | jq .")).startswith('{"id":1,"name":"Ada"}')
 
 

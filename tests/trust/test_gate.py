@@ -100,14 +100,22 @@ async def test_the_guard_sees_every_effect(agent, server, monkeypatch, sample):
         await hosting.install(agent, p=hosting.plain())
     for cmd in sample.before:
         await agent.ok(cmd, sample.topic)
-    watch, judge = Watch(agent), Guard.judge
+    watch, judge, clearance = Watch(agent), Guard.judge, Guard.clearance
 
     def noting(guard, effect, *origin):
         if guard.policy:
             watch.judged.append(effect)
         return judge(guard, effect, *origin)
 
+    def noting_in_bulk(guard, top):
+        def clears(name):
+            watch.judged.append(Read(top / name))
+            return clearance(guard, top)(name)
+
+        return clears
+
     monkeypatch.setattr(Guard, "judge", noting)
+    monkeypatch.setattr(Guard, "clearance", noting_in_bulk)
     _listeners.append(watch)
     try:
         reply = await agent(sample.cmd.replace("URL", server.url), sample.topic)

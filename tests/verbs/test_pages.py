@@ -242,11 +242,6 @@ async def test_find_offers_a_bundled_app_by_its_name(agent):
     assert "/install by name: pdf\n" in await agent.ok("/find save pdf page")
 
 
-async def test_grep_says_that_it_could_not_read_a_utf16_file(agent):
-    agent.write("notes/wide.txt", "needle".encode("utf-16"))
-    assert "1 unreadable, such as notes/wide.txt" in (await agent("/grep needle notes")).content
-
-
 @pytest.mark.parametrize(
     ("typed", "sent"),
     [('"Ship it" she said', '"Ship it" she said'), ('"It\'s done"', "It's done"), ("'tis", "'tis")],

@@ -22,7 +22,7 @@ from string_runtime.documents.code import (
     room_in,
     select,
 )
-from string_runtime.documents.ignoring import FileChoice
+from string_runtime.documents.ignoring import FileChoice, FileFilter
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.walk import Passed, walk
 from string_runtime.errors import InvalidTarget, StringError
@@ -52,7 +52,7 @@ class CodeFolder:
         self._passed = Passed()
 
     def names(self) -> list[str]:
-        choice = FileChoice(self._call.gate, self._top, (), (), ignore=True)
+        choice = FileChoice(self._call.gate, self._top, FileFilter())
 
         def wanted(name: str, entry: os.DirEntry[str]) -> bool:
             may_be_code = entry.is_dir() or grammar_of(name) is not None

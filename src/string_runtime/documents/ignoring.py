@@ -1,9 +1,11 @@
-"""Which of a folder's files a search takes: those that git would not ignore, and globs choose."""
+"""Which of a folder's files a walk takes: those that git would not ignore, and globs choose."""
 
+import fnmatch
 import os
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import regex
 from pathspec import GitIgnoreSpec
@@ -12,74 +14,174 @@ from string_runtime.body import MIB
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.gate import Gate
 from string_runtime.errors import StringError
+from string_runtime.text.globs import Glob
 
 _NEVER = (".git", ".hg", ".svn")
 _FEW_STARS = 3
+_WILDCARD = re.compile(r"[*?\[\]]")
 
 
-class _IgnoreFile(NamedTuple):
-    """`folder` ends in a slash."""
+@dataclass(frozen=True, slots=True)
+class FileFilter:
+    """What the caller's flags say of files. The patterns are those of `.gitignore`.
 
-    folder: str
-    spec: GitIgnoreSpec
+    chosen:  If there are any, a file must match one, and is then taken though git ignores it.
+    typed:   If there are any, a file must match one.
+    ignore:  Git's own rules count.
+    depth:   How many levels are taken, where 1 is the folder's own files.
+    """
+
+    chosen: Sequence[str] = ()
+    typed: Sequence[str] = ()
+    excluded: Sequence[str] = ()
+    ignore: bool = True
+    depth: int | None = None
+
+
+class _IgnoreFile:
+    """The rules of one file, for the paths under `folder`, which ends in a slash.
+
+    The library tries every rule on every path, which takes longer than searching the file. So a
+    path goes to it only if it ends, begins or is named as one of the rules requires.
+    """
+
+    def __init__(self, folder: str, lines: Sequence[str]) -> None:
+        self._folder = folder
+        self._spec = _spec(lines)
+        endings, beginnings, names = [], [], []
+        for rule in self._spec.patterns:
+            text = str(getattr(rule, "pattern", "")).strip().removeprefix("!").rstrip("/")
+            literals = _WILDCARD.split(text)
+            if "\\" in text or "[^" in text or "[:" in text or " " in text:
+                endings.append("")
+            elif literals[-1]:
+                endings.append(literals[-1].lstrip("/"))
+            elif "/" in text and literals[0].strip("/"):
+                beginnings.append(folder + literals[0].lstrip("/"))
+            else:
+                names.append(fnmatch.translate(text.rpartition("/")[2]))
+        self._endings = tuple(endings)
+        self._beginnings = tuple(beginnings)
+        self._names = re.compile("|".join(names) or "(?!)")
+
+    def verdict(self, path: str, name: str, *, is_folder: bool) -> bool | None:
+        """Whether it is ignored; None if no rule is about it."""
+        is_near = path.endswith(self._endings) or path.startswith(self._beginnings)
+        if not is_near and not self._names.match(name):
+            return None
+        if not path.startswith(self._folder):
+            return None
+        spellings = [path[len(self._folder) :]]
+        if is_folder:
+            spellings.append(f"{spellings[0]}/")
+        for rule in reversed(self._spec.patterns):
+            if rule.regex and _is_about(rule.regex, spellings):
+                return rule.include
+        return None
 
 
 class FileChoice:
-    """`chosen` and `excluded` are gitignore patterns. With `ignore`, git's own count too."""
+    """The choice under `top`, where the caller may have typed a `glob`.
 
-    def __init__(
-        self, gate: Gate, top: Path, chosen: Sequence[str], excluded: Sequence[str], *, ignore: bool
-    ) -> None:
+    `ignored` gathers what was left out on git's word alone. A folder's name ends in a slash.
+    """
+
+    def __init__(self, gate: Gate, top: Path, flags: FileFilter, glob: Glob | None = None) -> None:
+        self.ignored: list[str] = []
         self._gate = gate
-        self._top = top
-        self._chosen = _spec(chosen)
-        self._excluded = _spec(excluded)
-        self._ignore = ignore
+        self._top = os.path.join(top, "")
+        self._flags = flags
+        self._glob = glob
+        self._chosen = _spec(flags.chosen) if flags.chosen else None
+        self._typed = _spec(flags.typed) if flags.typed else None
+        self._excluded = _spec(flags.excluded) if flags.excluded else None
+        self._is_narrowed = bool(glob or flags != FileFilter(ignore=flags.ignore))
         self._rules: dict[str, tuple[_IgnoreFile, ...]] = {}
 
     def wants(self, name: str, entry: os.DirEntry[str]) -> bool:
-        is_folder = entry.is_dir(follow_symlinks=False)
-        ending = "/" if is_folder else ""
         if entry.name in _NEVER:
             return False
-        if self._ignore and _ignored(self._rules_in(name.rpartition("/")[0]), entry.path + ending):
+        if self._is_narrowed and not self._fits(name, entry):
             return False
-        if self._excluded and self._excluded.match_file(name + ending):
+        if not self._flags.ignore:
+            return True
+        rules = self._rules_in(name.rpartition("/")[0])
+        if not rules:
+            return True
+        is_folder = entry.is_dir(follow_symlinks=False)
+        if not _ignored(rules, entry.path, entry.name, is_folder=is_folder):
+            return True
+        if self._is_asked_for(name, is_folder=is_folder):
+            return True
+        self.ignored.append(f"{name}/" if is_folder else name)
+        return False
+
+    def _fits(self, name: str, entry: os.DirEntry[str]) -> bool:
+        glob, depth = self._glob, self._flags.depth
+        if entry.is_dir(follow_symlinks=False):
+            if depth is not None and name.count("/") + 1 >= depth:
+                return False
+            if glob and not (glob.leads_on(name) or glob.covers(name)):
+                return False
+            return not (self._excluded and self._excluded.match_file(f"{name}/"))
+        if glob and not glob.covers(name):
             return False
-        return is_folder or not self._chosen or self._chosen.match_file(name)
+        if self._excluded and self._excluded.match_file(name):
+            return False
+        return all(spec.match_file(name) for spec in (self._chosen, self._typed) if spec)
+
+    def _is_asked_for(self, name: str, *, is_folder: bool) -> bool:
+        """No wildcard leads into an ignored folder, or `**` would search every `node_modules`."""
+        if is_folder:
+            return bool(self._glob and self._glob.spells(name.rpartition("/")[2]))
+        return bool(self._chosen or (self._glob and self._glob.matches(name)))
 
     def _rules_in(self, folder: str) -> tuple[_IgnoreFile, ...]:
         """The nearest first."""
         if folder not in self._rules:
             above = self._rules_in(folder.rpartition("/")[0]) if folder else self._inherited()
-            self._rules[folder] = self._read(self._top / folder, ".gitignore") + above
+            self._rules[folder] = self._read(self._top + folder, ".gitignore") + above
         return self._rules[folder]
 
     def _inherited(self) -> tuple[_IgnoreFile, ...]:
         """The repository's rules from above. A folder that they ignore was named, so it counts."""
+        top = Path(self._top)
         rules: tuple[_IgnoreFile, ...] = ()
-        for folder in (self._top, *self._top.parents):
-            if folder != self._top:
-                rules += self._read(folder, ".gitignore")
+        below: list[Path] = []
+        for folder in (top, *top.parents):
+            if folder != top:
+                rules += self._read(str(folder), ".gitignore")
             if os.path.exists(folder / ".git"):
-                rules += self._read(folder, ".git/info/exclude")
-                return () if _ignored(rules, os.path.join(self._top, "")) else rules
+                rules += self._read(str(folder), ".git/info/exclude")
+                if any(_ignored(rules, str(each), each.name, is_folder=True) for each in below):
+                    return ()
+                return rules
+            below.append(folder)
         return ()
 
-    def _read(self, folder: Path, name: str) -> tuple[_IgnoreFile, ...]:
-        if not os.path.isfile(folder / name):
+    def _read(self, folder: str, name: str) -> tuple[_IgnoreFile, ...]:
+        if not os.access(f"{folder}/{name}", os.F_OK):
             return ()
         try:
-            lines = read_unasked(self._gate, folder / name, MIB).text().splitlines()
+            lines = read_unasked(self._gate, Path(folder, name), MIB).text().splitlines()
         except (OSError, StringError):
             return ()
-        return (_IgnoreFile(os.path.join(folder, ""), _spec(lines)),)
+        return (_IgnoreFile(os.path.join(folder, ""), lines),)
 
 
-def _ignored(rules: tuple[_IgnoreFile, ...], path: str) -> bool:
+def _is_about(rule: re.Pattern[str], spellings: Sequence[str]) -> bool:
+    """To the library a rule for a folder is also about all in it. To git it is not."""
+    if "ps_d" not in rule.pattern and "$" not in rule.pattern:  # It ends in `**`, or is a lone `*`.
+        return bool(rule.search(spellings[0]))
+    if not rule.pattern.startswith("^"):  # It is `*/`.
+        return bool(spellings[1:])
+    return any(map(rule.fullmatch, spellings))
+
+
+def _ignored(rules: tuple[_IgnoreFile, ...], path: str, name: str, *, is_folder: bool) -> bool:
     """The nearest file of rules that has an opinion decides."""
-    for folder, spec in rules:
-        verdict = spec.check_file(path[len(folder) :]).include
+    for each in rules:
+        verdict = each.verdict(path, name, is_folder=is_folder)
         if verdict is not None:
             return verdict
     return False

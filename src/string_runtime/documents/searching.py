@@ -1,177 +1,316 @@
-"""`/grep`: matches with their addresses, in documents, results, files and folders.
+"""`/grep`: searching documents, results, files and folders.
 
-A row is `file#L12 #section: the line`, with `-` for a line of context. Text is masked before it is
-searched, since the answers would otherwise spell a secret out.
+Text is masked before it is searched, since the answers would otherwise spell a secret out. For the
+same reason nothing that a reply says may depend on whether the unmasked text would have matched.
 """
 
 import asyncio
 import os
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from string_runtime.body import PAGE_LIMIT, Body
+from string_runtime.body import MIB, PAGE_LIMIT, Body
 from string_runtime.calls.call import Call
-from string_runtime.calls.result import Result, text_result
+from string_runtime.calls.result import Result
 from string_runtime.documents.address import Scheme, parse_address
-from string_runtime.documents.ignoring import FileChoice
+from string_runtime.documents.globbing import globs_by_folder
+from string_runtime.documents.ignoring import FileChoice, FileFilter
 from string_runtime.documents.locate import load
-from string_runtime.documents.page import Page
+from string_runtime.documents.matches import Matches, MatchReport, excerpt_size, matches_result
+from string_runtime.documents.page import Page, fetch
 from string_runtime.documents.parts import span_of
 from string_runtime.documents.reads import note_read
+from string_runtime.documents.skipped import Reason, Skipped
 from string_runtime.effects.files import read_unasked
-from string_runtime.effects.walk import Passed, walk
-from string_runtime.errors import InvalidTarget
-from string_runtime.formats.data.binary import SAMPLE, UTF16, is_binary, signed_media
-from string_runtime.formats.table import is_page
-from string_runtime.phrases import counted, one_line
-from string_runtime.sfmd.document import Document, Region, Span
+from string_runtime.effects.walk import BEGINNING, Passed, beginnings
+from string_runtime.errors import InvalidTarget, StringError, TooLarge
+from string_runtime.formats.charset import to_utf8
+from string_runtime.formats.code.grammars import grammar_of
+from string_runtime.formats.code.symbols import symbol_at, symbols_of
+from string_runtime.formats.data.binary import SAMPLE, signed_media
+from string_runtime.formats.table import FORMATS, HTML, is_page
+from string_runtime.paths import uri_of
+from string_runtime.phrases import some
+from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
-from string_runtime.text.grep import Hit, Search, hits, section_at
+from string_runtime.text.globs import Glob, has_wildcards
+from string_runtime.text.grep import Hit, Search, Sieve, hits, section_at
+from string_runtime.text.patterns import required_texts
 from string_runtime.trust.effects import Read
 from string_runtime.trust.masking import MASKED_SEARCH, Masker, has_masks
-from string_runtime.trust.rules import Denied
+from string_runtime.trust.origin import CALLER
 
 _MOST_ROWS = 10_000
+_MOST_BYTES = 32 * MIB
 # About as many matches as the first part of a reply shows.
 _NOTED = 60
-# A lone target with a longer name is named once, not in every row.
-_SHORT_LABEL = 40
-_GLOB = re.compile(r"((?:[^*?]*/)?)([^/]*[*?].*)")
-_LINES_BEFORE, _LINES_AFTER = 5, 20
-
-
-@dataclass(frozen=True, slots=True)
-class Matches:
-    """Those in one body. `current`: it is the open document, whose name goes unsaid in rows."""
-
-    label: str
-    path: Path | None = None
-    current: bool = False
-    count: int = 0
-    hits: tuple[Hit, ...] = ()
-    regions: tuple[Region, ...] = ()
+# Code is parsed for its symbols until the matches fill this many replies.
+_PARSED_BUDGETS = 2
+# Looking for secrets is slow. Past this much, only the files that could match are masked.
+_ALL_MASKED = 4 * MIB
+# Masking can put these where the file has none.
+_MASK_MARKS = '[]"'
+# Text may have a run of NULs here and there, as a log does after a crash.
+_BYTES_FOR_A_CONTROL = 100
+_FEW_CONTROLS = 2
+_CONTROLS = re.compile(rb"\0+|[\x01-\x06\x0e-\x1a]")
+_UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
+_PDF_MARK = b"%PDF-"
+_NOT_PLAIN_MARKS = (*_UTF16_MARKS, _PDF_MARK)
+# HTML in a folder is source code, and is searched as its own lines.
+_DOCUMENT_SUFFIXES = tuple(
+    suffix for each in FORMATS if each.convert and each is not HTML for suffix in each.suffixes
+)
 
 
 @dataclass(slots=True)
 class TargetSearch:
-    """One command's search. `chosen`, `excluded` and `ignore` are as for a `FileChoice`."""
+    """One command's search. With `binary`, files that are not text are searched too."""
 
     call: Call
     search: Search
-    names_only: bool
-    chosen: Sequence[str]
-    excluded: Sequence[str]
-    ignore: bool
+    report: MatchReport
+    files: FileFilter
+    binary: bool = False
+    _skipped: Skipped = field(init=False)
+    _budget: int = field(init=False)
     _found: list[Matches] = field(default_factory=list)
     _searched: list[str] = field(default_factory=list)
-    _unreadable: list[Path] = field(default_factory=list)
-    _withheld: int = 0
+    _seen: set[Path] = field(default_factory=set)
+    _guessed: list[str] = field(default_factory=list)
+    _has_files: bool = False
     _masked: bool = False
-    _room: int = _MOST_ROWS
+    _rows: int = 0
+    _bytes: int = 0
+    _shown: int = 0
     _killed: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        self._skipped = Skipped(self.call, ignored_hint="--no-ignore")
+        self._budget = self.call.budget
 
     async def run(self, targets: Sequence[str]) -> Result:
         try:
-            for target in targets:
-                await self._search_target(target)
+            for target in dict.fromkeys(targets):
+                await self._search_target(target, is_alone=len(targets) == 1)
         finally:
             self._killed.set()
         await self._note_reads()
-        return (self._report())._replace(notices=self._notices())
+        notices = self._notices()
+        if not self._found:
+            return self._nothing()._replace(notices=notices)
+        result = await asyncio.to_thread(matches_result, self._found, self.report, self._budget)
+        return result._replace(status=f"{result.status}.", notices=notices) if notices else result
 
-    async def _search_target(self, target: str) -> None:
+    @property
+    def _is_full(self) -> bool:
+        return self._rows >= _MOST_ROWS or self._bytes >= _MOST_BYTES
+
+    async def _search_target(self, target: str, *, is_alone: bool) -> None:
         """A folder is searched whole, even when it opens as an app. No shell expands `*.py`."""
         call = self.call
         address = parse_address(target, call.exists)
         if address.scheme is Scheme.PATH and not address.part:
-            glob = None if call.exists(target) else _GLOB.fullmatch(target)
-            folder = call.path((glob[1] or ".") if glob else target)
-            if os.path.isdir(folder):
-                await self._search_folder(folder, [glob[2]] if glob else [])
+            if has_wildcards(target) and not call.exists(target):
+                self._searched.append(target)
+                for folder, glob in globs_by_folder(call, [target], deep=True).items():
+                    await self._search_folder(folder, glob)
+                return
+            path = call.path(target)
+            if os.path.isdir(path):
+                await self._search_folder(path)
+                return
+            if os.path.isfile(path) and await self._search_named_file(path, is_alone=is_alone):
                 return
         page = await load(call, target)
         if page.package and page.package.folder and re.fullmatch(r"(app|tool):[\w-]+", target):
-            await self._search_folder(page.package.folder, [])
+            await self._search_folder(page.package.folder)
         elif page.is_folder and page.path:
-            await self._search_folder(page.path, [])
+            await self._search_folder(page.path)
         else:
-            await self._search_page(page, current=address.scheme is Scheme.CURRENT)
+            self._searched.append(page.label)
+            await self._search_page(page)
 
-    async def _search_page(self, page: Page, *, current: bool) -> None:
-        if is_binary(page.text.read(0, SAMPLE)):
+    async def _search_named_file(self, path: Path, *, is_alone: bool) -> bool:
+        """False for a document, which has to be opened."""
+        await self.call.gate.check(Read(path))
+        head = read_unasked(self.call.gate, path).read(0, SAMPLE)
+        if _is_document(path.name, head):
+            return False
+        label = self.call.label(path)
+        self._searched.append(label)
+        self._has_files = True
+        if self.binary or not _is_binary(head):
+            await asyncio.to_thread(self._search_file, path, self.call.masker, None)
+        elif is_alone:
+            raise InvalidTarget(f"{label} is binary.", f"/grep -a PATTERN {quote(label)}")
+        else:
+            self._skipped.add(Reason.BINARY, path.parent, path.name)
+        return True
+
+    async def _search_page(self, page: Page) -> None:
+        if not self.binary and _is_binary(page.text.read(0, SAMPLE)):
             raise InvalidTarget(f"{page.label} is binary.")
-        body = await self.call.masked(page.text)
-        self._masked |= body is not page.text or (page.is_held and has_masks(body))
+        text = await asyncio.to_thread(_as_utf8, page.text, page.label)
+        self._note_guess(page.label, page.text, text)
+        body = await self.call.masked(text)
+        self._masked |= body is not text or (page.is_held and has_masks(body))
         self.call.record.fetched += body.size
-        self._searched.append(page.label)
+        self._has_files = True
 
         def scan() -> None:
             document = page.document
             if document and body is not page.source.body:
                 document = parse(body.read(), inert=True)
-            matches = Matches(page.label, page.path if page.is_file else None, current)
-            self._scan(matches, body, span_of(page, body, document), document)
+            path = page.path if page.is_file else None
+            self._scan(page.label, path, body, span_of(page, body, document), document)
 
         await asyncio.to_thread(scan)
 
-    async def _search_folder(self, folder: Path, globs: list[str]) -> None:
-        gate = self.call.gate
-        await gate.check(Read(folder))
-        self._searched.append(self.call.label(folder).rstrip("/") + "/")
-        choice = FileChoice(gate, folder, [*self.chosen, *globs], self.excluded, ignore=self.ignore)
-        masker, passed = self.call.masker, Passed()
+    async def _search_folder(self, folder: Path, glob: Glob | None = None) -> None:
+        await self.call.gate.check(Read(folder))
+        if not glob:
+            self._searched.append(self.call.label(folder).rstrip("/") + "/")
+        choice = FileChoice(self.call.gate, folder, self.files, glob)
+        passed = Passed()
+        masker = self.call.masker
+        documents = await asyncio.to_thread(self._search_texts, folder, choice, passed, masker)
+        self._skipped.add_walk(folder, passed, choice.ignored)
+        for name in documents:
+            if not self._is_full:
+                await self._search_document(folder, name)
 
-        def scan() -> None:
-            for name in walk(gate, folder, choice.wants, passed=passed):
-                if self._killed.is_set() or self._room <= 0:
+    def _search_texts(
+        self, folder: Path, choice: FileChoice, passed: Passed, masker: Masker
+    ) -> list[str]:
+        """Returns the names of the documents, which are yet to be converted."""
+        sieve = self._sieve(masker)
+        has_secrets = bool(masker)
+        documents = []
+        size = 0
+        for name, data in beginnings(self.call.gate, folder, choice.wants, passed):
+            if self._killed.is_set():
+                break
+            self._has_files = True
+            size += len(data)
+            is_plain = b"\0" not in data and not data.startswith(_NOT_PLAIN_MARKS)
+            if _is_document(name, data):
+                documents.append(name)
+            elif not is_plain and not self.binary and _is_binary(data[:SAMPLE]):
+                self._skipped.add(Reason.BINARY, folder, name)
+            elif (
+                not is_plain
+                or len(data) == BEGINNING
+                or (has_secrets and size <= _ALL_MASKED)
+                or sieve.passes(data)
+            ):
+                self._search_file(folder / name, masker, sieve)
+                if self._is_full:
                     break
-                self._search_file(folder / name, masker)
+        self._masked |= has_secrets and size > _ALL_MASKED
+        self.call.record.fetched += size
+        return documents
 
-        await asyncio.to_thread(scan)
-        self._withheld += len(passed.withheld)
-        self._unreadable += (folder / name for name in passed.unreadable)
+    def _sieve(self, masker: Masker) -> Sieve:
+        """If a file passes once it is masked, it passes as it is."""
+        query = self.search.query
+        texts = required_texts(query.pattern, _MASK_MARKS if masker else "")
+        wants_the_rest = query.invert or self.report is MatchReport.OTHER_NAMES
+        if wants_the_rest or any(masker.could_spell(os.fsencode(text)) for text in texts):
+            texts = []
+        return Sieve(texts, fold=query.folds_case)
 
-    def _search_file(self, path: Path, masker: Masker) -> None:
+    def _search_file(self, path: Path, masker: Masker, sieve: Sieve | None) -> None:
+        if path in self._seen:
+            return
+        self._seen.add(path)
+        label = self.call.label(path)
         try:
-            whole = read_unasked(self.call.gate, path)
-        except Denied:
-            self._withheld += 1
+            raw = read_unasked(self.call.gate, path)
+            text = _as_utf8(raw, label)
+        except TooLarge:
+            self._skipped.add(Reason.TOO_LARGE, path.parent, path.name)
             return
-        except (OSError, InvalidTarget):
-            self._unreadable.append(path)
+        except (OSError, StringError):
+            self._skipped.add(Reason.UNREADABLE, path.parent, path.name)
             return
-        self.call.record.fetched += whole.size
-        head = whole.read(0, SAMPLE)
-        if is_binary(head):
-            if signed_media(head) == UTF16:
-                self._unreadable.append(path)
-            return
-        body = masker.body(whole) if masker else whole
-        self._masked |= body is not whole
-        if any(self.search.lines(body)):
-            has_sections = is_page(path.name) and body.size <= PAGE_LIMIT and not self.names_only
-            document = parse(body.read()) if has_sections else None
-            self._scan(Matches(self.call.label(path), path), body, Span(0, body.size), document)
+        if not sieve:
+            self.call.record.fetched += raw.size
+        body = masker.body(text)
+        self._masked |= body is not text
+        if not sieve or sieve.passes_body(body):
+            self._note_guess(label, raw, text)
+            self._scan(label, path, body, Span(0, body.size), None)
 
-    def _scan(self, matches: Matches, body: Body, within: Span, document: Document | None) -> None:
-        if self.search.query.count or self.names_only:
-            lines = self.search.lines(body)
-            inside = (line for line in lines if line.end > within.start and line.start < within.end)
-            count = sum(1 for _ in islice(inside, 1 if self.names_only else None))
-            matches = replace(matches, count=count)
+    async def _search_document(self, folder: Path, name: str) -> None:
+        path = folder / name
+        if path in self._seen:
+            return
+        self._seen.add(path)
+        try:
+            page = await fetch(self.call, uri_of(path), CALLER)
+        except TooLarge:
+            self._skipped.add(Reason.TOO_LARGE, folder, name)
+        except (OSError, StringError):
+            self._skipped.add(Reason.UNREADABLE, folder, name)
         else:
-            rows = tuple(islice(hits(self.search, body, within), max(0, self._room)))
-            self._room -= len(rows)
-            count = sum(row.line.selected for row in rows)
-            regions = tuple(document.regions.values()) if document else ()
-            matches = replace(matches, count=count, hits=rows, regions=regions)
-        if count:
-            self._found.append(matches)
+            if "without text" in page.source.note or _is_binary(page.text.read(0, SAMPLE)):
+                self._skipped.add(Reason.NO_TEXT, folder, name)
+            else:
+                await self._search_page(page)
+
+    def _note_guess(self, label: str, raw: Body, text: Body) -> None:
+        if text is not raw and raw.read(0, 2) not in _UTF16_MARKS:
+            self._guessed.append(label)
+
+    def _scan(
+        self, label: str, path: Path | None, body: Body, within: Span, document: Document | None
+    ) -> None:
+        if self.report in (MatchReport.LINES, MatchReport.BARE_LINES):
+            rows = self._hits(body, within)
+            if count := sum(row.line.selected for row in rows):
+                parts = self._parts(label, body, document, rows)
+                self._shown += sum(map(excerpt_size, rows))
+                self._found.append(Matches(label, count, path, rows, parts))
+            return
+        lines = self.search.lines(body)
+        inside = (line for line in lines if line.end > within.start and line.start < within.end)
+        count = sum(1 for _ in islice(inside, None if self.report is MatchReport.COUNTS else 1))
+        if bool(count) != (self.report is MatchReport.OTHER_NAMES):
+            self._found.append(Matches(label, count))
+
+    def _hits(self, body: Body, within: Span) -> list[Hit]:
+        rows = []
+        for hit in hits(self.search, body, within):
+            if self._is_full:
+                break
+            rows.append(hit)
+            self._rows += max(1, len(hit.excerpts))
+            self._bytes += len(hit.text)
+        return rows
+
+    def _parts(
+        self, name: str, body: Body, document: Document | None, rows: Sequence[Hit]
+    ) -> list[str]:
+        """The section or the symbol that holds each row."""
+        if body.size > PAGE_LIMIT:
+            return []
+        if not document and is_page(name):
+            document = parse(body.read())
+        if document:
+            regions = tuple(document.regions.values())
+            return [section_at(regions, row.line.start) for row in rows]
+        if self._shown > _PARSED_BUDGETS * self._budget or not grammar_of(name):
+            return []
+        symbols = symbols_of(name, body.read())
+        holders = (symbol_at(symbols, row.line.number) for row in rows)
+        return [holder.address if holder else "" for holder in holders]
 
     async def _note_reads(self) -> None:
         """An edit by line number is then checked against what was seen here."""
@@ -188,62 +327,54 @@ class TargetSearch:
 
     def _notices(self) -> tuple[str, ...]:
         notices = []
-        if self._room <= 0:
+        if self._is_full:
             notices.append("The search stopped there (-c counts all).")
-        if self._withheld:
-            notices.append(f"The policy kept {self._withheld} of the files out.")
-        if self._unreadable:
-            first = self.call.label(self._unreadable[0])
-            notices.append(f"Not searched: {len(self._unreadable)} unreadable, such as {first}.")
+        notices += self._skipped.notices()
+        guessed = self._guessed
+        if self.search.query.pattern.pattern.isascii():
+            # Such a pattern finds the same lines whatever the guess.
+            matching = {each.label for each in self._found}
+            guessed = [label for label in guessed if label in matching]
+        if guessed:
+            notices.append(f"Guessed the encoding of {some(guessed, 2)}.")
         if self._masked:
             notices.append(MASKED_SEARCH)
         return tuple(notices)
 
-    def _report(self) -> Result:
-        found = self._found
-        if not found:
-            status = f"No matches in {', '.join(self._searched)}."
-            return Result(status, hints=("/grep -i PATTERN [TARGET]", "/help grep"))
-        if self.names_only:
-            names = "\n".join(one_line(each.label) for each in found)
-            status = counted(len(found), "file", grouped=True)
-            return text_result(names, "/grep PATTERN FILE", status=status)
-        status = counted(sum(each.count for each in found), "match", grouped=True)
-        if len(found) == 1:
-            return _report_one(found[0], status)
-        status += f" in {len(found):,} files"
-        if self.search.query.count:
-            counts = "\n".join(f"{one_line(each.label)}: {each.count}" for each in found)
-            return text_result(counts, "/grep PATTERN FILE", status=status)
-        rows = "\n".join(row for each in found for row in _rows(each, each.label))
-        return text_result(rows, "/open FILE#Ln-Lm", status=status)
+    def _nothing(self) -> Result:
+        where = ", ".join(self._searched)
+        if not self._has_files:
+            return Result(f"No matches: there is no file to search in {where}.", hints=("/ls",))
+        if self.report is MatchReport.OTHER_NAMES:
+            return Result(f"Every file searched in {where} has a match.")
+        hints = ("/grep -i PATTERN [TARGET]", "/help grep")
+        return Result(f"No matches in {where}.", hints=hints)
 
 
-def _report_one(matches: Matches, status: str) -> Result:
-    if not matches.hits:
-        return Result(status, hints=("/grep PATTERN FILE",))
-    name = "" if matches.current else matches.label
-    if len(name) > _SHORT_LABEL:
-        status, name = f"{status} in {name}", ""
-    first = next(hit for hit in matches.hits if hit.line.selected)
-    around = quote(f"{matches.label}#{_surroundings(matches, first)}")
-    return text_result("\n".join(_rows(matches, name)), f"/open {around}", status=status)
+def _as_utf8(body: Body, label: str) -> Body:
+    """`body` itself if it is UTF-8, even with a few stray bytes."""
+    if body.read(0, 2) not in _UTF16_MARKS:
+        sample = next((chunk for chunk in body.chunks() if not chunk.isascii()), b"")
+        text = sample.decode(errors="replace")
+        non_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
+        if 2 * text.count("\ufffd") <= non_ascii or _is_binary(body.read(0, SAMPLE)):
+            return body
+    if body.size > PAGE_LIMIT:
+        raise TooLarge(f"{label} is not UTF-8, and too large to convert.")
+    return Body.of(to_utf8(body.read(), ""))
 
 
-def _rows(matches: Matches, name: str) -> Iterator[str]:
-    """A section is named at its first match, and holds until the next is named."""
-    name, named = one_line(name), ""
-    for hit in matches.hits:
-        section = section_at(matches.regions, hit.offset)
-        where = f" #{section}" if section not in (named, "") else ""
-        named = section
-        mark = ":" if hit.line.selected else "-"
-        yield f"{name}#{hit.address}{where}{mark} {hit.text}".rstrip()
+def _is_document(name: str, head: bytes) -> bool:
+    """Whether it is searched as the text that it converts to."""
+    return name.lower().endswith(_DOCUMENT_SUFFIXES) or head.startswith(_PDF_MARK)
 
 
-def _surroundings(matches: Matches, hit: Hit) -> str:
-    if hit.address.startswith("B"):
-        return hit.address
-    number = hit.line.number
-    lines = f"L{max(1, number - _LINES_BEFORE)}-L{number + _LINES_AFTER}"
-    return section_at(matches.regions, hit.offset) or lines
+def _is_binary(head: bytes) -> bool:
+    """Text in any encoding has few NULs, if it is not marked as UTF-16."""
+    if b"\0" not in head or head.startswith(_UTF16_MARKS):
+        return False
+    text = head.replace(b"\0", b"")
+    if b"\n" not in text or signed_media(head):
+        return True
+    allowed = _FEW_CONTROLS + len(text) // _BYTES_FOR_A_CONTROL
+    return len(list(islice(_CONTROLS.finditer(head), allowed + 1))) > allowed

@@ -4,12 +4,16 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from operator import attrgetter
 from pathlib import Path
 
-from string_runtime.effects.files import entries_unasked
+from string_runtime.body import KIB
 from string_runtime.effects.gate import Gate
 from string_runtime.paths import real_path
 from string_runtime.trust.effects import Read
+
+BEGINNING = 96 * KIB
+_NO_LINK_NO_WAIT = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 Wanted = Callable[[str, os.DirEntry[str]], bool]
 """Whether to take a file or enter a folder, given its path from the top and its entry."""
@@ -39,12 +43,18 @@ def walk(
 ) -> Iterator[str]:
     """The files under `top`, by their paths from it: in order, and a folder's own files first."""
     passed = passed or Passed()
+    # Where links are followed, a path from the top does not say where it leads.
+    clears = _clears_nothing if follow_links else gate.guard.clearance(top)
+    start = os.path.join(top, "")
     # Each folder to list, with the real paths of those that it is in.
     pending: list[tuple[str, tuple[str, ...]]] = [("", (real_path(top),))]
     while pending:
         prefix, ancestors = pending.pop()
+        if not (clears(prefix[:-1]) or gate.allows(Read(top / prefix))):
+            passed.withheld.append(prefix)
+            continue
         folders = []
-        for entry in _entries(gate, top, prefix, passed):
+        for entry in _entries(start, prefix, passed):
             name = prefix + entry.name
             if not wanted(name, entry):
                 continue
@@ -52,11 +62,38 @@ def walk(
                 passed.others.append(name)
             elif entry.is_file():
                 yield name
+            elif entry.is_dir() and not follow_links:
+                folders.append((f"{name}/", ancestors))
             elif entry.is_dir() and real_path(entry.path) not in ancestors:
                 folders.append((f"{name}/", (*ancestors, real_path(entry.path))))
             else:
                 passed.others.append(name)
         pending += reversed(folders)
+
+
+def beginnings(
+    gate: Gate, top: Path, wanted: Wanted, passed: Passed
+) -> Iterator[tuple[str, bytes]]:
+    """Each file of a walk that may be read unasked, with its first `BEGINNING` bytes.
+
+    A search spends most of its time in this loop, which is why it makes no `Path` and no `Body`.
+    """
+    clears = gate.guard.clearance(top)
+    start = os.path.join(top, "")
+    for name in walk(gate, top, wanted, passed=passed):
+        if not (clears(name) or gate.allows(Read(top / name))):
+            passed.withheld.append(name)
+            continue
+        try:
+            descriptor = os.open(start + name, _NO_LINK_NO_WAIT)
+            try:
+                data = os.read(descriptor, BEGINNING)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            passed.unreadable.append(name)
+        else:
+            yield name, data
 
 
 def files_like(gate: Gate, top: Path, patterns: Sequence[str]) -> list[str]:
@@ -73,12 +110,14 @@ def files_like(gate: Gate, top: Path, patterns: Sequence[str]) -> list[str]:
     return list(walk(gate, top, may_match, follow_links=True))
 
 
-def _entries(gate: Gate, top: Path, prefix: str, passed: Passed) -> list[os.DirEntry[str]]:
-    if not gate.allows(Read(top / prefix)):
-        passed.withheld.append(prefix)
-        return []
+def _clears_nothing(name: str) -> bool:
+    return False
+
+
+def _entries(start: str, prefix: str, passed: Passed) -> list[os.DirEntry[str]]:
     try:
-        return entries_unasked(gate, top / prefix)
+        with os.scandir(start + prefix) as entries:
+            return sorted(entries, key=attrgetter("name"))
     except OSError:
         passed.unreadable.append(prefix)
         return []

@@ -13,7 +13,7 @@ import regex
 
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.errors import StringError
-from string_runtime.phrases import one_line
+from string_runtime.phrases import clip, one_line
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.text.lines import after_lines, before_lines
 from string_runtime.text.patterns import Syntax, compile_patterns
@@ -37,6 +37,9 @@ _WHOLE_LINE = 200
 _BEFORE, _AFTER = 50, 110
 # Opening a longer line would cost more than looking at a window of it.
 _OPENS_WHOLE = 4000
+_KEPT_LINE = MIB
+_MOST_WINDOWS = 1000
+_NULS = re.compile("\0+")
 
 
 class Line(NamedTuple):
@@ -58,6 +61,10 @@ class Query:
     count: bool = False
     numbered: bool = False
     only_matching: bool = False
+
+    @property
+    def folds_case(self) -> bool:
+        return bool(self.pattern.flags & regex.IGNORECASE)
 
 
 class Search:
@@ -178,10 +185,12 @@ def _following(body: Body, line: Line, count: int) -> Iterator[Line]:
 def read_query(patterns: Sequence[str], given: Mapping[str, Any]) -> Query:
     """`given` has the flags of `runtime.filters.GREP_FLAGS`, by keyword."""
     syntax = next((_SYNTAXES[name] for name in _SYNTAXES if given.get(name)), Syntax.EITHER)
+    # Escapes such as `\W` are not capital letters.
+    is_lower_case = not any(map(str.isupper, re.sub(r"\\.", "", "".join(patterns))))
     pattern = compile_patterns(
         patterns,
         syntax,
-        fold=given.get("ignore_case", False),
+        fold=given.get("ignore_case", False) or (given.get("smart_case", False) and is_lower_case),
         words=given.get("word_regexp", False),
         lines=given.get("line_regexp", False),
     )
@@ -236,59 +245,103 @@ def _batched(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 class Hit(NamedTuple):
-    """`address` is `L12` or `B2048-B3072`; `offset` is where in the body it is."""
+    """A line that a search gives, and the shorter form in which a long one can be shown.
 
-    address: str
-    offset: int
-    text: str
+    text:      The line exactly, or one match of it. Unless it `is_exact`, the excerpts.
+    excerpts:  Each with its address, which is a line number or a range such as `#B2048-B3072`.
+    """
+
     line: Line
+    text: bytes
+    excerpts: tuple[tuple[str, str], ...]
+    is_exact: bool = True
 
 
-def hits(search: Search, body: Body, within: Span | None = None) -> Iterator[Hit]:
+def hits(search: Search, body: Body, within: Span) -> Iterator[Hit]:
     query = search.query
-    for line in search.lines_in_context(body):
-        if within and line.start >= within.end:
+    for line in search.lines(body) if query.only_matching else search.lines_in_context(body):
+        if line.start >= within.end:
             return
-        if within and line.end <= within.start:
+        if line.end <= within.start:
             continue
-        located = line.selected and not query.invert
-        if located and (query.only_matching or line.end - line.start > _WHOLE_LINE):
-            yield from _windows(search, body, line)
+        if query.only_matching:
+            yield from _each_match(search, body, line)
+            continue
+        size = line.end - line.start
+        if line.selected and not query.invert and size > _WHOLE_LINE:
+            excerpts = tuple(islice(_windows(search, body, line), _MOST_WINDOWS))
         else:
-            text = _excerpt(body, line, line.start, line.start + _WHOLE_LINE)
-            yield Hit(f"L{line.number}", line.start, text, line)
+            excerpts = ((str(line.number), _excerpt(body, line, line.start, _WHOLE_LINE)),)
+        if size <= _KEPT_LINE:
+            text = body.read(line.start, size).removesuffix(b"\n").removesuffix(b"\r")
+        else:
+            text = " ".join(excerpt for _, excerpt in excerpts).encode()
+        yield Hit(line, text, excerpts, is_exact=size <= _KEPT_LINE)
 
 
-def _windows(search: Search, body: Body, line: Line) -> Iterator[Hit]:
+def _each_match(search: Search, body: Body, line: Line) -> Iterator[Hit]:
+    for start, end in search.matches(body, line):
+        if start < end:
+            text = body.read(start, min(end - start, _KEPT_LINE))
+            excerpt = clip(shown_line(text), _OPENS_WHOLE)
+            yield Hit(line, text, ((_address(line, start), excerpt),))
+
+
+def _windows(search: Search, body: Body, line: Line) -> Iterator[tuple[str, str]]:
     shown = 0
     for start, end in search.matches(body, line):
-        if search.query.only_matching:
-            text = _text(body.read(start, min(end - start, _OPENS_WHOLE)))
-            text += "…" * (end - start > _OPENS_WHOLE)
-        elif start >= shown:
+        if start >= shown:
             shown = max(start + _AFTER, min(end, start + _WHOLE_LINE))
-            text = _excerpt(body, line, start - _BEFORE, shown)
-        else:
-            continue
-        if line.end - line.start <= _OPENS_WHOLE:
-            address = f"L{line.number}"
-        else:
-            first = max(line.start, start - 4 * _BEFORE)
-            address = f"B{first}-B{min(line.end, first + _OPENS_WHOLE // 4)}"
-        if text or not search.query.only_matching:
-            yield Hit(address, start, text, line)
+            first = max(line.start, start - _BEFORE)
+            yield _address(line, start), _excerpt(body, line, first, shown - first)
 
 
-def _excerpt(body: Body, line: Line, start: int, end: int) -> str:
-    start, end = max(start, line.start), min(end, line.end)
-    text = _text(body.read(start, end - start))
-    # A window may begin or end inside a character.
-    text = "…" + text.lstrip("\ufffd") if start > line.start else text
-    return text.rstrip("\ufffd") + "…" if end < line.end else text
+def _address(line: Line, offset: int) -> str:
+    if line.end - line.start <= _OPENS_WHOLE:
+        return str(line.number)
+    first = max(line.start, offset - 4 * _BEFORE)
+    return f"#B{first}-B{min(line.end, first + _OPENS_WHOLE // 4)}"
 
 
-def _text(data: bytes) -> str:
-    return one_line(data.decode(errors="replace").strip())
+def _excerpt(body: Body, line: Line, start: int, size: int) -> str:
+    """A window may begin or end inside a character."""
+    text = shown_line(body.read(start, min(size, line.end - start)).rstrip(b"\r\n"))
+    if start > line.start:
+        text = "…" + text.lstrip("\ufffd")
+    if start + size < line.end:
+        text = text.rstrip("\ufffd") + "…"
+    return text
+
+
+def shown_line(data: bytes) -> str:
+    """With its indentation, and nothing that a reader would take for the end of a line."""
+    return one_line(_NULS.sub("␀", data.decode(errors="replace")))
+
+
+class Sieve:
+    """Tells at the speed of memory that most files cannot hold a match. `texts` are as
+    `required_texts` gives them, and with none it lets all through."""
+
+    def __init__(self, texts: Sequence[str], *, fold: bool) -> None:
+        self._fold = fold
+        self._plain = [text.encode() for text in texts if text.isascii()]
+        # Other characters have other bytes in each encoding.
+        self._takes_non_ascii = len(self._plain) < len(texts)
+        self._takes_all = not texts
+        if fold:
+            self._plain = [text.lower() for text in self._plain]
+
+    def passes(self, data: bytes) -> bool:
+        if self._fold:
+            data = data.lower()
+        for text in self._plain:
+            if text in data:
+                return True
+        return self._takes_all or (self._takes_non_ascii and not data.isascii())
+
+    def passes_body(self, body: Body) -> bool:
+        starts = range(0, body.size, MIB)
+        return any(self.passes(body.read(start, MIB + _OVERLAP)) for start in starts)
 
 
 def section_at(regions: Sequence[Region], offset: int) -> str:

@@ -1,10 +1,11 @@
 """The judge of effects. It says what origin and policy allow, and does and remembers nothing."""
 
+from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.trust.effects import Effect, Intent
 from string_runtime.trust.origin import CALLER, Origin
-from string_runtime.trust.policy import ALLOWED, Policy, Verdict
+from string_runtime.trust.policy import ALLOWED, Clearance, Policy, Verdict
 from string_runtime.trust.remote import check_remote
 from string_runtime.trust.sandbox import sandbox_prefix
 
@@ -26,6 +27,12 @@ class Guard(NamedTuple):
         if self.policy is None:
             return ALLOWED
         return self.policy.judge(effect, self.intent)
+
+    def clearance(self, top: Path) -> Clearance:
+        """For a walk of many files, since one verdict takes longer than reading one file."""
+        if self.policy is None:
+            return lambda name: True
+        return self.policy.clearance(top, self.intent)
 
     def sandbox(self) -> tuple[str, ...]:
         """The words that confine a program, to go before its command line; none if it is free."""

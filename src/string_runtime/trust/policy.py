@@ -4,9 +4,11 @@ The user's file, with the caller's mode, and each project's file are judged apar
 strictest verdict wins. So a project's file can only tighten.
 """
 
+import fnmatch
+import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -45,6 +47,9 @@ class Verdict(NamedTuple):
 
 
 ALLOWED = Verdict("allow")
+
+Clearance = Callable[[str], bool]
+"""Whether a path from some folder, with no link in it, may surely be read. If not, ask `judge`."""
 
 
 class Policy(NamedTuple):
@@ -102,6 +107,22 @@ class Policy(NamedTuple):
                 named = effect in rule.fields.get("effect", (effect,))
                 if named and rule.decision != "allow" and rule.covers(intent):
                     yield from rule.paths(self._base(file), self.home)
+
+    def clearance(self, top: Path, intent: Intent) -> Clearance:
+        """Judges reads under `top` in bulk: what no rule and no state is near is as `top` is."""
+        if self.judge(Read(top), intent) != ALLOWED:
+            return lambda name: False
+        state = glob.escape(real_path(self.root))
+        patterns = {state, f"{state}/*", *self.denied_paths(intent, "read")}
+        guarded = re.compile("|".join(fnmatch.translate(each.casefold()) for each in patterns))
+        real, spelled = (os.path.join(each, "") for each in (real_path(top), os.path.normpath(top)))
+
+        def clears(name: str) -> bool:
+            if spelled != real and guarded.match((spelled + name).casefold()):
+                return False
+            return not guarded.match((real + name).casefold())
+
+        return clears
 
     def _base(self, file: PolicyFile) -> Path | None:
         return self.workspace if file is self.files[0] else file.path.parent.parent

@@ -1,7 +1,7 @@
 """`/grep`: grep's flags, over a document, a result, a file or a folder."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
@@ -10,46 +10,121 @@ from string_runtime.documents.address import stands_alone
 from string_runtime.errors import InvalidPayload, NotFound
 from string_runtime.runtime.filters import GREP_FLAGS, grep_query
 from string_runtime.sfmd.words import quote
+from string_runtime.text.globs import expand_braces
 from string_runtime.verbs.open import is_about_output
+
+if TYPE_CHECKING:
+    from string_runtime.documents.ignoring import FileFilter
 
 _FOLDER_FLAGS = (
     flag("files-with-matches", "l"),
+    flag("files-without-match", "L"),
+    flag("no-filename", "h"),
+    flag("smart-case", "S"),
     option("include", "string[]"),
     option("glob", "string[]", "g"),
     option("exclude", "string[]"),
     option("exclude-dir", "string[]"),
-    flag("no-ignore"),
+    option("type", "string[]", "t"),
+    option("type-not", "string[]", "T"),
+    option("max-depth", "integer"),
+    flag("no-ignore", "u"),
     # These are how it works anyway.
     flag("recursive", "r"),
     flag("dereference-recursive", "R"),
     flag("with-filename", "H"),
+    flag("no-messages", "s"),
+    flag("skip-binary", "I"),
+    flag("hidden"),
+    flag("heading"),
+    flag("no-heading"),
+    # These are declared for the sake of their answers in `_INSTEAD`.
+    flag("files"),
+    flag("multiline", "U"),
+    flag("quiet", "q"),
+    flag("follow"),
 )
+_INSTEAD = {
+    "files": "/grep does not list files. /ls takes a glob: /ls '**/*.py'",
+    "multiline": "/grep matches within a line. Search for the first line, with -A N for the rest.",
+    "quiet": "/grep has no exit status to test. -l names the files that match, and -c counts.",
+    "follow": "/grep does not follow links in a folder. It names them, and searches one you name.",
+}
+# ripgrep's names for the kinds of file that are not just their own suffix.
+_TYPES = {
+    "c": "c,h",
+    "cpp": "cpp,cc,cxx,hpp,hh,hxx,h,inl",
+    "csharp": "cs",
+    "css": "css,scss",
+    "html": "html,htm",
+    "js": "js,jsx,mjs,cjs,vue",
+    "kotlin": "kt,kts",
+    "markdown": "md,markdown,mdx",
+    "md": "md,markdown,mdx",
+    "py": "py,pyi",
+    "python": "py,pyi",
+    "ruby": "rb",
+    "rust": "rs",
+    "sh": "sh,bash,zsh",
+    "ts": "ts,tsx,mts,cts",
+    "typescript": "ts,tsx,mts,cts",
+    "yaml": "yaml,yml",
+}
 
 
 async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> Result:
+    from string_runtime.documents.matches import MatchReport
     from string_runtime.documents.searching import TargetSearch
     from string_runtime.text.grep import Search
 
+    for name, answer in _INSTEAD.items():
+        if flags.get(name):
+            raise InvalidPayload(answer)
     if not words and "regexp" not in flags:
         raise InvalidPayload("/grep needs a pattern.", "/grep PATTERN [TARGET]")
     query, targets = grep_query(flags, words)
-    globs = [*flags.get("include", ()), *flags.get("glob", ())]
-    excluded = [*flags.get("exclude", ()), *flags.get("exclude_dir", ())]
-    search = TargetSearch(
-        call,
-        Search(query),
-        names_only=flags.get("files_with_matches", False),
-        chosen=[glob for glob in globs if not glob.startswith("!")],
-        excluded=excluded + [glob[1:] for glob in globs if glob.startswith("!")],
-        ignore=not flags.get("no_ignore"),
-    )
+    report = MatchReport.LINES
+    if flags.get("files_without_match"):
+        report = MatchReport.OTHER_NAMES
+    elif flags.get("files_with_matches"):
+        report = MatchReport.NAMES
+    elif query.count:
+        report = MatchReport.COUNTS
+    elif flags.get("no_filename"):
+        report = MatchReport.BARE_LINES
+    files = _file_filter(flags)
+    search = TargetSearch(call, Search(query), report, files, binary=flags.get("text", False))
     nothing_is_open = not call.topic.place and not call.topic.app
+    if not targets:
+        targets = ["." if nothing_is_open or files.chosen or files.typed else ""]
     try:
-        return await search.run(targets or ["." if nothing_is_open else ""])
+        return await search.run(targets)
     except NotFound as error:
-        if targets and all(word.isalnum() for word in targets):  # The pattern lacked its quotes.
+        if all(word.isalnum() for word in targets):  # The pattern lacked its quotes.
             error.hints = (f"/grep {quote(' '.join(words))}", *error.hints)
         raise
+
+
+def _file_filter(flags: Arguments) -> "FileFilter":
+    from string_runtime.documents.ignoring import FileFilter
+
+    def patterns(*names: str) -> list[str]:
+        typed = (glob for name in names for glob in flags.get(name, ()))
+        return [each.removeprefix("./") for glob in typed for each in expand_braces(glob)]
+
+    def of_types(name: str) -> list[str]:
+        suffixes = (_TYPES.get(kind, kind).split(",") for kind in flags.get(name, ()))
+        return [f"*.{suffix}" for each in suffixes for suffix in each]
+
+    globs = patterns("include", "glob")
+    negated = [glob[1:] for glob in globs if glob.startswith("!")]
+    return FileFilter(
+        chosen=[glob for glob in globs if not glob.startswith("!")],
+        typed=of_types("type"),
+        excluded=[*patterns("exclude", "exclude_dir"), *negated, *of_types("type_not")],
+        ignore=not flags.get("no_ignore"),
+        depth=flags.get("max_depth"),
+    )
 
 
 def _names_its_targets(arguments: Arguments) -> bool:
@@ -65,7 +140,7 @@ VERBS = (
         "PATTERN [TARGET]",
         "Matches with addresses, in a page, result, file or folder",
         "Takes grep's flags: -i -w -F -v -o -c -l -m N -A/-B/-C N, and in a folder "
-        "--include GLOB, --exclude GLOB and --no-ignore (else .gitignore is honoured). "
+        "--include GLOB, --exclude GLOB, -t TYPE and --no-ignore (else .gitignore is honoured). "
         "Without a target: the open document, else the workspace.",
         parameters=(operand("words", "string[]"), *GREP_FLAGS, *_FOLDER_FLAGS),
         listed=True,

@@ -18,6 +18,7 @@ from string_runtime.errors import InvalidTarget
 from string_runtime.sfmd.action import REST_OF_LINE
 from string_runtime.sfmd.words import quote, unquoted
 from string_runtime.store.topics import Place
+from string_runtime.text.globs import has_wildcards
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import decode_origin
 from string_runtime.wire import HUBS
@@ -78,8 +79,16 @@ async def close(call: Call) -> Result:
     return Result("Closed, with its variables and shortcuts.", hints=("/open TARGET", "/back"))
 
 
-async def ls(call: Call, folder: Sequence[str] = (), hidden: bool = False, **_: bool) -> Result:
-    path = call.path(" ".join(folder) or ".")
+async def ls(call: Call, folder: Sequence[str] = (), hidden: bool = False, **flags: bool) -> Result:
+    typed = " ".join(folder) or "."
+    if flags.get("recursive"):
+        folder = [os.path.join(each, "**") for each in folder or ["."]]
+    if flags.get("recursive") or (not call.exists(typed) and has_wildcards(typed)):
+        _require_tab(call)
+        from string_runtime.documents.globbing import list_matching
+
+        return await list_matching(call, folder, hidden=hidden)
+    path = call.path(typed)
     if path.is_file():
         await call.gate.check(Read(path))
         raise InvalidTarget(f"{call.label(path)} is a file.", f"/open {quote(call.label(path))}")
@@ -102,9 +111,13 @@ async def _return_to(call: Call, place: Place, verb: str) -> Result:
     return await _arrive(call, page, await _show(call, page, verb))
 
 
-async def _listing(call: Call, folder: Path, *, hidden: bool) -> Result:
+def _require_tab(call: Call) -> None:
     if call.topic.kind != "tab":
         raise InvalidTarget("Folders are listed only in a tab: use a topic such as main.")
+
+
+async def _listing(call: Call, folder: Path, *, hidden: bool) -> Result:
+    _require_tab(call)
     entries = await list_folder(call.gate, folder)
     shown = [entry for entry in entries if hidden or not entry.name.startswith(".")]
     rows = await off_loop(len(shown) * KIB, lambda: _rows(shown))
@@ -148,12 +161,13 @@ VERBS = (
     Verb(
         "ls",
         ls,
-        "[-a] [FOLDER]",
-        "List a folder",
+        "[-a] [FOLDER|GLOB]",
+        "List a folder, or paths like src/**/*.py",
         parameters=(
             operand("folder", "string[]"),
             flag("all", "a", keyword="hidden"),
             flag("long", "l"),
+            flag("recursive", "R"),
         ),
         listed=True,
     ),
