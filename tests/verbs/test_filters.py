@@ -186,6 +186,7 @@ async def test_an_unquoted_jq_filter_may_end_in_a_comparison(agent, ending):
 async def test_jq_reads_csv_under_a_separator_line_or_a_title(agent):
     agent.write("sep.csv", "sep=,\r\nid,name\r\n1,Ada\r\n")
     agent.write("title.csv", "Staff\nid,name\n1,Ada\n")
-    assert "tail -n +2" in (await agent("/open title.csv | jq .")).content
+    agent.write("title.txt", "Staff\nid,name\n1,Ada\n")
+    assert "tail -n +2" in (await agent("/open title.txt | jq .")).content
     for source in ("sep.csv", "title.csv | tail -n +2"):
         assert (await agent.ok(f"/open {source} | jq .")).startswith('{"id":1,"name":"Ada"}\n')

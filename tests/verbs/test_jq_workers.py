@@ -32,7 +32,7 @@ def workers(parent=None):
 
 
 async def run(jq, source, data="0", **variables):
-    return (await jq.run(JqProgram(source, variables), Body.of(data))).text()
+    return (await jq.run(JqProgram(source, variables), Body.of(data))).body.text()
 
 
 async def test_one_worker_serves_many_filters_and_shows_none_the_last(jq):

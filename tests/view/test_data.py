@@ -168,7 +168,8 @@ def test_each_format_gives_the_same_table(text, media):
 
 
 def test_a_title_is_not_taken_for_a_header():
-    assert shown("Report,,\n" + CSV, "text/csv") is None
+    view = shown("Report,,\n" + CSV, "text/csv")
+    assert (view.text, view.notices) == (TABLE, ('Skipped 1 row above the header: "Report".',))
 
 
 def test_utf16_text_says_how_to_read_it():

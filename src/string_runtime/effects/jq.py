@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.body import MIB, RESULT_LIMIT, Body, Spool, describe_size
 from string_runtime.errors import InvalidPayload, LoadError, StringError, TooLarge
@@ -40,6 +41,13 @@ class JqProgram:
     indent: str = ""
 
 
+class JqOutput(NamedTuple):
+    """The results, one a line, and the notices of a table that was read for them."""
+
+    body: Body
+    notices: tuple[str, ...]
+
+
 class _JqWorker:
     """One process. Nothing is written to its stdin: it ends when that closes, as when we die."""
 
@@ -60,13 +68,15 @@ class _JqWorker:
             )
         self._usage = psutil.Process(self.process.pid)
 
-    async def ask(self, program: JqProgram, body: Body | None) -> tuple[Body, str]:
+    async def ask(
+        self, program: JqProgram, body: Body | None, is_csv: bool
+    ) -> tuple[JqOutput, str]:
         """The output and jq's complaint, if any. Without a body the filter is only compiled."""
         data = body or Body.of(b"")
         seconds, memory = _SECONDS + data.size // MIB, _MEMORY + _GROWTH * data.size
         order = {name: getattr(program, name) for name in ("source", "flags", "indent")}
         order |= {"variables": dict(program.variables), "seconds": seconds, "memory": memory}
-        order |= {"size": data.size, "run": body is not None}
+        order |= {"size": data.size, "run": body is not None, "csv": is_csv}
         if not self._streams:
             self._streams = await asyncio.open_unix_connection(sock=self._socket)
         reader, writer = self._streams
@@ -82,7 +92,8 @@ class _JqWorker:
                 output.write(await reader.readexactly(header))
         except (asyncio.IncompleteReadError, ConnectionError):
             raise _death(await asyncio.to_thread(self.process.wait), seconds, memory) from None
-        return output.body(), header
+        complaint, *notices = header
+        return JqOutput(output.body(), tuple(notices)), complaint
 
     def is_worth_keeping(self) -> bool:
         return self.process.poll() is None and self._usage.memory_info().rss <= _LARGEST_IDLE
@@ -109,23 +120,23 @@ class Jq:
     async def check(self, program: JqProgram) -> None:
         """Raises `InvalidPayload` for a filter that does not compile."""
         if program not in self._checked:
-            await self._ask(program, None)
+            await self._ask(program, None, is_csv=False)
             self._checked.append(program)
 
-    async def run(self, program: JqProgram, body: Body) -> Body:
-        """The results, one a line. JSON Lines and CSV are given to the filter a row at a time."""
-        return await self._ask(program, body)
+    async def run(self, program: JqProgram, body: Body, *, is_csv: bool = False) -> JqOutput:
+        """JSON Lines and CSV are given to the filter a row at a time."""
+        return await self._ask(program, body, is_csv=is_csv)
 
     async def close(self) -> None:
         for worker in [*self._idle, *self._busy]:
             self._end(worker)
         await asyncio.gather(*self._ending)
 
-    async def _ask(self, program: JqProgram, body: Body | None) -> Body:
+    async def _ask(self, program: JqProgram, body: Body | None, *, is_csv: bool) -> JqOutput:
         worker = self._take()
         self._busy.add(worker)
         try:
-            output, complaint = await worker.ask(program, body)
+            output, complaint = await worker.ask(program, body, is_csv)
         except BaseException:
             self._end(worker)
             raise

@@ -1,7 +1,8 @@
 """The process that runs jq filters, one after another. Its stdout is a socket, used both ways.
 
 A request is a JSON line of orders, then `size` bytes of data. The reply is pieces of output, each
-after a line with its length, and last a line with a JSON string: the complaint, empty on success.
+after a line with its length, and last a line with a JSON array: the complaint, empty on success,
+and then any notices.
 
 A filter reaches no file: `import` and `include` are legal only at the start of a program, where
 ours stands, and the builtins that look for modules are shadowed. Results leave jq as JSON text, so
@@ -19,7 +20,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, BinaryIO
 
 _PRELUDE = (
@@ -69,17 +70,19 @@ def _serve(order: dict[str, Any], requests: BinaryIO, replies: BinaryIO) -> None
     signal.setitimer(signal.ITIMER_PROF, order["seconds"])
     signal.alarm(_PATIENCE * order["seconds"])
     complaint = ""
+    notices: list[str] = []
     try:
-        data = io.BytesIO(requests.read(order["size"]))
+        data = requests.read(order["size"])
         program = _compiled(_wrapped(order))
         if order["run"]:
-            _send(_results(program, data, order["flags"], order["indent"]), replies)
+            inputs = _inputs(data, order["flags"], order["csv"], notices)
+            _send(_results(program, inputs, order["flags"], order["indent"]), replies)
     except FilterError as error:
         complaint = str(error)[:500]
     except MemoryError:
         os.abort()
     signal.alarm(0)
-    replies.write(json.dumps(complaint).encode() + b"\n")
+    replies.write(json.dumps([complaint, *notices]).encode() + b"\n")
     replies.flush()
 
 
@@ -99,11 +102,11 @@ def _send(results: Iterator[str], replies: BinaryIO) -> None:
     replies.write(b"%d\n%s" % (len(pending), pending))
 
 
-def _results(program: Any, data: BinaryIO, flags: str, indent: str) -> Iterator[str]:
+def _results(program: Any, inputs: Iterator[str], flags: str, indent: str) -> Iterator[str]:
     ending = "" if "j" in flags else "\n"
     text, slurp = "", "s" in flags or "n" in flags
     try:
-        for text in _inputs(data, flags):
+        for text in inputs:
             for result in program.input_text(text, slurp=slurp):
                 yield _printed(str(result), flags, indent) + ending
     except ValueError as error:
@@ -145,45 +148,40 @@ def _compile_error(message: str) -> str:
     return re.sub(r"(?:, expecting .*?)? at <top-level>.*", "", first) + " in the filter."
 
 
-def _inputs(data: BinaryIO, flags: str) -> Iterator[str]:
-    """Texts of JSON values: one, if they are to be slurped."""
-    stream = io.TextIOWrapper(data, "utf-8-sig", errors="replace", newline="")
-    head = stream.read(4096)
-    if "R" not in flags and _JSON_START.match(head + "\n"):
-        with stream:
-            text = head + stream.read()
-        yield text
-        return
-    head += stream.readline()
-    lines = chain(io.StringIO(head, newline=""), stream)
+def _inputs(data: bytes, flags: str, is_csv: bool, notices: list[str]) -> Iterator[str]:
+    """Texts of JSON values: one, if they are to be slurped. A table adds to `notices`."""
+    head = data[:4096].decode("utf-8-sig", errors="replace")
+    may_be_json = not is_csv or head.lstrip().startswith(("[", "{"))
     values: Iterator[str]
     if "R" in flags:
+        lines = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", errors="replace", newline="")
         values = map(json.dumps, lines if "s" in flags else (x.rstrip("\r\n") for x in lines))
+    elif may_be_json and _JSON_START.match(head + "\n"):
+        yield data.decode("utf-8-sig", errors="replace")
+        return
     else:
-        values = _csv_rows(head, lines)
+        values = _csv_rows(data, is_csv, notices)
     if "s" in flags or "n" in flags:
         yield "\n".join(values)
     else:
         yield from iter(lambda: "\n".join(islice(values, _BATCH)), "")
 
 
-def _csv_rows(head: str, lines: Iterator[str]) -> Iterator[str]:
+def _csv_rows(data: bytes, declared: bool, notices: list[str]) -> Iterator[str]:
     import csv
-    from json.encoder import encode_basestring as encode
 
-    from string_runtime.formats.data.csv_records import delimiter_of, records
-    from string_runtime.sfmd.values import Number
+    from string_runtime.formats.data.csv_records import NoTable, csv_table
+    from string_runtime.sfmd.values import as_json
 
     csv.field_size_limit(sys.maxsize)
-    row = None
     try:
-        for row in records(lines, delimiter_of(head)):
-            cells = (f"{encode(k)}:{v if type(v) is Number else encode(v)}" for k, v in row.items())
-            yield "{" + ",".join(cells) + "}"
-    except (ValueError, csv.Error) as error:
-        raise FilterError(f"the CSV is malformed: {error}." if row else _NOT_DATA) from None
-    if row is None:
-        raise FilterError(_NOT_DATA)
+        table = csv_table(data, declared=declared)
+    except NoTable:
+        raise FilterError(_NOT_DATA) from None
+    except ValueError as error:
+        raise FilterError(f"the CSV is malformed: {error}.") from None
+    notices += table.notices
+    return map(as_json, table.records())
 
 
 def _printed(text: str, flags: str, indent: str) -> str:

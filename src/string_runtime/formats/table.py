@@ -72,16 +72,13 @@ def from_html(source: Source, page: "HtmlPage") -> Source:
 
 
 def _csv_tables(body: Body) -> dict[str, str]:
-    import csv
-    import io
+    from string_runtime.formats.data.csv_records import csv_table, decoded
 
-    from string_runtime.formats.data.csv_records import delimiter_of, records
-
-    text = body.text()
+    text, _ = decoded(body)
     try:
-        rows = records(io.StringIO(text, newline=""), delimiter_of(text))
-        return {"": "".join(f"{as_json({**row})}\n" for row in rows)}
-    except (ValueError, csv.Error) as error:
+        table = csv_table(text.read(), declared=True)
+        return {"": "".join(f"{as_json(record)}\n" for record in table.records())}
+    except ValueError as error:
         raise InvalidPayload(f"The CSV is malformed: {error}.") from None
 
 

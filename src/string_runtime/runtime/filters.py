@@ -19,6 +19,7 @@ from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
 from string_runtime.calls.verb import Arguments, flag, operand, option
 from string_runtime.errors import InvalidPayload, TooLarge
+from string_runtime.formats.data.csv_records import decoded, is_csv
 from string_runtime.formats.data.record_lines import record_lines
 from string_runtime.formats.source import Source
 from string_runtime.formats.table import convert
@@ -161,9 +162,14 @@ async def apply_filters(
         is_file=result.is_file,
         attachments=result.attachments,
     )
+    if filters and is_csv(data.media):
+        body, notices = await csv_text(call, data.body)
+        data = data._replace(body=body, notices=(*data.notices, *notices))
     for each in filters:
         if isinstance(each, JqFilter):
-            body = await jq(call.services).run(each.program, data.body)
+            runner = jq(call.services)
+            body, notices = await runner.run(each.program, data.body, is_csv=is_csv(data.media))
+            data = data._replace(notices=(*data.notices, *notices))
             # Output that was asked to be spread over lines is taken by those lines.
             data = _with_body(data, body, own_lines=bool(each.program.indent))
         elif isinstance(each, GrepFilter):
@@ -171,6 +177,12 @@ async def apply_filters(
         else:
             data = await _end(call, each, data, saving=saving)
     return data
+
+
+async def csv_text(call: Call, body: Body) -> tuple[Body, tuple[str, ...]]:
+    """A CSV file in UTF-8, and any notice. Decoding can reveal a secret, so it is masked again."""
+    text, notices = await off_loop(body.size, lambda: decoded(body))
+    return (text if text is body else await call.masked(text)), notices
 
 
 async def _grep(call: Call, query: "Query", data: Result) -> Result:

@@ -24,11 +24,13 @@ from string_runtime.documents.markdown import as_shown, render
 from string_runtime.documents.offers import short_name
 from string_runtime.documents.parts import ASIDE, PageDisplay, regions_in
 from string_runtime.documents.rendering import banner, page_hints, render_span
+from string_runtime.formats.data.csv_records import is_csv
 from string_runtime.formats.data.present import present_data
 from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.formats.table import convert
 from string_runtime.formats.terminal import clean
 from string_runtime.reply import Image
+from string_runtime.runtime.filters import csv_text
 from string_runtime.sfmd.document import Document, Link, Region, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.scan import Spans
@@ -37,6 +39,7 @@ from string_runtime.sfmd.words import quote
 # Past this many budgets there is too much data to page through, and the first part is short.
 _PAGED_BUDGETS = 3
 _LINKED_UP_TO = 2 * MIB
+_FEW_URLS = 2
 
 
 class View(NamedTuple):
@@ -75,6 +78,10 @@ async def render_view(call: Call, result: Result) -> View:
     match display:
         case Verbatim(Form.OUTPUT):
             return View(result, await off_loop(body.size, lambda: clean(body)), Form.OUTPUT)
+        case Verbatim() if result.is_file and is_csv(result.media):
+            body, notices = await csv_text(call, body)
+            result = result._replace(notices=(*result.notices, *notices))
+            return View(result, body, display.form, read=display.read, roomy=display.roomy)
         case Verbatim():
             return View(result, body, display.form, read=display.read, roomy=display.roomy)
         case Continuation(rest):
@@ -102,8 +109,13 @@ async def _by_format(call: Call, result: Result, form: Form) -> View:
     source = await convert(Source(result.origin.uri, body, result.media, result.origin))
     if source.original:
         return (await _linked(call, result, source.body, Form.MARKDOWN))._replace(recovery="")
+    if is_csv(result.media):
+        body, notices = await csv_text(call, body)
+        result = result._replace(notices=(*result.notices, *notices))
     data = await off_loop(body.size, lambda: present_data(body, result.media, call.budget))
     if data:
+        result = result._replace(notices=(*result.notices, *data.notices))
+    if data and data.text:
         recovery = None
         if data.binary:
             recovery = None if result.is_file else " > FILE"
@@ -124,7 +136,13 @@ async def _linked(call: Call, result: Result, text: Body, form: Form) -> View:
         return View(result, text, form)
     linker = Linker(call, result.origin.uri, result.origin)
     document = await off_loop(text.size, lambda: parse(text.read(), inert=True))
-    shown = await off_loop(text.size, lambda: render(document, Span(0, text.size), linker))
+    # A few bare URLs are likely the answer, as when a browser is asked where it is.
+    keeps_bare = len({link.target for link in document.links if not link.label}) <= _FEW_URLS
+
+    def name(link: Link, label: str) -> str | None:
+        return None if keeps_bare and not link.label else linker(link, label)
+
+    shown = await off_loop(text.size, lambda: render(document, Span(0, text.size), name))
     if form is not Form.MARKDOWN or not document.regions:
         return View(result, Body.of(shown), form)
     # Its sections are addresses only if it is held as Markdown.

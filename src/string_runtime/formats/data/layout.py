@@ -21,7 +21,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from json.encoder import encode_basestring
 
-from string_runtime.formats.data.prune import Field, Node
+from string_runtime.formats.data.prune import Field, Members, Node
 from string_runtime.formats.data.sample import Path
 
 _LITERAL = re.compile(r"true|false|null|-?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
@@ -111,7 +111,7 @@ class Columns:
 
     def _sort(self, rows: list[Record], parent: Field, rare: set[str]) -> Shared:
         common = Shared()
-        for key in dict.fromkeys(key for row in rows for key in row if key not in rare):
+        for key in _keys_in_order(rows, rare):
             field, cells = (*parent, key), [row.get(key) for row in rows]
             if cells[0] is not None and cells.count(cells[0]) == len(cells):
                 common[key] = cells[0]
@@ -131,6 +131,13 @@ class Columns:
         first, equal = self._groups.setdefault(hash(text), (field, cells))
         same = first != field and len(text) > _SHORTEST_TWIN and equal == cells
         return Twin(first) if same else None
+
+
+def _keys_in_order(rows: list[Record], rare: set[str]) -> list[str]:
+    """As the data has them, even where the first rows are empty."""
+    filled = {key for row in rows for key in row} - rare
+    orders = (row.order if isinstance(row, Members) else row for row in rows)
+    return list(dict.fromkeys(key for order in orders for key in order if key in filled))
 
 
 def _records(cells: list[Node | None]) -> list[Record]:

@@ -6,6 +6,7 @@ the value, and a jq filter that reaches into it.
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -41,7 +42,8 @@ _LONGEST_FILTER = 160
 
 
 class DataView(NamedTuple):
-    """text:    Uncut Markdown, or minified JSON where that is shorter.
+    """text:    Uncut Markdown, or minified JSON where that is shorter. Empty when there are only
+             `notices`, and the body is best shown as it is.
     omits:   The body holds something that `text` does not.
     partial: `text` has only the first rows, so a search must go to the body.
     jq:      A filter to suggest, free of single quotes; empty when all is shown.
@@ -53,6 +55,7 @@ class DataView(NamedTuple):
     jq: str = ""
     image: Image | None = None
     binary: bool = False
+    notices: tuple[str, ...] = ()
 
 
 def present_data(body: Body, media: str, budget: int) -> DataView | None:
@@ -61,11 +64,19 @@ def present_data(body: Body, media: str, budget: int) -> DataView | None:
     head = body.read(0, SAMPLE)
     if is_binary(head):
         return _describe_binary(body, head, media)
-    sample = read_json(body) or read_csv(body, media)
     try:
-        return _present(sample, body.size, budget) if sample else None
-    except TooDeep:
+        sample = read_json(body) or read_csv(body, media)
+    except ValueError as error:
+        return DataView("", notices=(f"Shown as text, since the CSV is malformed: {error}.",))
+    if not sample:
         return None
+    view = None
+    if sample.value or not sample.streamed:
+        with suppress(TooDeep):
+            view = _present(sample, body.size, budget)
+    if sample.notices:
+        return (view or DataView(""))._replace(notices=sample.notices)
+    return view
 
 
 def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
@@ -82,7 +93,7 @@ def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
 def _present(sample: Sample, size: int, budget: int) -> DataView | None:
     pruned = _prune(sample.value)
     rows = lay_out(pruned.node) if pruned.node else ""
-    notes = _describe_omissions(pruned, budget)
+    notes = _describe_omissions(pruned, budget, partial=bool(sample.gaps))
     if not sample.gaps:
         # A line right under a table would be one of its rows.
         gap = "\n\n" if rows.endswith("|") else "\n"
@@ -114,14 +125,19 @@ def _prune(value: Value) -> Pruned:
     count, fields = sum(pruned.urls.values()), len(pruned.urls)
     in_small_record = count == fields <= 2 and pruned.leaves <= _SMALL_RECORD
     alone = pruned.leaves <= _FEW_VALUES and fields <= _SMALL_RECORD
-    return Pruned(value, keep_urls=True) if count and (in_small_record or alone) else pruned
+    if count and (in_small_record or alone):
+        return Pruned(value, keep_urls=True)
+    if uneven := pruned.uneven_urls():
+        return Pruned(value, keep_urls=False, marked=uneven)
+    return pruned
 
 
-def _describe_omissions(pruned: Pruned, budget: int) -> str:
+def _describe_omissions(pruned: Pruned, budget: int, *, partial: bool) -> str:
     shown = {field[-1] for field in pruned.shown}
     # A name alone will do unless a field of that name has a value somewhere else.
     empty = _names(f if f[-1] in shown else f[-1:] for f in pruned.empty if f not in pruned.shown)
-    notes = [f"empty: {_some(empty, budget // 10)}"] if empty else []
+    # A field that is empty in the first rows may be filled in those that were not read.
+    notes = [f"empty: {_some(empty, budget // 10)}"] if empty and not partial else []
     listed: Iterable[list[str]] = ()
     if pruned.leaves <= _FEW_VALUES:
         # Where URLs are all that there is, their names are the content.

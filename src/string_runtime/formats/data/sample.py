@@ -4,15 +4,13 @@ All of a small result is read, and the beginning of a large one. Undeclared text
 when it could be little else.
 """
 
-import csv
-import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
 from string_runtime.body import KIB, MIB, Body
-from string_runtime.formats.data.csv_records import csv_rows, delimiter_of, records
+from string_runtime.formats.data.csv_records import CsvRows, csv_table, delimiter_of, is_csv
 from string_runtime.formats.data.spans import JsonSpan, children, documents, skip_space
 from string_runtime.sfmd.values import Value, parse_json
 from string_runtime.text.lines import count_lines
@@ -30,7 +28,6 @@ _COUNTED = 100_000
 _DEEPEST = 8
 _SMALL_MEMBER = 1024
 
-_CSV_MEDIA = re.compile(r"csv|tab-separated")
 _COLUMN_NAME = re.compile(r"[^\W\d][\w./%#-]*(?: [\w./%#-]+){0,3}(?: ?\([^()]{1,12}\))?")
 _FEWEST_CELLS = 6
 
@@ -58,6 +55,7 @@ class Sample:
     kind: str
     value: Value
     gaps: tuple[Gap, ...] = ()
+    notices: tuple[str, ...] = ()
 
     @property
     def streamed(self) -> bool:
@@ -185,28 +183,20 @@ class _Clipper:
 
 
 def read_csv(body: Body, media: str) -> Sample | None:
-    declared = bool(_CSV_MEDIA.search(media))
-    if not declared and not _COLUMN_NAME.match(_decode(body.read(0, 64)).lstrip('\r\n"')):
+    """Raises ValueError for a body that is declared to be CSV, and is malformed."""
+    declared = is_csv(media)
+    if not declared and not _COLUMN_NAME.match(Body.of(body.read(0, 64)).text().lstrip('\r\n"')):
         return None
     data = body.read(0, _WHOLE_BYTES)
     whole = _fits_whole(data, body.size)
     if not whole:
         data = _whole_rows(data[:_SAMPLE_BYTES])
-    text = _decode(data)
-    delimiter = delimiter_of(text)
-    try:
-        if not declared and not _is_unmistakably_csv(text, delimiter):
-            return None
-        rows: list[Value] = [{**row} for row in records(io.StringIO(text, newline=""), delimiter)]
-    except (ValueError, csv.Error):
+    if not data or not (declared or _is_unmistakably_csv(data)):
         return None
-    if not rows:
-        return None
-    return Sample("CSV", rows, () if whole else (_unread_csv_rows(body, data, len(rows)),))
-
-
-def _decode(data: bytes) -> str:
-    return data.decode("utf-8-sig", errors="replace")
+    table = csv_table(data, declared=declared)
+    rows: list[Value] = list(table.records())
+    gaps = () if whole else (_unread_csv_rows(body, data, len(rows)),)
+    return Sample("CSV", rows, gaps, table.notices)
 
 
 def _whole_rows(data: bytes) -> bytes:
@@ -227,10 +217,13 @@ def _unread_csv_rows(body: Body, data: bytes, kept: int) -> Gap:
     return Gap((), kept, lines - 1 if plain else lines * kept // data.count(b"\n"), exact)
 
 
-def _is_unmistakably_csv(text: str, delimiter: str) -> bool:
+def _is_unmistakably_csv(data: bytes) -> bool:
     """Distinct short names, rows of just that width, and no spaces after commas as in prose."""
-    rows = csv_rows(io.StringIO(text, newline=""), delimiter, trim=False)
-    header = next(rows, [])
+    delimiter = delimiter_of(data, "\t;,")
+    try:
+        header, *rows = CsvRows(data, delimiter, trim=False)
+    except ValueError:
+        return False
     names = all(len(name) <= 40 and _COLUMN_NAME.fullmatch(name) for name in header)
     if delimiter == "\t" or not names or not 2 <= len(set(header)) == len(header):
         return False
