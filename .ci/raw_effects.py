@@ -12,6 +12,7 @@ from pathlib import Path
 SOURCE = Path(__file__).parent.parent / "src" / "string_runtime"
 # `effects` itself; String's own state and policy; the doors; and what a person runs or installs.
 FREE = ("effects/", "store/", "trust/", "client/", "server/", "cli/", "site/", "apps/")
+FREE += ("scripting/",)  # It runs in the script's own process.
 FREE_FILES = ("body.py", "paths.py", "wire.py", "api/backends.py")
 MARK = "# String's own"
 

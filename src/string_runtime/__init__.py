@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from string_runtime.calls.caller import Caller
     from string_runtime.client.failure import ClientError
     from string_runtime.reply import Reply
+    from string_runtime.scripting.apps import AppError
     from string_runtime.tool import tool_definition
 
-__all__ = ["Caller", "ClientError", "Reply", "Runtime", "String", "tool_definition"]
+__all__ = ["AppError", "Caller", "ClientError", "Reply", "Runtime", "String", "tool_definition"]
 
 _HOMES = {
+    "AppError": "scripting.apps",
     "Caller": "calls.caller",
     "ClientError": "client.failure",
     "Reply": "reply",

@@ -1,8 +1,10 @@
 """The finished answer to a message. Only the runtime writes its `next:` line and its envelope."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
 
 from string_runtime.errors import StringError
 from string_runtime.phrases import clip, one_line
@@ -18,14 +20,40 @@ class Image:
     data: bytes
 
 
-@dataclass(frozen=True, slots=True)
+class WholeData(NamedTuple):
+    """A result's data, uncut and masked. Nothing is read until `pieces` is called."""
+
+    size: int = 0
+    pieces: Callable[[], Iterable[bytes]] = tuple
+
+
+@dataclass(frozen=True)
 class Reply:
-    """`content` ends with the `next:` line; `code` is None on success."""
+    """A view for a model, and the data behind it for a program.
+
+    content:  The view. It ends with the `next:` line.
+    code:     None on success.
+    notices:  What a program must learn beside the data: any error, and that rows remain, say.
+    """
 
     topic: str
     content: str
     code: str | None = None
     images: tuple[Image, ...] = ()
+    notices: tuple[str, ...] = ()
+    whole: WholeData = field(default=WholeData(), repr=False, compare=False)
+
+    @cached_property
+    def raw(self) -> bytes:
+        """The whole result, as `> FILE` would save it."""
+        return b"".join(self.whole.pieces())
+
+    @cached_property
+    def data(self) -> Any:
+        """`raw` as a value: JSON parsed, other text as a string, and None for no data."""
+        from string_runtime.scripting.values import as_value
+
+        return as_value(self.raw)
 
     @property
     def ok(self) -> bool:
@@ -43,8 +71,8 @@ class Reply:
 def refusal(error: StringError, topic: str = "main") -> Reply:
     """The reply when there is no topic, or no store, to answer with."""
     message = clip(defuse(one_line(error.message)), 300)
-    content = f"ERROR({error.code}): {message}\n{next_line(error.hints, 100)}"
-    return Reply(topic, content, error.code)
+    first = f"ERROR({error.code}): {message}"
+    return Reply(topic, f"{first}\n{next_line(error.hints, 100)}", error.code, notices=(first,))
 
 
 def defuse(text: str) -> str:

@@ -1,16 +1,24 @@
 """The one tool that a model is given, whatever is installed."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from string_runtime.errors import InvalidPayload
 
 NAME = "string"
-DESCRIPTION = (
-    "Installed apps, APIs, MCP tools, web, files, shell. "
-    "topic: your task name. cmd: /find words or /help"
-)
+DESCRIPTION = """\
+Apps, web, files, shell. topic: any name. cmd: one or more of
+/find APP words, words: signatures
+/py CODE: Python; shows last value. app.action(k=v), app.get|post|patch|delete(path,k=v) \
+give JSON, lists with all pages. read(FILE|URL), read_rows(sheet)
+/open FILE|URL[#section|#Class.method|#L1-L9]
+/grep REGEX [PATH|URL]
+/replace FILE⏎old⏎---⏎new
+/exec SHELL
+/help"""
+# The instructions name as many apps as fit in this many characters, which is under 90 tokens.
+_ROOM_FOR_NAMES = 130
 
 Shape = Literal["mcp", "anthropic", "openai", "openai-responses"]
 
@@ -32,6 +40,18 @@ def tool_definition(shape: Shape = "mcp") -> dict[str, Any]:
     if shape not in shapes:
         raise ValueError(f"Unknown shape {shape!r}; choose one of {', '.join(shapes)}.")
     return shapes[shape]
+
+
+def instructions(apps: Sequence[str]) -> str:
+    """What a model is told beside the tool, whose own definition never changes."""
+    if not apps:
+        return "No app is installed. /install takes an OpenAPI URL, an MCP config or a skill."
+    named: list[str] = []
+    for app in apps:
+        if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES:
+            named.append(app)
+    others = f" and {len(apps) - len(named)} more" if len(named) < len(apps) else ""
+    return f"Apps in the string tool, signed in: {' '.join(named)}{others}"
 
 
 def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:

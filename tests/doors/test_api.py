@@ -1,5 +1,6 @@
 import asyncio
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -87,7 +88,9 @@ def test_every_shape_carries_the_same_definition():
 
 
 def test_the_description_names_commands_that_work(string):
-    assert "/find words or /help" in tool_definition()["description"]
+    for verb in re.findall(r"^/\w+", tool_definition()["description"], re.MULTILINE):
+        assert verb in string("/help")
     string.app("tides", height="CLI echo 3 metres")
-    assert "/tool:tides.height" in string("my-task", "/find tides height")
+    assert "tides.height" in string("my-task", "/find tides height")
+    assert "3 metres" in string("my-task", "/py tides.height()")
     assert "/tool:" in string("my-task", "/help")

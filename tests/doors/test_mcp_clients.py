@@ -11,6 +11,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from string_runtime import tool_definition
+from string_runtime.tool import instructions
 from tests.doors.installation import BODY, PIXEL, PROGRAM
 
 REVISIONS = {"legacy": "2025-11-25", "auto": "2026-07-28"}
@@ -35,6 +36,14 @@ async def official_client(string, transport, mode):
         Client(streamable_http_client(f"{string.url}/mcp", http_client=http), mode=mode) as client,
     ):
         yield client
+
+
+@pytest.mark.parametrize("mode", REVISIONS)
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_the_instructions_name_the_agents_own_apps(string, transport, mode):
+    string.app("tides", high="CLI echo noon")
+    async with official_client(string, transport, mode) as client:
+        assert client.instructions.endswith(": tides")
 
 
 @pytest.mark.parametrize("mode", REVISIONS)
@@ -98,10 +107,13 @@ def test_the_typescript_clients_list_the_tool_and_call_it(string, node_folder):
         assert "# Tides" in run["result"]["content"][0]["text"]
 
 
-def test_the_definition_takes_at_most_70_tokens(node_folder):
-    count = "require('gpt-tokenizer/encoding/o200k_base').encode(process.argv[1]).length"
-    definition = json.dumps(tool_definition(), separators=(",", ":"))
-    assert int(subprocess.check_output(["node", "-p", count, definition], cwd=node_folder)) <= 70
+def test_the_definition_takes_at_most_170_tokens_and_the_instructions_90(node_folder):
+    def tokens(text):
+        count = "require('gpt-tokenizer/encoding/o200k_base').encode(process.argv[1]).length"
+        return int(subprocess.check_output(["node", "-p", count, text], cwd=node_folder))
+
+    assert tokens(json.dumps(tool_definition(), separators=(",", ":"))) <= 170
+    assert tokens(instructions([f"qzx-app{number}" for number in range(5000)])) <= 90
 
 
 # The suite's other scenarios need transport sessions, or its reference server's own tools.

@@ -52,6 +52,7 @@ SAMPLES = {
     ("", "replace"): Sample("/replace notes.md\nNotes\n---\nNew", WRITES),
     ("", "verify"): Sample("/verify notes.md#notes"),
     ("", "undo"): Sample("/undo", WRITES, before=("/append notes.md\nnew",)),
+    ("", "py"): Sample("/py Path('touched').write_text(read('notes.md'))", NEEDS_A_YES),
     ("", "exec"): Sample("/exec cat notes.md | tee touched", NEEDS_A_YES),
     ("", "wait"): Sample("/wait"),
     ("", "kill"): Sample("/kill"),

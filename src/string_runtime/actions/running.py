@@ -164,6 +164,8 @@ def _first_page(call: Call, scope: Scope, trail: Trail) -> tuple[Scope, Trail]:
 
 def _acknowledged(call: Call, page: Page, action: Action, status: int, result: Result) -> Result:
     """A reply is never empty, and one to a write names the app unless the command or topic did."""
+    if call.in_script:
+        return result
     app = page.origin.app
     writer = f" in app:{app}" if app and call.record.changing else ""
     done = f"Done{writer}: HTTP {status}." if action.is_http else f"Done{writer}."

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import json
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +15,8 @@ from string_runtime.calls.caller import identify
 from string_runtime.client.failure import ClientError, unusable_root
 from string_runtime.client.link import attach, lost
 from string_runtime.errors import StringError
-from string_runtime.reply import Image, Reply
+from string_runtime.reply import Image, Reply, WholeData
+from string_runtime.scripting.frames import Frame
 
 Progress = Callable[[float, str], None]
 
@@ -23,6 +25,9 @@ _PARTING_SECONDS = 5
 
 class Backend(Protocol):
     async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply: ...
+
+    async def request(self, request: str) -> Frame:
+        """Answers an app object. `request` is JSON."""
 
     async def close(self) -> None: ...
 
@@ -47,6 +52,9 @@ class Embedded:
             await self._runtime.end_abandoned_sessions()
         return await self._runtime.execute(topic, cmd, replace(self._caller, progress=progress))
 
+    async def request(self, request: str) -> Frame:
+        return await self._runtime.request(json.loads(request), self._caller)
+
     async def close(self) -> None:
         async with self._runtime:
             if self._private:
@@ -60,17 +68,41 @@ class Attached:
         self._root = root
         self._hello = hello
         self._numbers = itertools.count()
-        self._waiting: dict[int, tuple[asyncio.Future[Reply], Progress | None]] = {}
+        self._waiting: dict[int, tuple[asyncio.Future[Any], Progress | None]] = {}
         self._connecting = asyncio.Lock()
         self._connection: tuple[asyncio.StreamWriter, asyncio.Task[None]] | None = None
 
     async def execute(self, topic: str, cmd: str, progress: Progress | None) -> Reply:
+        number, loop = next(self._numbers), asyncio.get_running_loop()
+        fields = await self._ask(("run", number, str(topic), str(cmd), "fields"), progress)
+        name, content, code, images, notices, data = fields
+
+        def pieces() -> list[bytes]:
+            return [self._large_data(number, loop) if data is None else data]
+
+        shown = tuple(itertools.starmap(Image, images))
+        return Reply(name, content, code, shown, notices, WholeData(len(data or b""), pieces))
+
+    async def request(self, request: str) -> Frame:
+        return Frame(*await self._ask(("request", next(self._numbers), request)))
+
+    def _large_data(self, of_reply: int, loop: asyncio.AbstractEventLoop) -> bytes:
+        """Called in the thread that reads a reply's data, which is not that of `loop`."""
+        data: bytes | None = None
+        if loop.is_running():
+            asking = self._ask(("data", next(self._numbers), of_reply))
+            data = asyncio.run_coroutine_threadsafe(asking, loop).result()
+        if data is None:
+            raise ClientError("Large data is kept for the last 16 such replies of an open String.")
+        return data
+
+    async def _ask(self, frame: tuple[Any, ...], progress: Progress | None = None) -> Any:
         async with self._connecting:
             writer = self._connection[0] if self._connection else await self._connect()
-        number, answer = next(self._numbers), asyncio.Future[Reply]()
+        number, answer = frame[1], asyncio.Future[Any]()
         self._waiting[number] = answer, progress
         try:
-            writer.write(wire.pack(("run", number, str(topic), str(cmd), "fields")))
+            writer.write(wire.pack(frame))
             return await answer
         except asyncio.CancelledError:
             if not writer.is_closing():
@@ -113,5 +145,4 @@ class Attached:
         if kind == "progress" and progress:
             asyncio.get_running_loop().call_soon(progress, *values)
         elif kind == "reply" and answer and not answer.done():
-            topic, content, code, images = values[0]
-            answer.set_result(Reply(topic, content, code, tuple(itertools.starmap(Image, images))))
+            answer.set_result(values[0])

@@ -1,20 +1,22 @@
 """The runtime behind every door: the pipeline, the verbs and the state that they share."""
 
 import sqlite3
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from string_runtime.calls.call import Call
 from string_runtime.calls.caller import Caller
+from string_runtime.calls.failures import explain
 from string_runtime.calls.services import Control, Services
 from string_runtime.documents.reads import editor
 from string_runtime.effects.gate import Gate, Person, StepRecord
 from string_runtime.paths import joined
 from string_runtime.reply import Reply, refusal
-from string_runtime.runtime.failures import explain
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.pipeline import answer
+from string_runtime.scripting.frames import Frame
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.guard import Guard
@@ -39,6 +41,19 @@ class Runtime:
             return await answer(self.call_for(name, caller or Caller()), cmd)
         except Exception as error:
             return refusal(explain(self.services, error), name)
+
+    async def request(self, request: Mapping[str, Any], caller: Caller) -> Frame:
+        """Answer an app object's request, in the caller's topic `main`."""
+        from string_runtime.actions.serving import RequestServer
+
+        try:
+            call = self.call_for("main", caller)
+            answered = await RequestServer(call).answer(request)
+            self.services.commit(call.topic)
+        except Exception as error:
+            explained = explain(self.services, error)
+            return Frame({"error": explained.message, "code": explained.code})
+        return answered
 
     def call_for(self, topic: str, caller: Caller) -> Call:
         """A call in a topic of the caller's, under the policy as it is now."""

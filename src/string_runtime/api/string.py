@@ -14,7 +14,9 @@ from string_runtime.client.failure import ClientError
 from string_runtime.client.link import introduction
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
-from string_runtime.tool import Shape, read_arguments, tool_definition
+from string_runtime.scripting.apps import Apps
+from string_runtime.scripting.frames import Frame, to_json
+from string_runtime.tool import Shape, instructions, read_arguments, tool_definition
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any] | str
@@ -26,6 +28,8 @@ class String:
     Commands run on an event loop in a thread of this object's own, so the blocking methods and
     their `a…` forms are two ways to wait for the same work. A command that fails is a `Reply`
     whose `ok` is false; only a daemon that cannot be reached raises, with `ClientError`.
+
+    `apps` has the installed apps as objects, as a script does: `string.apps.shop.list_orders()`.
 
     embedded:   Run in this process, with no daemon.
     root:       The state folder; by default `STRING_ROOT`.
@@ -60,11 +64,16 @@ class String:
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._serve, name="string", daemon=True)
         self._thread.start()
+        self.apps = Apps(self._exchange)
 
     @staticmethod
     def tool(shape: Shape = "mcp") -> dict[str, Any]:
         """The definition to give a model: `mcp`, `anthropic`, `openai` or `openai-responses`."""
         return tool_definition(shape)
+
+    def instructions(self) -> str:
+        """The installed apps' names, to put in a model's prompt beside the tool."""
+        return instructions(list(self.apps))
 
     def execute(self, topic: str, cmd: str, progress: Progress | None = None) -> Reply:
         """Runs one command. `progress` is called on this object's thread."""
@@ -108,6 +117,9 @@ class String:
         except StringError as error:
             return refusal(error)
         return await self._backend.execute(topic, cmd, None)
+
+    def _exchange(self, request: Mapping[str, Any]) -> Frame:
+        return _wait(self._start(self._backend.request(to_json(request))))
 
     def _start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         if self._closing.is_set():

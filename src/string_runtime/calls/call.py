@@ -24,6 +24,7 @@ class Call(NamedTuple):
     word:        The command word as typed, without its slash: `open`, `act.list`, `tool:git.log`.
     config:      The app config that this one call named, in place of the topic's.
     only_looks:  A page's default action is not to run, as when the page's text is piped.
+    in_script:   The result goes to a script, which needs no word on what worked or how to go on.
     """
 
     services: Services
@@ -33,6 +34,7 @@ class Call(NamedTuple):
     word: str = ""
     config: str | None = None
     only_looks: bool = False
+    in_script: bool = False
 
     @property
     def record(self) -> StepRecord:

@@ -20,6 +20,7 @@ class Caller:
     progress:  Told about once a second how a slow command is doing: seconds so far, and a line.
     mode:      The policy mode that the caller chose. The stricter of it and the user's applies.
     ask:       Puts a question to a person.
+    waits_to_the_end: A slow command is not answered `RUNNING`, since a program takes its data.
     """
 
     agent: str = "default"
@@ -29,6 +30,7 @@ class Caller:
     progress: Callable[[float, str], None] | None = None
     mode: str = "open"
     ask: Ask | None = None
+    waits_to_the_end: bool = False
 
 
 def identify(root: Path, hello: Mapping[str, Any]) -> Caller:

@@ -63,6 +63,11 @@ class ByFormat(Display):
 
 
 @dataclass(frozen=True, slots=True)
+class Printed(Display):
+    """A script's output, in which a line of JSON records is shown as a table."""
+
+
+@dataclass(frozen=True, slots=True)
 class Continuation(Display):
     """The body is what remains of a reply that was cut."""
 

@@ -26,6 +26,7 @@ Options:
   --agent ID   Whose apps, secrets and inbox to use
   --mode MODE  open, ask or read-only; the stricter of this and the policy file wins
   --json       Print each reply as one line of JSON
+  --raw        Print the whole result and nothing else, with notices on stderr
   --version    Print the release
 
 Start with: string /help"""
@@ -33,7 +34,7 @@ Start with: string /help"""
 # Subcommands of the program for people, `string_runtime.cli`.
 CONSOLE_COMMANDS = ("secret", "approve", "setup", "doctor")
 
-_SWITCHES = ("--json", "--mcp", "--daemon", "--version", "--help", "-h")
+_SWITCHES = ("--json", "--raw", "--mcp", "--daemon", "--version", "--help", "-h")
 # Each of these reaches the daemon in the `hello` frame, under its name without the dashes.
 _CHOICES = ("--agent", "--mode")
 
@@ -73,7 +74,10 @@ def _run(command_line: list[str]) -> int:
     elif _is_for_console(words):
         os.execv(sys.executable, [sys.executable, "-P", "-m", "string_runtime.cli", *command_line])
     else:
-        return _converse(root, "json" if "--json" in switches else "text", choices, words)
+        forms = [form for form in ("json", "raw") if f"--{form}" in switches] or ["text"]
+        if len(forms) > 1:
+            raise ClientError("Give --json or --raw, not both.")
+        return _converse(root, forms[0], choices, words)
     return 0
 
 

@@ -14,7 +14,7 @@ _MARK = "STRING_MARK"
 
 
 class Conversation:
-    """`form` is `text` for replies in their envelope, or `json`."""
+    """`form` is `text` for replies in their envelope, `json`, or `raw` for their data alone."""
 
     def __init__(self, root: str, form: str, choices: dict[str, str]) -> None:
         self._root = root
@@ -33,9 +33,13 @@ class Conversation:
             while (frame := self._link.receive())[0] != "reply":
                 if frame[0] == "ask":
                     self._link.send("answer", 0, ask(*frame[2:]))
+                elif frame[0] == "data":
+                    _print(frame[2])
                 else:
                     showing_progress = _show_progress(*frame[2:])
-        except (EOFError, ConnectionError):
+        except (EOFError, ConnectionError) as error:
+            if isinstance(error, _OutputClosed):
+                raise
             raise ClientError(lost(self._root)) from None
         except KeyboardInterrupt:
             self._hang_up()
@@ -44,8 +48,10 @@ class Conversation:
             if showing_progress:
                 _tell(_ERASE_LINE)
         succeeded, text = frame[2]
-        with open(1, "wb", closefd=False) as output:
-            output.write(f"{text}\n".encode(errors="replace"))
+        if self._form != "raw":
+            _print(f"{text}\n".encode(errors="replace"))
+        elif text:
+            _tell(text.rstrip("\n") + "\n")
         return bool(succeeded)
 
     def repl(self, topic: str) -> None:
@@ -72,6 +78,18 @@ class Conversation:
         if self._link is not None:
             self._link.close()
             self._link = None
+
+
+class _OutputClosed(BrokenPipeError):
+    """The program that reads our output has had enough, as `head` does."""
+
+
+def _print(data: bytes) -> None:
+    try:
+        with open(1, "wb", closefd=False) as output:
+            output.write(data)
+    except BrokenPipeError:
+        raise _OutputClosed from None
 
 
 def read_input() -> str:

@@ -48,6 +48,8 @@ class StepRecord:
     decision, rule:  The policy's last word other than "allowed", and the rule that said it.
     fetched:         The size of what it got, before anything was left out.
     output:          Gives what a slow command has produced up to now.
+    mark:            That of the program which it runs, and of all that the program starts.
+    paused:          What somebody must do before it can go on.
     changing:        An effect that changes something was let through.
     took_effect:     The verb then finished, so a later failure must not read as a refusal.
     approved:        The effects that a person agreed to.
@@ -61,6 +63,8 @@ class StepRecord:
     rule: str = ""
     fetched: int = 0
     output: Callable[[], Body] | None = None
+    mark: str = ""
+    paused: str = ""
     changing: bool = False
     took_effect: bool = False
     approved: set[Effect] = field(default_factory=set)

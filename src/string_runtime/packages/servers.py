@@ -8,6 +8,7 @@ from typing import Any
 from string_runtime.actions.runners.bridged import pool, server_access
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
+from string_runtime.calls.failures import explain
 from string_runtime.effects.gate import Permit
 from string_runtime.effects.mcp.connection import list_offers
 from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
@@ -16,7 +17,6 @@ from string_runtime.errors import LoadError, StringError, Unset
 from string_runtime.packages.abilities import server_place
 from string_runtime.packages.importers.mcp.app import ServerDraft, with_offers
 from string_runtime.packages.naming import Plan
-from string_runtime.runtime.failures import explain
 from string_runtime.trust.effects import Confirm, Spawn
 from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Updates

@@ -11,12 +11,12 @@ from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Form, Result
 from string_runtime.errors import InvalidPayload
-from string_runtime.runtime.audit import count_shown
 from string_runtime.runtime.bounding import fit
 from string_runtime.runtime.jobs import Job, short_label
 from string_runtime.runtime.message import Step
 from string_runtime.runtime.pipes import check_filters
 from string_runtime.runtime.present import forget_output
+from string_runtime.runtime.recording import count_shown
 from string_runtime.runtime.views import View
 
 _SMALLEST_SHARE = 500
@@ -90,7 +90,9 @@ async def _combined(call: Call, status: str, ran: list[_Ran], failed: list[_Ran]
     text = Body.of("\n".join(parts[number] for number in order))
     result = Result(status, text, hints=tuple(hints), code=deciding.code)
     images = tuple(image for each in ran for image in each.view.images)
-    return View(result, text, Form.TEXT, images=images, read="\n".join(reads)).as_result()
+    views = tuple(each.view for each in ran)
+    combined = View(result, text, Form.TEXT, images=images, read="\n".join(reads), parts=views)
+    return combined.as_result()
 
 
 def _not_run(call: Call, skipped: list[Step]) -> str:

@@ -4,10 +4,11 @@ Such a job is written down, and so is its outcome, so that `/wait` can tell of i
 """
 
 import asyncio
+import math
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 from string_runtime.body import EMPTY, Body
@@ -33,6 +34,9 @@ MOST_WAITING = 1000
 
 # The views of more uncollected jobs than this are dropped. Their data stays.
 _KEPT_IN_MEMORY = 16
+_LOOK_EVERY_SECONDS = 0.25
+# Every program that String starts has this in its environment: `effects.shell.family.MARK`.
+_MARK = "STRING_MARK"
 _LAST_BYTES = 4096
 _LABEL_SOURCE, _LABEL = 1000, 60
 
@@ -49,13 +53,14 @@ class Job:
     number:      Given when its caller is told `RUNNING`. Its result then waits for `/wait`.
     in_company:  Its topic has had other commands meanwhile.
     asking:      A person is being waited for.
+    pause_told:  The last reason for a pause that its caller was given.
     """
 
     task: "asyncio.Task[Result]"
 
     def __init__(self, call: Call) -> None:
         self.call = self.current = call
-        self.label = self.stage = ""
+        self.label = self.stage = self.pause_told = ""
         self.began: float | None = None
         self.number = 0
         self.in_company = self.asking = False
@@ -69,6 +74,15 @@ class Job:
     @property
     def took_effect(self) -> bool:
         return any(record.changing for record in self._records)
+
+    @property
+    def has_just_paused(self) -> bool:
+        return self.current.record.paused not in ("", self.pause_told)
+
+    def started(self, other: "Job") -> bool:
+        """Whether `other` was sent by a program that this job is running."""
+        mark = self.current.record.mark
+        return bool(mark) and other.call.caller.env.get(_MARK) == mark and not self.task.done()
 
     def begin(self, step: Step, *, only_looks: bool = False) -> Call:
         """The call for one step, with a record of its own."""
@@ -151,8 +165,11 @@ class Jobs:
             self._make_room(topic)
             job.in_company = queue.jobs[-1].in_company = True
 
+        # The job that holds the turn may be waiting for this one, which then shares that turn.
+        is_nested = any(each.started(job) for each in queue.jobs)
+
         async def in_turn() -> Result:
-            async with queue.turn:
+            async with nullcontext() if is_nested else queue.turn:
                 job.began = time.monotonic()
                 result = await work()
                 if job.number:
@@ -170,16 +187,19 @@ class Jobs:
     async def follow(self, call: Call, job: Job, seconds: float) -> Result:
         """The job's result, or `RUNNING` with what it has produced since the last report."""
         started, progress = time.monotonic(), call.caller.progress
-        while not job.task.done():
+        next_report = started + 1
+        if call.caller.waits_to_the_end:
+            seconds = math.inf
+        while not job.task.done() and not job.has_just_paused:
             left = started + seconds - time.monotonic()
             if left <= 0:
                 break
-            await _until_done(job.task, min(left, 1) if progress else left)
+            await _until_done(job.task, min(left, _LOOK_EVERY_SECONDS))
             if job.asking:
                 # A person's time is not the command's.
-                await asyncio.wait([job.task], timeout=0.1)
                 started = time.monotonic()
-            elif progress and not job.task.done():
+            elif progress and not job.task.done() and time.monotonic() >= next_report:
+                next_report = time.monotonic() + 1
                 progress(time.monotonic() - (job.began or started), job.last_line())
         # What it gave is masked and counted as its app's, whoever collects it.
         call.record.app, call.record.fetched = job.current.record.app, job.current.record.fetched
@@ -225,7 +245,10 @@ class Jobs:
             topic.jobs += 1
             job.number = topic.jobs
             save_job(self._services.database, topic.id, job.number, job.name, None)
-        if job.began is None:
+        job.pause_told = job.current.record.paused
+        if job.pause_told:
+            status = f"{job.name} is paused: {job.pause_told}. Do not send it again."
+        elif job.began is None:
             status = f"queued behind {self.unfinished(topic.id)[0].name}. Other topics are free."
         else:
             status = f"{job.name} is still going after {time.monotonic() - job.began:.0f} s."

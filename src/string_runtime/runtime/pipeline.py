@@ -6,7 +6,7 @@ run       a verb takes a `Call` and gives a `Result`                   verbs/
 filter    the pipe takes the result's data, and gives a `Result`       filters.py
 present   the result is masked, rendered, linked and held              present.py
 bound     the view is cut to the budget, with an address for the rest  bounding.py
-commit    audit and state go to disk, and only then is there a reply   audit.py
+commit    audit and state go to disk, and only then is there a reply   recording.py
 """
 
 import asyncio
@@ -14,18 +14,25 @@ import time
 from functools import partial
 
 from string_runtime.body import off_loop
+from string_runtime.calls.audit import audit
 from string_runtime.calls.call import Call
+from string_runtime.calls.failures import failure, unsaved_reply
 from string_runtime.calls.result import Result
 from string_runtime.errors import Conflict
 from string_runtime.reply import Reply
-from string_runtime.runtime.audit import audit, record_reply
 from string_runtime.runtime.batch import run_batch
 from string_runtime.runtime.bounding import bound
-from string_runtime.runtime.failures import failure, unsaved_reply
 from string_runtime.runtime.jobs import KILLED, Job, Jobs
 from string_runtime.runtime.message import Step, parse_message
 from string_runtime.runtime.pipes import apply_pipe, check_pipe
-from string_runtime.runtime.present import forget_output, masked_and_held, present, remember_output
+from string_runtime.runtime.present import (
+    as_reply,
+    forget_output,
+    masked_and_held,
+    present,
+    remember_output,
+)
+from string_runtime.runtime.recording import record_reply
 from string_runtime.runtime.views import View
 from string_runtime.trust.effects import Use
 
@@ -55,7 +62,7 @@ async def answer(call: Call, message: str) -> Reply:
     try:
         view = await present(job.current, result)
         content = await bound(job.current, view)
-        reply = Reply(call.topic.name, content, result.code, view.images)
+        reply = as_reply(job.current, view, content)
         record_reply(job.current, steps, message, reply)
         call.services.commit(call.topic)
     except Exception as error:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
+from string_runtime.calls.failures import failure
 from string_runtime.calls.result import Continuation, Result, Summary
 from string_runtime.editing.writing import check_writable, write_file
 from string_runtime.errors import InvalidPayload, TooLarge
-from string_runtime.runtime.failures import failure
 from string_runtime.runtime.filters import (
     FILTER_NAMES,
     Filter,

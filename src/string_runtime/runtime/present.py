@@ -3,6 +3,8 @@
 Every reply passes here, so a verb cannot forget any of it. `bounding.py` then cuts the view.
 """
 
+from collections.abc import Iterator
+
 from string_runtime.body import IN_MEMORY, Body, off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Continuation, Result, Summary
@@ -11,6 +13,7 @@ from string_runtime.documents.links import via_of
 from string_runtime.documents.locate import checksum
 from string_runtime.documents.parts import PageDisplay
 from string_runtime.formats.terminal import clean
+from string_runtime.reply import Reply, WholeData
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.views import Presented, View, render_view
 from string_runtime.store.held import IN_DATABASE
@@ -140,3 +143,24 @@ async def _with_attachment(call: Call, view: View, attachment: Result) -> View:
     notice = f"{shown.result.address} holds its {attachment.media or 'data'}."
     result = view.result._replace(notices=(*view.result.notices, notice))
     return view._replace(result=result, images=(*view.images, *shown.images))
+
+
+def as_reply(call: Call, view: View, content: str) -> Reply:
+    """`content` for a model, with the data and notices of each command for a program."""
+    results = [part.result for part in view.parts or (view,)]
+    masker = call.masker
+
+    def pieces() -> Iterator[bytes]:
+        for result in results:
+            # A page's data was not shown, and so has not been masked yet.
+            yield from (masker.body(result.body) if masker else result.body).chunks()
+
+    notices = [view.result.status] if view.parts and view.result.code else []
+    for result in results:
+        if result.code:
+            notices.append(f"ERROR({result.code}): {result.status}")
+        notices += result.notices
+        if result.stderr.size:
+            notices.append(result.stderr.slice(0, min(result.stderr.size, IN_MEMORY)).text())
+    whole = WholeData(sum(result.body.size for result in results), pieces)
+    return Reply(call.topic.name, content, view.result.code, view.images, tuple(notices), whole)

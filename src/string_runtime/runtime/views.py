@@ -15,6 +15,7 @@ from string_runtime.calls.result import (
     Continuation,
     Display,
     Form,
+    Printed,
     Result,
     Summary,
     Verbatim,
@@ -31,6 +32,7 @@ from string_runtime.formats.table import convert
 from string_runtime.formats.terminal import clean
 from string_runtime.reply import Image
 from string_runtime.runtime.filters import csv_text
+from string_runtime.runtime.printed import show_printed
 from string_runtime.sfmd.document import Document, Link, Region, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.scan import Spans
@@ -49,6 +51,7 @@ class View(NamedTuple):
     hints:     Those that arise from the text, beside the result's own.
     sections:  The parts of the document shown, to list if it is cut.
     preview:   Only a short first part is worth showing.
+    parts:     The views of a batch's commands, which hold its data.
     read, roomy: As in `Verbatim`.
     """
 
@@ -62,6 +65,7 @@ class View(NamedTuple):
     preview: bool = False
     read: str | None = None
     roomy: bool = False
+    parts: tuple["View", ...] = ()
 
     def as_result(self) -> Result:
         """A result that needs no second rendering."""
@@ -84,6 +88,9 @@ async def render_view(call: Call, result: Result) -> View:
             return View(result, body, display.form, read=display.read, roomy=display.roomy)
         case Verbatim():
             return View(result, body, display.form, read=display.read, roomy=display.roomy)
+        case Printed():
+            lines, omits = await off_loop(body.size, lambda: show_printed(body, call.budget))
+            return View(result, lines, Form.OUTPUT, "" if omits else None)
         case Continuation(rest):
             return View(result, body, Form(rest.form), read=rest.read)
         case Summary(text, omits, read, roomy):

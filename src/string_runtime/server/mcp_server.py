@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import secrets
+import sqlite3
 from collections.abc import Callable, Coroutine
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from string_runtime.calls.caller import Caller
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
 from string_runtime.server.daemon import Daemon
+from string_runtime.store.packages import Registry
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.rules import Denied
 
@@ -178,7 +180,8 @@ def _result(reply: Reply) -> types.CallToolResult:
         for image in reply.images
     )
     content: list[types.ContentBlock] = [types.TextContent(text=reply.text), *images]
-    return types.CallToolResult(content=content, is_error=not reply.ok)
+    # A host would say that a command which is still going has failed.
+    return types.CallToolResult(content=content, is_error=reply.code not in (None, "RUNNING"))
 
 
 class _ProgressReporter:
@@ -205,6 +208,22 @@ class _Server(Server[Attachment]):
         return capabilities
 
 
+async def _with_instructions(ctx: Context, call_next: Callable[[Context], Any]) -> Any:
+    """The SDK has one text of instructions for all, and each agent has apps of its own."""
+    context = ctx  # The SDK's protocol fixes the parameter's name.
+    result = await call_next(context)
+    if context.method not in ("initialize", "server/discover"):
+        return result
+    attachment = context.lifespan_context
+    try:
+        agent = attachment.caller(context.request).agent
+        services = await attachment.daemon.services()
+        installed = Registry(services.database, agent, services.home(agent)).summaries()
+    except (StringError, sqlite3.Error):  # The first command will say what is wrong.
+        return result
+    return {**result, "instructions": tool.instructions([name for name, _ in installed])}
+
+
 def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
     server = _Server(
         tool.NAME,
@@ -216,6 +235,7 @@ def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
     )
     server.experimental = {name: {} for name in experimental} or None
     server.middleware.clear()  # the SDK's tracing, which costs each call and has no exporter here
+    server.middleware.append(_with_instructions)
     return server
 
 

@@ -3,14 +3,15 @@
 import asyncio
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any
 
 from string_runtime import wire
+from string_runtime.body import off_loop
 from string_runtime.calls.caller import Caller, identify
 from string_runtime.errors import StringError
-from string_runtime.reply import Reply
+from string_runtime.reply import Reply, WholeData
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
@@ -34,6 +35,11 @@ async def serve_client(
         writer.close()
 
 
+# Data up to this size travels with a reply. That of the latest larger ones waits to be asked for.
+_SENT_AT_ONCE = 64 * 1024
+_LARGE_KEPT = 16
+
+
 class _ClientConnection:
     def __init__(
         self, daemon: Daemon, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -44,6 +50,7 @@ class _ClientConnection:
         self._can_ask = False
         self._answers: dict[int, asyncio.Future[str]] = {}
         self._running: dict[int, asyncio.Task[None]] = {}
+        self._large: dict[int, WholeData] = {}
 
     async def serve(self) -> None:
         daemon = self._daemon
@@ -90,11 +97,17 @@ class _ClientConnection:
             self._send("ready", {"agent": caller.agent})
             frame = await wire.receive_frame(self._reader)
         running = self._running
+        work: dict[str, Callable[..., Awaitable[object]]] = {
+            "run": self._run,
+            "request": self._request,
+            "data": self._large_data,
+        }
         try:
             while True:
                 kind, number, *request = frame
-                if kind == "run":
-                    running[number] = asyncio.create_task(self._run(number, caller, *request))
+                if kind in work:
+                    answering = work[kind](number, caller, *request)
+                    running[number] = asyncio.create_task(self._reply(number, answering))
                 elif kind == "answer":
                     if (answer := self._answers.pop(number, None)) and not answer.done():
                         answer.set_result(request[0])
@@ -106,7 +119,25 @@ class _ClientConnection:
                 task.cancel()
             await asyncio.gather(*running.values(), return_exceptions=True)
 
-    async def _run(self, number: int, caller: Caller, topic: str, cmd: str, form: str) -> None:
+    async def _reply(self, number: int, answering: Awaitable[object]) -> None:
+        try:
+            self._send("reply", number, await answering)
+        except Exception:
+            log.exception("A command could not be answered.")
+            self._writer.close()
+        finally:
+            self._running.pop(number, None)
+
+    async def _request(self, number: int, caller: Caller, request: str) -> object:
+        with self._daemon.working():
+            runtime = await self._daemon.runtime()
+            return tuple(await runtime.request(json.loads(request), caller))
+
+    async def _large_data(self, number: int, caller: Caller, of_reply: int) -> bytes | None:
+        whole = self._large.pop(of_reply, None)
+        return await asyncio.to_thread(lambda: b"".join(whole.pieces())) if whole else None
+
+    async def _run(self, number: int, caller: Caller, topic: str, cmd: str, form: str) -> object:
         def progress(seconds: float, line: str) -> None:
             self._send("progress", number, seconds, line)
 
@@ -115,15 +146,32 @@ class _ClientConnection:
             self._send("ask", number, question.text, question.choices)
             return await self._answers[number]
 
-        caller = replace(caller, progress=progress, ask=ask if self._can_ask else None)
-        try:
-            reply = await self._daemon.execute(topic, cmd, caller)
-            self._send("reply", number, _FORMS[form](reply))
-        except Exception:
-            log.exception("A command could not be answered.")
-            self._writer.close()
-        finally:
-            self._running.pop(number, None)
+        asking = ask if self._can_ask else None
+        caller = replace(caller, progress=progress, ask=asking, waits_to_the_end=form == "raw")
+        reply = await self._daemon.execute(topic, cmd, caller)
+        if form == "fields":
+            return self._fields(number, reply)
+        if form == "raw":
+            await self._stream(number, reply.whole)
+            return reply.ok, "\n".join(reply.notices)
+        return reply.ok, _json_line(reply) if form == "json" else reply.text
+
+    def _fields(self, number: int, reply: Reply) -> object:
+        data = None
+        if reply.whole.size <= _SENT_AT_ONCE:
+            data = reply.raw
+        else:
+            self._large[number] = reply.whole
+            if len(self._large) > _LARGE_KEPT:
+                del self._large[next(iter(self._large))]
+        images = [(image.media_type, image.data) for image in reply.images]
+        return reply.topic, reply.content, reply.code, images, reply.notices, data
+
+    async def _stream(self, number: int, whole: WholeData) -> None:
+        pieces = iter(whole.pieces())
+        while piece := await off_loop(whole.size, lambda: next(pieces, b"")):
+            self._send("data", number, piece)
+            await self._writer.drain()
 
     def _send(self, *frame: object) -> None:
         if not self._writer.is_closing():
@@ -134,15 +182,3 @@ def _json_line(reply: Reply) -> str:
     code = {} if reply.ok else {"code": reply.code}
     fields = {"ok": reply.ok, "topic": reply.topic, **code, "content": reply.content}
     return json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
-
-
-_FORMS: dict[str, Callable[[Reply], object]] = {
-    "text": lambda reply: (reply.ok, reply.text),
-    "json": lambda reply: (reply.ok, _json_line(reply)),
-    "fields": lambda reply: (
-        reply.topic,
-        reply.content,
-        reply.code,
-        [(image.media_type, image.data) for image in reply.images],
-    ),
-}

@@ -35,8 +35,11 @@ class Rule:
     fields: Mapping[str, tuple[str, ...]]
 
     def covers(self, intent: Intent) -> bool:
-        verbs = (intent.verb, "act") if intent.action else (intent.verb,)
-        named = {"app": (intent.app,), "action": (intent.action,), "verb": verbs}
+        verbs = [intent.verb, "act"] if intent.action else [intent.verb]
+        if intent.verb == "py" and self.decision != "allow":
+            # A script can run any command, so what holds back `/exec` holds it back too.
+            verbs.append("exec")
+        named = {"app": (intent.app,), "action": (intent.action,), "verb": tuple(verbs)}
         if intent.stands_for and "action" in self.fields:
             # It is allowed only with all of those actions, and held back with any of them.
             enough = all if self.decision == "allow" else any

@@ -4,6 +4,7 @@ import glob
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from functools import cache
 
@@ -25,6 +26,8 @@ def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
     words = [program, *_ISOLATION, "--dev", "/dev", "--proc", "/proc"]
     for folder in filter(os.path.isdir, _EMPTIED):
         words += ("--tmpfs", folder)
+    for folder in _own_python():
+        words += _bind("--ro-bind-try", folder)
     if policy.gives_network(intent):
         words += _bind("--ro-bind-try", "/etc/resolv.conf")
     else:
@@ -46,6 +49,14 @@ def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
     for name in WORKING_FOLDERS if intent.app else ():
         words += _bind("--bind-try", policy.agent_home / name)
     return (*words, "--remount-ro", root, "--")
+
+
+@cache
+def _own_python() -> list[str]:
+    """The folders that scripts and bundled apps run from, where an emptied one would hide them."""
+    folders = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(__file__))}
+    hidden = tuple(f"{emptied}/" for emptied in _EMPTIED)
+    return sorted(folder for folder in folders if os.path.realpath(folder).startswith(hidden))
 
 
 def _guard_homes(policy: Policy, workspace: str) -> Iterator[str]:

@@ -17,8 +17,8 @@ from string_runtime.editing.writing import write_file
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.paths import path_of
 from string_runtime.phrases import counted, iso_time, one_line, sentences
-from string_runtime.runtime.audit import is_recording
 from string_runtime.runtime.jobs import Jobs
+from string_runtime.runtime.recording import is_recording
 from string_runtime.store.audit import (
     AuditEntry,
     Turn,

@@ -84,6 +84,7 @@ async def run_process(
                 sandbox=permit.sandbox,
             )
         reading.callback(child.release)
+        gate.record.mark = child.family.mark
         try:
             await _finish(child, streams, process.timeout)
         except BaseException:

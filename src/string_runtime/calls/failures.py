@@ -47,7 +47,7 @@ def unsaved_reply(call: Call, error: Exception, content: str, *, took_effect: bo
     first, _, hints = refusal(told).content.partition("\n")
     shown = content.rpartition("\n")[0][: call.budget // 2]
     text = f"{first}\n---\n{shown}\n{hints}" if shown else f"{first}\n{hints}"
-    return Reply(call.topic.name, text, explained.code)
+    return Reply(call.topic.name, text, explained.code, notices=(first,))
 
 
 def explain(services: Services, error: Exception) -> StringError:

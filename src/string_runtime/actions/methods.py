@@ -1,0 +1,93 @@
+"""An action as a Python method: finding it by that name, and naming its arguments.
+
+Whatever does not fit is answered with the nearest signature, so that the next try is right.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
+
+from string_runtime.actions.finding import find_action
+from string_runtime.actions.signature import python_name, signature
+from string_runtime.calls.call import Call
+from string_runtime.documents.page import Page, fetch
+from string_runtime.errors import InvalidPayload, NotFound
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.values import Value
+from string_runtime.store.packages import Package
+from string_runtime.text.terms import terms
+from string_runtime.trust.origin import CALLER
+
+_NEAREST = 3
+_FLAG = re.compile(r"(?<![\w-])--(\w[\w-]*)")
+
+
+def installed_apps(call: Call) -> dict[str, str]:
+    """Each one's name, under its name in Python."""
+    return {python_name(name): name for name, _ in call.packages.summaries()}
+
+
+def package_named(call: Call, name: str) -> Package:
+    packages = call.packages
+    return packages.get(name) or packages.require(installed_apps(call).get(name, name))
+
+
+async def find_method(call: Call, package: Package, name: str) -> tuple[Page, Action] | None:
+    action_id: str | None = name
+    if not call.packages.page_of(package.name, name):
+        known = call.packages.action_ids(package.name)
+        action_id = next((each for each in known if python_name(each) == name), None)
+    if not action_id:
+        return None
+    front = await fetch(call, package.uri, CALLER)
+    return await find_action(call, front, action_id, in_topic=False)
+
+
+async def no_such_method(call: Call, package: Package, name: str) -> NotFound:
+    known = call.packages.action_ids(package.name)
+    wanted = set(terms(name))
+
+    def shared_words(action_id: str) -> tuple[int, int]:
+        words = set(terms(action_id))
+        return -len(words & wanted), len(words - wanted)
+
+    misspelt = get_close_matches(name, known, n=1, cutoff=0.85)
+    nearest = list(dict.fromkeys([*misspelt, *sorted(known, key=shared_words)]))[:_NEAREST]
+    lines = [f"{python_name(package.name)} has no {name[:80]}. The nearest:"]
+    for action_id in nearest:
+        if found := await find_method(call, package, action_id):
+            lines.append(signature(package.name, found[1]))
+    return NotFound("\n".join(lines), f"/find {package.name} WORDS")
+
+
+def named_values(
+    action: Action, positionals: Sequence[Value], keywords: Mapping[str, Value]
+) -> dict[str, Value]:
+    """By the parameters' own names. Positionals go in the signature's order: the required first."""
+    names: dict[str, str] = {}
+    for each in action.parameters:
+        names |= dict.fromkeys((python_name(each.key), each.key), each.name)
+    for each in action.parameters:
+        names |= dict.fromkeys((python_name(each.name), each.name), each.name)
+    in_order = sorted(action.parameters, key=lambda each: not each.needed)
+    last = positionals[-1] if positionals else None
+    takes_it = any(each.takes_json for each in in_order[len(positionals) - 1 : len(positionals)])
+    if isinstance(last, dict) and not takes_it:
+        # `app.create({"title": …})` spells the keywords as one object.
+        positionals, keywords = positionals[:-1], {**last, **keywords}
+    if len(positionals) > len(in_order):
+        raise InvalidPayload(f"It takes at most {len(in_order)} arguments.")
+    values = {each.name: value for each, value in zip(in_order, positionals, strict=False)}
+    for keyword, value in keywords.items():
+        if keyword not in names:
+            raise InvalidPayload(f"It takes no {keyword[:60]}.")
+        if names[keyword] in values:
+            raise InvalidPayload(f"{keyword} is given twice.")
+        values[names[keyword]] = value
+    return values
+
+
+def with_signature(error: InvalidPayload, app: str, action: Action) -> InvalidPayload:
+    """A complaint about flags, said of keywords."""
+    cause = _FLAG.sub(lambda flag: python_name(flag[1]), error.message.partition("\n")[0])
+    return InvalidPayload(f"{cause}\n{signature(app, action, whole=True)}")

@@ -1,0 +1,62 @@
+"""Running a script in a Python process, with the apps at its call."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from string_runtime.actions.methods import installed_apps
+from string_runtime.actions.serving import RequestServer
+from string_runtime.body import Spool
+from string_runtime.calls.call import Call
+from string_runtime.calls.result import Printed, Result
+from string_runtime.effects.gate import Person
+from string_runtime.effects.interpreter import Interpreter, InterpreterEnded
+from string_runtime.trust.approvals import LIFETIME, NO, YES, Question
+
+_LOOK_EVERY_SECONDS = 0.2
+
+
+async def run_script(call: Call, interpreter: Interpreter, code: str, folder: Path) -> Result:
+    """What it printed, with its last value. The notices count its writes, whatever became of it."""
+    output = interpreter.output = Spool()
+    call.record.output, call.record.mark = output.body, interpreter.mark
+    server = RequestServer(_pausing(call))
+    try:
+        error = await interpreter.run(code, installed_apps(call), folder, server.answer)
+    except InterpreterEnded as ended:
+        error = ended.message
+    except asyncio.CancelledError:
+        # All that a killed command shows is its output.
+        output.write("".join(f"\n{notice}" for notice in server.report()).encode())
+        raise
+    code_of_error = InterpreterEnded.default_code if error else None
+    return Result(error, output.body(), Printed(), code=code_of_error, notices=server.report())
+
+
+def _pausing(call: Call) -> Call:
+    """A script is never run twice, so a question that nobody is there to answer holds it up."""
+    person = call.gate.person
+    if not person:
+        return call
+
+    async def ask(question: Question) -> str:
+        answer = await person.ask(question) if person.ask else None
+        if answer is not None:
+            return answer
+        person.approvals.put(question)
+        call.record.paused = f"have the user run `string approve {question.id[:8]}` in a terminal"
+        try:
+            return await _answer_from_a_terminal(person, question)
+        finally:
+            call.record.paused = ""
+
+    return call._replace(gate=call.gate._replace(person=person._replace(ask=ask)))
+
+
+async def _answer_from_a_terminal(person: Person, question: Question) -> str:
+    approvals, deadline = person.approvals, time.monotonic() + LIFETIME
+    while time.monotonic() < deadline and not approvals.take(question, NO):
+        if approvals.take(question, YES) or approvals.is_granted(question):
+            return "once"
+        await asyncio.sleep(_LOOK_EVERY_SECONDS)
+    return "no"

@@ -1,0 +1,318 @@
+"""Answering the requests of a script, or of an app object of the Python API.
+
+Each request is a step of its own: judged by the policy, audited, and masked before it is answered.
+`scripting/apps.py` is the side that asks.
+"""
+
+import asyncio
+import json
+import secrets
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from string_runtime.actions.by_path import run_path
+from string_runtime.actions.methods import (
+    find_method,
+    installed_apps,
+    named_values,
+    no_such_method,
+    package_named,
+    with_signature,
+)
+from string_runtime.actions.paging import next_page
+from string_runtime.actions.running import run_action
+from string_runtime.actions.signature import python_name, signature
+from string_runtime.calls.audit import audit
+from string_runtime.calls.call import Call
+from string_runtime.calls.failures import failure
+from string_runtime.calls.result import Paging, Result, text_result
+from string_runtime.calls.services import Services
+from string_runtime.documents.locate import load
+from string_runtime.documents.page import Page, fetch
+from string_runtime.documents.parts import data_of
+from string_runtime.effects.gate import Gate, StepRecord
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound, TooLarge
+from string_runtime.formats.table import records_of
+from string_runtime.phrases import sentences
+from string_runtime.scripting.frames import Frame, to_json
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.values import Value, as_text, parse_json
+from string_runtime.trust.effects import Intent, Use
+from string_runtime.trust.guard import Guard
+from string_runtime.trust.origin import CALLER
+
+Request = Mapping[str, Any]
+
+_BY_PATH = ("get", "post", "put", "patch", "delete")
+_READS = ("GET", "HEAD")
+_MOST_OPEN_LISTS = 2000
+_READS_PER_COMMIT = 100
+_NAMED = 5
+_VERBS = {"read": "open", "read_rows": "open"}
+
+
+class _WouldWrite(Exception):
+    """The request was only for a read, since the script has lists of that app still to fetch."""
+
+
+class _OpenList(NamedTuple):
+    topic: int
+    config: str | None
+    label: str
+    paging: Paging
+
+
+def _open_lists(_: Services) -> dict[str, _OpenList]:
+    """Where each list goes on, by the handle that its reader was given. The oldest is first."""
+    return {}
+
+
+class RequestServer:
+    """Serves the requests of one script, and keeps what its caller must be told of them.
+
+    writes:   How often each changing call succeeded.
+    unsure:   The calls that may have changed something, but failed.
+    """
+
+    def __init__(self, call: Call) -> None:
+        self.writes: Counter[str] = Counter()
+        self.unsure: Counter[str] = Counter()
+        self._call = call
+        self._remarks: dict[str, None] = {}
+        self._partial_lists: dict[str, str] = {}
+        self._methods: dict[tuple[str, str], tuple[Page, Action] | None] = {}
+        self._served = 0
+        self._label = ""
+
+    def report(self) -> tuple[str, ...]:
+        notices = [*self._remarks][:_NAMED] + [*self._partial_lists.values()][:_NAMED]
+        if unsaid := len(self._remarks) + len(self._partial_lists) - len(notices):
+            notices.append(f"({unsaid} more such notices.)")
+        if self.writes:
+            notices.append(f"Wrote: {_tally(self.writes)}.")
+        if self.unsure:
+            notices.append(f"May have written, so check: {_tally(self.unsure)}.")
+        return tuple(notices)
+
+    async def answer(self, request: Request) -> Frame:
+        """A failure is an answer too."""
+        call, began, result = self._step(request), time.time(), None
+        try:
+            await call.gate.check(Use())
+            result = await self._handler(request)(call, request)
+            if result.body.dropped:
+                raise TooLarge("The result passed 256 MiB and lost its middle.")
+        except _WouldWrite:
+            return Frame({"would_write": True})
+        except asyncio.CancelledError:
+            self._note(call, Result(code="KILLED"), began)
+            raise
+        except Exception as error:
+            result = failure(call, error)
+        self._note(call, result, began)
+        return await self._frame(call, request, result)
+
+    def _step(self, request: Request) -> Call:
+        outer, operation = self._call.gate, str(request.get("op"))
+        if "app" in request:
+            self._label = f"{request['app']}.{request.get('method', '')}"
+        else:
+            self._label = f"{operation}({request.get('target', '')})"
+        intent = Intent(_VERBS.get(operation, "tool"), f"{self._label}, from a script")
+        gate = Gate(Guard(outer.guard.policy, intent), StepRecord(), outer.person)
+        config = str(request.get("app", "")).partition(":")[2]
+        return self._call._replace(
+            gate=gate, config=config or None, only_looks=True, in_script=True
+        )
+
+    def _handler(self, request: Request) -> Callable[[Call, Request], Awaitable[Result]]:
+        handlers = {
+            "call": self._run,
+            "page": self._next_page,
+            "read": self._read,
+            "read_rows": self._read_rows,
+            "apps": self._apps,
+            "actions": self._actions,
+            "signature": self._signature,
+        }
+        if request.get("op") not in handlers:
+            raise InvalidPayload("That is no request of a script's.")
+        return handlers[request["op"]]
+
+    def _note(self, call: Call, result: Result, began: float) -> None:
+        """Count and audit a step. A list is a read, though some are asked for with a POST."""
+        record = call.record
+        wrote = record.changing and not result.paging
+        was_refused = 400 <= result.http_status < 500 or result.code == "TOOL_ERROR"
+        if wrote and (not result.code or record.took_effect):
+            self.writes[self._name(call)] += 1
+        elif wrote and not was_refused:
+            self.unsure[self._name(call)] += 1
+        self._remarks.update(dict.fromkeys(result.notices))
+        self._call.record.fetched += result.body.size
+        audit(call, self._label, result.code, began)
+        self._served += 1
+        if wrote or self._served % _READS_PER_COMMIT == 0:
+            call.services.commit(call.topic)
+
+    def _name(self, call: Call) -> str:
+        record = call.record
+        return f"{python_name(call.with_config(record.app))}.{record.action}"
+
+    async def _frame(self, call: Call, request: Request, result: Result) -> Frame:
+        mask = call.masker.text
+        headers = {name.lower(): mask(value) for name, value in result.headers}
+        fields: dict[str, Any] = {"status": result.http_status, "headers": headers}
+        if result.code:
+            fields |= {"error": mask(_cause(result)), "code": result.code}
+        elif result.paging:
+            fields["rows_at"] = result.paging.rows_at
+            fields["next"] = self._handle(call, result.paging)
+        fields["is_text"] = request.get("op") == "read"
+        return Frame(fields, (await call.masked(result.body)).read())
+
+    def _handle(self, call: Call, paging: Paging) -> str:
+        """What the next page is asked for by. Nothing when there is none, or none is wanted."""
+        # A script that turns the pages itself is told nothing once it has reached the last.
+        self._partial_lists.pop(self._label, None)
+        if not paging.following:
+            return ""
+        if paging.chosen:
+            of_all = f" of {paging.total:,} rows" if paging.total else ""
+            self._partial_lists[self._label] = (
+                f"{self._label} gave one page{of_all}. Without a size or page it gives all."
+            )
+            return ""
+        lists, handle = call.services.get(_open_lists), secrets.token_hex(8)
+        lists[handle] = _OpenList(call.topic.id, call.config, self._label, paging)
+        if len(lists) > _MOST_OPEN_LISTS:
+            del lists[next(iter(lists))]
+        return handle
+
+    async def _next_page(self, call: Call, request: Request) -> Result:
+        lists = call.services.get(_open_lists)
+        found = lists.get(request["handle"])
+        if not found or found.topic != call.topic.id:
+            raise NotFound("The rest of this list is no longer known. Ask for it again.")
+        self._label = found.label
+        result = await next_page(call._replace(config=found.config), found.paging)
+        if not result.code:
+            lists.pop(request["handle"], None)
+            if not result.paging:
+                raise InvalidPayload(f"A later page of {found.label} is not a list of rows.")
+        return result
+
+    async def _run(self, call: Call, request: Request) -> Result:
+        package, name = package_named(call, request["app"].partition(":")[0]), request["method"]
+        # Read again as String's own values, which keep a number's spelling.
+        arguments: Any = parse_json(json.dumps([request["positionals"], request["keywords"]]))
+        if (package.name, name) not in self._methods:
+            self._methods[package.name, name] = await find_method(call, package, name)
+        found = self._methods[package.name, name]
+        if not found and name not in _BY_PATH:
+            raise await no_such_method(call, package, name)
+        reads = (found[1].read_only or found[1].verb in _READS) if found else name == "get"
+        if request.get("reads_only") and not reads:
+            raise _WouldWrite
+        if not found:
+            front = await fetch(call, package.uri, CALLER)
+            return await self._run_path(call, front, name.upper(), *arguments)
+        page, action = found
+        try:
+            values = named_values(action, *arguments)
+            return await run_action(call, page, action, values, typed=True, all_rows=True)
+        except InvalidPayload as error:
+            if call.record.changing:
+                raise
+            raise with_signature(error, package.name, action) from None
+
+    async def _run_path(
+        self,
+        call: Call,
+        page: Page,
+        method: str,
+        positionals: list[Value],
+        values: dict[str, Value],
+    ) -> Result:
+        """`json=`, `params=` and `headers=` mean what they do in requests, if they are objects."""
+        path = positionals[0] if positionals else None
+        if not isinstance(path, str) or len(positionals) > 2:
+            raise InvalidPayload(f'{method.lower()} takes a path, then keywords: ("/items", id=1).')
+        self._label += f"({path.partition('?')[0]})"
+        body = positionals[1] if len(positionals) > 1 else None
+        if isinstance(values.get("json"), dict | list):
+            body = values.pop("json")
+        if isinstance(body, dict):
+            values = body | values
+            body = None
+        headers = _take_object(values, "headers")
+        if query := _take_object(values, "params"):
+            pairs = [(name, as_text(each)) for name in query for each in _as_list(query[name])]
+            path += ("&" if "?" in path else "?") + urlencode(pairs)
+        texts = {name: as_text(value) for name, value in headers.items()}
+        return await run_path(
+            call, page, method, path, values, body=body, headers=texts, all_rows=True
+        )
+
+    async def _data(self, call: Call, request: Request) -> Result:
+        page = await load(call, request["target"])
+        if page.is_folder:
+            raise InvalidTarget(f"{page.label} is a folder.")
+        return await data_of(call, page)
+
+    async def _read(self, call: Call, request: Request) -> Result:
+        result = await self._data(call, request)
+        return Result(body=result.converted or result.body, notices=result.notices)
+
+    async def _read_rows(self, call: Call, request: Request) -> Result:
+        result = await self._data(call, request)
+        records = await records_of(result.body, result.media)
+        if not records and "json" not in result.media:
+            raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
+        return Result(body=records or result.body)
+
+    async def _apps(self, call: Call, request: Request) -> Result:
+        return text_result(to_json(list(installed_apps(call).values())))
+
+    async def _actions(self, call: Call, request: Request) -> Result:
+        package = package_named(call, request["app"].partition(":")[0])
+        return text_result(to_json(list(map(python_name, call.packages.action_ids(package.name)))))
+
+    async def _signature(self, call: Call, request: Request) -> Result:
+        package, name = package_named(call, request["app"].partition(":")[0]), request["method"]
+        if found := await find_method(call, package, name):
+            return text_result(to_json(signature(package.name, found[1], whole=True)))
+        if name in _BY_PATH:
+            return text_result(to_json(f"{python_name(package.name)}.{name}(path, **values)"))
+        raise await no_such_method(call, package, name)
+
+
+def _cause(failed: Result) -> str:
+    """A program or a tool says why it failed in its output. An HTTP error quotes that already."""
+    if failed.http_status:
+        return failed.status
+    said = failed.stderr if failed.stderr.size else failed.body
+    return sentences(failed.status, said.slice(max(0, said.size - 1000), said.size).text().strip())
+
+
+def _take_object(values: dict[str, Value], name: str) -> dict[str, Value]:
+    taken = values.get(name)
+    if not isinstance(taken, dict):
+        return {}
+    del values[name]
+    return taken
+
+
+def _as_list(value: Value) -> list[Value]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _tally(calls: Counter[str]) -> str:
+    named = [f"{count} × {name}" for name, count in calls.most_common(_NAMED)]
+    others = calls.total() - sum(count for _, count in calls.most_common(_NAMED))
+    return ", ".join(named) + (f" and {others} more" if others else "")

@@ -1,0 +1,165 @@
+"""Running one piece of a script among the variables that earlier ones left."""
+
+import ast
+import builtins
+import collections
+import csv
+import datetime
+import decimal
+import glob
+import io
+import itertools
+import json
+import linecache
+import math
+import os
+import pathlib
+import re
+import statistics
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from string_runtime.scripting.apps import AppError, AppObject, Apps, Exchange, Method, ask
+from string_runtime.scripting.frames import to_json
+from string_runtime.scripting.values import MissingKey
+
+_MODULES = (
+    *(collections, csv, datetime, decimal, glob, io, itertools, json, math, os, pathlib, re),
+    *(statistics, subprocess, sys, time),
+)
+_CLASSES = (
+    *(collections.Counter, collections.defaultdict, decimal.Decimal, pathlib.Path, AppError),
+    *(datetime.date, datetime.timedelta, datetime.timezone),
+)
+_CELL = "<py-"
+_FRAMES_SHOWN = 3
+_LONGEST_LINE = 100
+_LONGEST_MESSAGE = 1500
+
+
+class Cells:
+    """What String provides is among the built-ins, so a script may use the names for its own."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+        self._apps = Apps(exchange)
+        self._count = 0
+        self._provided = {each.__name__: each for each in (*_MODULES, *_CLASSES)}
+        self._own = vars(builtins) | {
+            "apps": self._apps,
+            "help": _help,
+            "print": _print,
+            "read": self.read,
+            "read_rows": self.read_rows,
+        }
+        self._builtins: dict[str, Any] = {}
+        # A real `__main__`, since pickle and dataclasses look a script's classes up in it.
+        sys.modules["__main__"] = ModuleType("__main__")
+        self.variables = vars(sys.modules["__main__"])
+        self.variables["__builtins__"] = self._builtins
+
+    def read(self, target: object) -> Any:
+        """Any file or page as text, in any format that /open reads."""
+        return ask(self._exchange, {"op": "read", "target": str(target)})
+
+    def read_rows(self, target: object) -> Any:
+        """A sheet, a CSV file or JSON as records."""
+        return ask(self._exchange, {"op": "read_rows", "target": str(target)})
+
+    def offer(self, apps: Mapping[str, str]) -> None:
+        """`apps` has each installed app's name under its name in Python."""
+        objects = {name: self._apps[app] for name, app in apps.items()}
+        self._builtins.clear()
+        self._builtins.update(self._provided | objects | self._own)
+
+    def run(self, code: str) -> str:
+        """Prints the last value. Gives what went wrong, or nothing."""
+        self._count += 1
+        name = f"{_CELL}{self._count}>"
+        linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+        try:
+            module = ast.parse(code, name)
+            last = module.body[-1] if module.body else None
+            if isinstance(last, ast.Expr):
+                module.body.pop()
+            exec(compile(module, name, "exec"), self.variables)
+            if isinstance(last, ast.Expr):
+                self._show(eval(compile(ast.Expression(last.value), name, "eval"), self.variables))
+        except SystemExit as ending:
+            return f"SystemExit: {ending.code}" if ending.code else ""
+        except BaseException as error:
+            return self._describe(error, name)
+        return ""
+
+    def _show(self, value: object) -> None:
+        # `print(a), print(b)` and `[print(x) for …]` have said all that they had to.
+        is_nothings = isinstance(value, list | tuple) and set(map(type, value)) == {type(None)}
+        if value is None or is_nothings:
+            return
+        self._builtins["_"] = self._own["_"] = value
+        if isinstance(value, str):
+            print(value, end="" if value.endswith("\n") else "\n")
+        else:
+            print(_as_text(value))
+
+    def _describe(self, error: BaseException, cell: str) -> str:
+        """The error, and the script's own innermost lines."""
+        places = [
+            (frame.filename, frame.lineno or 0)
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename.startswith(_CELL)
+        ]
+        kind = "KeyError" if isinstance(error, MissingKey) else type(error).__name__
+        message = str(error)
+        if isinstance(error, SyntaxError) and error.filename == cell:
+            places, message = [(cell, error.lineno or 0)], error.msg
+        elif isinstance(error, NameError):
+            apps = [name for name, each in self._builtins.items() if isinstance(each, AppObject)]
+            message += _nearest_name(error.name or "", [*self.variables, *apps])
+        if len(message) > _LONGEST_MESSAGE:
+            message = f"{message[:_LONGEST_MESSAGE]}…"
+        lines = [f"{kind}: {message}" if message else kind]
+        for file, number in list(dict.fromkeys(places))[-_FRAMES_SHOWN:]:
+            where = f"line {number}" if file == cell else f"line {number} of an earlier script"
+            lines.append(f"{where}: {linecache.getline(file, number).strip()[:_LONGEST_LINE]}")
+        return "\n".join(lines)
+
+
+def _nearest_name(name: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, known, n=1)
+    return f". Did you mean {close[0]}?" if close else ""
+
+
+def _as_text(value: object) -> str:
+    """Data is one line of JSON, which the reply may then show as a table."""
+    if isinstance(value, list | tuple | dict):
+        try:
+            return to_json(value)
+        except (TypeError, ValueError, RecursionError):
+            pass
+    return repr(value)
+
+
+def _print(*values: object, **options: Any) -> None:
+    """`print`, but that a list of records by itself goes to the reply as data."""
+    sole = values[0] if len(values) == 1 else None
+    is_records = isinstance(sole, list) and sole and all(isinstance(row, dict) for row in sole)
+    if is_records and not options and sys.stdout is sys.__stdout__:
+        values = (_as_text(sole),)
+    print(*values, **options)
+
+
+def _help(subject: object = None) -> None:
+    if isinstance(subject, AppObject | Apps | Method):
+        print(repr(subject))
+    else:
+        import pydoc
+
+        print(pydoc.plain(pydoc.render_doc(subject)))
