@@ -224,3 +224,34 @@ async def test_code_that_is_too_large_still_has_lines(agent):
     agent.write("huge.js", "var a = 1;\n" * 500_000)
     assert "var a = 1;" in await agent.ok("/open huge.js")
     assert (await agent("/outline huge.js")).content.startswith("ERROR(TOO_LARGE)")
+
+
+async def test_a_symbol_that_does_not_parse_is_replaced_only_once_seen(agent):
+    agent.write("a.go", "package a\n\nfunc A() {\n\tgo x(1 2)\n}\n\nfunc B() {}\n")
+    assert "does not parse" in (await agent("/replace a.go#A\nfunc A() {}")).content
+    await agent.ok("/open a.go#A")
+    await agent.ok("/replace a.go#A\nfunc A() {}")
+
+
+async def test_shell_functions_are_found_past_what_the_grammar_misreads(agent):
+    agent.write("a.sh", 'x="\nlate()\n{\n  :\n}\n')
+    assert shown(await agent.ok("/outline a.sh")).endswith("2-5 late()")
+
+
+async def test_a_secret_in_a_signature_is_masked_before_it_is_shortened(agent):
+    secret = "sk-4f9Qz81LmXv20PbTr7Yw"
+    await agent.install("shop", "# Shop\n")
+    await agent.ok(f"/set $KEY = {secret}", "app:shop")
+    agent.write("k.py", f"KEY = '{'x' * 66} {secret}'\n")
+    for command in ("/outline k.py", "/open k.py#KEY", "/outline .", "/open .#KEY"):
+        assert secret[:5] not in await agent.ok(command)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("p.sh", "a|" * 20_000 + "("), ("v.js", "var " + ",".join(["a=1"] * 60_000))],
+    ids=["pipes", "symbols"],
+)
+async def test_code_that_would_stall_the_parser_is_refused(agent, name, text):
+    agent.write(name, text)
+    assert (await agent(f"/outline {name}")).content.startswith("ERROR(TOO_LARGE)")

@@ -201,11 +201,15 @@ async def show_selection(
     def write() -> tuple[str, list[Found], list[Found]]:
         pieces, shown, outlined = [], [], []
         for group in selection.groups:
-            is_long = sum(len(found.data) for found in group) > room
+            size = sum(len(found.data) for found in group)
+            # Of several that a name could mean, most are not wanted.
+            allowed = room if len(group) == 1 else room // 2
+            share = allowed // len(group)
             for found in group:
                 if len(matches) > 1:
                     pieces.append(_heading(found, label))
-                members = members_of(found.code.symbols, found.symbol) if is_long else []
+                members = members_of(found.code.symbols, found.symbol)
+                is_long = size > allowed and len(found.data) > share
                 if is_long and (len(group) > 1 or _are_most_of(members, len(found.data))):
                     pieces.append(fitted_rows([found.symbol, *members], room // len(group))[0])
                     outlined.append(found)

@@ -11,7 +11,7 @@ from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
 from string_runtime.documents.reads import editor
 from string_runtime.editing.matching import find_matches
-from string_runtime.editing.staleness import refuse_moved, refuse_stale
+from string_runtime.editing.staleness import refuse_doubtful, refuse_moved, refuse_stale
 from string_runtime.editing.target import (
     EditTarget,
     address_of,
@@ -146,6 +146,7 @@ class OpenFile:
             return await self.replace_text(new, None, every=False)
         if not self.force:
             await refuse_stale(self.call, self.file, self.text, symbol.lines)
+            refuse_doubtful(self.call, self.file, self.text, symbol)
         splice = edits.replace_lines(data, symbol.span, new)
         status = f"{'Replaced' if new else 'Deleted'} {self.file.label}#{symbol.address}"
         if new:
@@ -203,7 +204,7 @@ class OpenFile:
                 faults = await asyncio.to_thread(language.new_faults, old.data, new.data)
             except TooLarge:
                 faults = []
-                status += f" (the {language.name} check took too long)"
+                status += f" (the {language.name} check gave up)"
             if faults:
                 shown = f"{describe_faults(language, faults[:_MOST_FAULTS], 'New ')}\n{shown}"
                 hints.insert(0, look_at(label, faults[0]))

@@ -8,6 +8,8 @@ from string_runtime.editing.target import address_of
 from string_runtime.editing.writing import changed_on_disk, describe_rows, mark_of
 from string_runtime.effects.disk.file import DiskFile, digest
 from string_runtime.errors import Conflict
+from string_runtime.formats.code.symbols import Symbol
+from string_runtime.sfmd.words import quote
 from string_runtime.text.diff import GAP, excerpt
 from string_runtime.text.mark import Lines, overlap
 from string_runtime.text.splice import count_lines
@@ -24,6 +26,17 @@ async def refuse_stale(call: Call, file: DiskFile, text: Text, lines: Lines) -> 
         rows = excerpt(text.data, around)
         raise await changed_on_disk(
             call, file, text, rows, f"/edit {address_of(file.label, around)}"
+        )
+
+
+def refuse_doubtful(call: Call, file: DiskFile, text: Text, symbol: Symbol) -> None:
+    """Raise if the symbol may take in more or less than is meant, and has not been shown."""
+    if symbol.doubtful and overlap(mark_of(call, file).unseen, symbol.lines):
+        raise Conflict(
+            f"#{symbol.address} does not parse, so {symbol.lines} may not be its true lines. "
+            "Nothing was written. Open it first, or add --force.\n"
+            + describe_rows(call, excerpt(text.data, symbol.lines)),
+            f"/open {quote(f'{file.label}#{symbol.address}')}",
         )
 
 

@@ -66,12 +66,15 @@ def _text(node: "Node | None", code: bytes) -> str:
 
 def _plain(name: str) -> str:
     """`ns::List<T>::add` as `ns.List.add`. An operator keeps its sign."""
-    name, operator, sign = re.sub(r"\s+", "", name).partition("operator")
+    name, operator, sign = name.partition("operator")
+    sign = "".join(sign.split())
     while _TYPE_ARGUMENTS.search(name):
         name = _TYPE_ARGUMENTS.sub("", name)
     if sign != "()":
         sign = sign.partition("(")[0]
-    return name.replace("::", ".").lstrip(".") + operator + sign
+    # After an error, the grammar may take the words before a name for a part of it.
+    name = re.sub(r"\s*::\s*", ".", name + operator)
+    return "".join(name.split()[-1:]).lstrip(".") + sign
 
 
 def _named(kind: SymbolKind, field: str = "name", body: str = "body") -> Rule:

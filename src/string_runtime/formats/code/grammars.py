@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 CODE_LIMIT = 4 * MIB
 _CPU_SECONDS = 5
+_MOST_PIPES = 1000
 _PIECE = KIB
 _INTERPRETERS = {b"python": ".py", b"node": ".js", b"bash": ".sh", b"dash": ".sh", b"sh": ".sh"}
 _SHEBANG = re.compile(rb"#![^\n]{0,100}?[/ ](%b)[\d.]*\s" % b"|".join(_INTERPRETERS))
@@ -81,12 +82,21 @@ def parse_code(grammar: Grammar, code: bytes) -> "Node":
     refuse_oversize_code(len(code))
     if not is_utf8(code):
         code = code.translate(_ASCII_ONLY)
+    if grammar.package == "bash":
+        _refuse_long_pipelines(code)
     root = _parse(grammar, code)
     if root.has_error and grammar.package in ("c", "cpp"):
         from string_runtime.formats.code.macros import without_macros
 
         return _parse(grammar, without_macros(code))
     return root
+
+
+def _refuse_long_pipelines(code: bytes) -> None:
+    """At an error the grammar takes memory by the square of their lengths, and cannot stop."""
+    lines = re.sub(rb"(?<=[|\\])\s+", b"", code).split(b"\n")
+    if sum(line.count(b"|") ** 2 for line in lines) > _MOST_PIPES**2:
+        raise TooLarge("A script with pipelines this long has only its lines.")
 
 
 def _parse(grammar: Grammar, code: bytes) -> "Node":

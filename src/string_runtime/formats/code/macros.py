@@ -15,12 +15,19 @@ _TYPE_WORD = rb"(?:void|int|char|long|bool|double|float|class|struct)"
 _GOING_ON = rb"(?:[-{)\];,?:|&+*=<>]|[a-z]\w*+\s*\(.*[^;\s]\s*$)"
 _ANNOTATION = re.compile(
     rb"""(?P<kept> ^[ \t]*\#(?:.*\\\r?\n)*.* | //.* | /\*(?s:.*?)(?:\*/|\Z) | "(?:[^"\\\n]|\\.)*" )
+    | \b (?P<handler> (?:[A-Z_]{1,40}_(?:TRY|CATCH)|__try|__catch) \b (?:[ ]?%(arguments)b)? ) (?= \s*\{ )
     | ^[ \t]*+ (?P<alone> %(macro)b :? ) (?= [ \t]*(?://.*)?\r?$ (?! \s*+ %(going_on)b ) )
     | \b (?P<before_type> %(macro)b ) (?= \s++ (?!const\s*[*&]) %(word)b [\s*&]+ [A-Za-z_~] )
     | \b %(type)b [ \t*]+ (?P<before_name> %(macro)b ) (?= \s+ (?!final\b) [A-Za-z_] )
     | (?:\)|\bconst) [ \t]+ (?P<after_parameters> %(macro)b ) (?= \s* [{;] )
     """
-    % {b"macro": _MACRO, b"word": _WORD, b"type": _TYPE_WORD, b"going_on": _GOING_ON},
+    % {
+        b"macro": _MACRO,
+        b"arguments": _ARGUMENTS,
+        b"word": _WORD,
+        b"type": _TYPE_WORD,
+        b"going_on": _GOING_ON,
+    },
     re.MULTILINE | re.VERBOSE,
 )
 # `open OF((int mode));`, from the days when prototypes were optional.

@@ -1,5 +1,6 @@
 """Finding symbols by name, and listing them."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from string_runtime.formats.code.symbols import Symbol
@@ -47,7 +48,9 @@ def own_name_of(address: str) -> str:
 
 def members_of(symbols: Sequence[Symbol], owner: Symbol) -> list[Symbol]:
     start, end = owner.span
-    return [each for each in symbols if each.depth > owner.depth and start <= each.span.start < end]
+    first = bisect_left(symbols, start, key=lambda each: each.span.start)
+    last = bisect_left(symbols, end, key=lambda each: each.span.start)
+    return [each for each in symbols[first:last] if each.depth > owner.depth]
 
 
 def signature_rows(symbols: Sequence[Symbol]) -> str:

@@ -43,11 +43,14 @@ _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?
 _COMMENT_OR_STRING = re.compile(
     r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|(?<=\s)# .*|(?<=\s)//.*|/\*(?s:.*?)\*/"""
 )
+_SHELL_FUNCTION = re.compile(rb"(?m)^(?:function +)?([\w:.-]++) *\(\)\s*\{[ \t]*\r?$")
+_SHELL_FUNCTION_END = re.compile(rb"(?m)^\}.*\n?")
 _SPACES_AND_CAPITALS = b" \t_" + ascii_uppercase.encode()
 _LONGEST_SIGNATURE = 200
 _LONGEST_VALUE = 80
 _SIGNATURE_BYTES = 2000
-# Real code is nowhere near as deep, and finding a node's parent takes a step for each level.
+_MOST_SYMBOLS = 50_000
+# Real code is nowhere near as deep, and each level could make a name longer.
 _DEEPEST_NODE = 200
 
 
@@ -58,6 +61,7 @@ class Symbol(NamedTuple):
     ordinal:  Its number among those of the same name, or 0 if it is the only one.
     depth:    How many symbols it is in.
     minor:    It is a field, or local to a function.
+    doubtful: The grammar met an error in it, so it may not end where it seems to.
     """
 
     name: str
@@ -67,6 +71,7 @@ class Symbol(NamedTuple):
     signature: str
     depth: int
     minor: bool
+    doubtful: bool = False
     ordinal: int = 0
 
     @property
@@ -88,6 +93,18 @@ class _Context(NamedTuple):
     in_lambda: bool = False
     in_function: bool = False
     in_class: bool = False
+
+
+class _Place(NamedTuple):
+    """A node among its siblings. A node that is asked for those searches the tree each time."""
+
+    siblings: list["Node"]
+    position: int
+    parent: "_Place | None"
+
+    @property
+    def node(self) -> "Node":
+        return self.siblings[self.position]
 
 
 def symbols_of(name: str, data: bytes) -> Sequence[Symbol]:
@@ -118,10 +135,13 @@ def symbol_at(symbols: Sequence[Symbol], line: int) -> Symbol | None:
 def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
     """In order, each before its members."""
     line_starts = [0, *(end.end() for end in re.finditer(rb"\n", code))]
-    symbols = []
-    for definition, context in _definitions(grammar, code):
-        outer = _with_wrappers(definition.node)
-        start, end = _start_with_comments(outer, code), _end_of(outer, code)
+    symbols: list[Symbol] = []
+    root = parse_code(grammar, code)
+    for definition, place, context in _definitions(grammar, root, code):
+        if len(symbols) == _MOST_SYMBOLS:
+            raise TooLarge(f"Code with over {_MOST_SYMBOLS:,} symbols has only its lines.")
+        outer = _with_wrappers(place)
+        start, end = _start_with_comments(outer, code), _end_of(outer.node, code)
         first, last = bisect_right(line_starts, start), bisect_right(line_starts, end - 1)
         rest = _REST_OF_LINE.match(code, end)
         if rest and _starts_line(code, start):
@@ -132,19 +152,41 @@ def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
             first=first,
             last=last,
             span=Span(start, end),
-            signature=_signature(definition, outer, code),
+            signature=_signature(definition, outer.node, code),
             depth=context.depth,
             minor=context.in_function or is_field,
+            doubtful=outer.node.has_error,
         )
         symbols.append(symbol)
+    if grammar.package == "bash" and root.has_error:
+        symbols += _lost_shell_functions(code, line_starts, {symbol.name for symbol in symbols})
+        symbols.sort(key=lambda symbol: symbol.span.start)
     return tuple(_numbered(symbols))
 
 
-def _definitions(grammar: Grammar, code: bytes) -> Iterator[tuple[Definition, _Context]]:
+def _lost_shell_functions(code: bytes, line_starts: list[int], known: set[str]) -> list[Symbol]:
+    """One misread quote hides the rest of a script from the grammar, so these go by layout."""
+    symbols = []
+    position = 0
+    while opener := _SHELL_FUNCTION.search(code, position):
+        closer = _SHELL_FUNCTION_END.search(code, opener.end())
+        if not closer:
+            break
+        name, span, position = opener[1].decode(), Span(opener.start(), closer.end()), closer.end()
+        if name not in known:
+            first, last = (bisect_right(line_starts, at) for at in (span.start, closer.start()))
+            symbols.append(Symbol(name, first, last, span, f"{name}()", 0, False, doubtful=True))
+    return symbols
+
+
+def _definitions(
+    grammar: Grammar, root: "Node", code: bytes
+) -> Iterator[tuple[Definition, _Place, _Context]]:
     rules = RULES[grammar.package]
-    pending = [(parse_code(grammar, code), _Context())]
+    pending = [(_Place([root], 0, None), _Context())]
     while pending:
-        node, context = pending.pop()
+        place, context = pending.pop()
+        node = place.node
         is_local = context.in_function or context.in_lambda
         # Most of a tree is the single lines of functions, and those define nothing worth a name.
         if context.in_function and code.find(b"\n", node.start_byte, node.end_byte) < 0:
@@ -157,12 +199,13 @@ def _definitions(grammar: Grammar, code: bytes) -> Iterator[tuple[Definition, _C
             # In a function, `Lock held(mutex);` is a variable, though it reads as a prototype.
             is_value = definition.kind is SymbolKind.VALUE or node.type == "declaration"
             if definition.name and not (is_local and is_value):
-                yield definition, context
+                yield definition, place, context
                 inner = _inside(definition, context)
                 is_leaf = is_leaf or node.type in ("declaration", "type_definition", "assignment")
-        if not is_leaf:
-            children = reversed(node.named_children)
-            pending += ((child, inner) for child in children if child.named_child_count)
+        children = [] if is_leaf else node.children
+        for index in reversed(range(len(children))):
+            if children[index].named_child_count:
+                pending.append((_Place(children, index, place), inner))
 
 
 def _inside(definition: Definition, context: _Context) -> _Context:
@@ -176,13 +219,13 @@ def _inside(definition: Definition, context: _Context) -> _Context:
     )
 
 
-def _with_wrappers(node: "Node") -> "Node":
-    while (parent := node.parent) and parent.type in _WRAPPERS:
-        is_group = any(child.type in (",", "(") for child in parent.children[:3])
+def _with_wrappers(place: _Place) -> _Place:
+    while place.parent and place.parent.node.type in _WRAPPERS:
+        is_group = any(sibling.type in (",", "(") for sibling in place.siblings[:3])
         if is_group:
             break
-        node = parent
-    return node
+        place = place.parent
+    return place
 
 
 def _starts_line(code: bytes, offset: int) -> bool:
@@ -191,12 +234,16 @@ def _starts_line(code: bytes, offset: int) -> bool:
     return not before or before.endswith(b"\n")
 
 
-def _start_with_comments(node: "Node", code: bytes) -> int:
-    start = node.start_byte
-    while above := _previous(node):
+def _start_with_comments(place: _Place, code: bytes) -> int:
+    start = place.node.start_byte
+    # In Python, the comments above a block's first statement are outside the block.
+    if not place.position and place.parent and place.parent.node.type == "block":
+        place = place.parent
+    for index in reversed(range(place.position)):
+        above = place.siblings[index]
         if above.type not in _DECORATORS and not _is_comment_on(above, start, code):
             break
-        node, start = above, above.start_byte
+        start = above.start_byte
     return start
 
 
@@ -206,14 +253,6 @@ def _is_comment_on(node: "Node", start: int, code: bytes) -> bool:
         return False
     line_ends = code.count(b"\n", node.end_byte - 1, start)
     return not line_ends or (line_ends == 1 and _starts_line(code, node.start_byte))
-
-
-def _previous(node: "Node") -> "Node | None":
-    """In Python, the comments above a block's first statement are outside the block."""
-    above, parent = node.prev_sibling, node.parent
-    if above is None and parent and parent.type == "block":
-        return parent.prev_sibling
-    return above
 
 
 def _end_of(node: "Node", code: bytes) -> int:
