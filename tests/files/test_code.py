@@ -255,3 +255,8 @@ async def test_a_secret_in_a_signature_is_masked_before_it_is_shortened(agent):
 async def test_code_that_would_stall_the_parser_is_refused(agent, name, text):
     agent.write(name, text)
     assert (await agent(f"/outline {name}")).content.startswith("ERROR(TOO_LARGE)")
+
+
+async def test_an_outline_names_the_lines_that_do_not_parse(agent):
+    agent.write("a.rs", "fn a() {}\n\n) ) =>\n] ] =>\n\nfn b() {}\n")
+    assert shown(await agent.ok("/outline a.rs")) == "1 fn a()\n3-4 (unparsed)\n6 fn b()"

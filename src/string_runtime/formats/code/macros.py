@@ -9,13 +9,14 @@ import re
 _CAPITALS = rb"_{0,2}[A-Z][A-Z0-9_]{2,80}+\b"
 _ARGUMENTS = rb"\((?:[^()\n]|\([^()\n]{0,200}\)){0,400}+\)"
 _MACRO = _CAPITALS + rb"(?:" + _ARGUMENTS + rb")?+"
+_HANDLER = rb"(?:[A-Z_]{1,40}_(?:TRY|CATCH)|__try|__catch)\b(?:[ ]?" + _ARGUMENTS + rb")?"
 _WORD = rb"[A-Za-z_][\w:]{0,200}+(?:<[^;{}\n]{0,200}>)?"
 _TYPE_WORD = rb"(?:void|int|char|long|bool|double|float|class|struct)"
 # After these, a name alone on the line before was a value, or a function's type.
 _GOING_ON = rb"(?:[-{)\];,?:|&+*=<>]|[a-z]\w*+\s*\(.*[^;\s]\s*$)"
 _ANNOTATION = re.compile(
     rb"""(?P<kept> ^[ \t]*\#(?:.*\\\r?\n)*.* | //.* | /\*(?s:.*?)(?:\*/|\Z) | "(?:[^"\\\n]|\\.)*" )
-    | \b (?P<handler> (?:[A-Z_]{1,40}_(?:TRY|CATCH)|__try|__catch) \b (?:[ ]?%(arguments)b)? ) (?= \s*\{ )
+    | \b (?P<handler> %(handler)b ) (?= \s*\{ )
     | ^[ \t]*+ (?P<alone> %(macro)b :? ) (?= [ \t]*(?://.*)?\r?$ (?! \s*+ %(going_on)b ) )
     | \b (?P<before_type> %(macro)b ) (?= \s++ (?!const\s*[*&]) %(word)b [\s*&]+ [A-Za-z_~] )
     | \b %(type)b [ \t*]+ (?P<before_name> %(macro)b ) (?= \s+ (?!final\b) [A-Za-z_] )
@@ -23,7 +24,7 @@ _ANNOTATION = re.compile(
     """
     % {
         b"macro": _MACRO,
-        b"arguments": _ARGUMENTS,
+        b"handler": _HANDLER,
         b"word": _WORD,
         b"type": _TYPE_WORD,
         b"going_on": _GOING_ON,

@@ -5,7 +5,7 @@ code shares them. Offsets count in `Text.data`. Parsing is slow, so call it in a
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -160,8 +160,21 @@ def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
         symbols.append(symbol)
     if grammar.package == "bash" and root.has_error:
         symbols += _lost_shell_functions(code, line_starts, {symbol.name for symbol in symbols})
-        symbols.sort(key=lambda symbol: symbol.span.start)
+    symbols += _unparsed(root, line_starts, sorted(symbol.span.start for symbol in symbols))
+    symbols.sort(key=lambda symbol: symbol.span.start)
     return tuple(_numbered(symbols))
+
+
+def _unparsed(root: "Node", line_starts: list[int], starts: list[int]) -> Iterator[Symbol]:
+    """Runs of lines that the grammar gave up on, which an outline must not pass over in silence."""
+    for node in root.children:
+        if not node.is_error:
+            continue
+        span = Span(node.start_byte, node.end_byte)
+        first, last = (bisect_right(line_starts, at) for at in (span.start, span.end - 1))
+        has_symbols = bisect_left(starts, span.start) < bisect_left(starts, span.end)
+        if first < last and not has_symbols:
+            yield Symbol("unparsed", first, last, span, "(unparsed)", 0, False, doubtful=True)
 
 
 def _lost_shell_functions(code: bytes, line_starts: list[int], known: set[str]) -> list[Symbol]:
