@@ -191,3 +191,79 @@ def test_documentation_keeps_its_code_rows_and_links(manual):
     for kind in zip(*(web_docs.survivors(manual, path) for path in paths), strict=True):
         total = sum(had.total() for had, _ in kind)
         assert sum(lost.total() for _, lost in kind) <= 0.03 * total
+
+
+HALF = "<mfrac><mn>1</mn><mn>2</mn></mfrac>"
+TEX = '<annotation encoding="application/x-tex">\\frac12</annotation>'
+STACK = '<span class="vlist-t"><span class="vlist-r"><span class="vlist">{}</span></span></span>'
+MEANINGS = {
+    f"<math><mn>2</mn>{HALF}</math>": "`2 1/2`",
+    "<math><msup><mn>10</mn><mn>3</mn></msup><mo>+</mo><msqrt><mn>2</mn></msqrt></math>": (
+        "`10^3+√2`"
+    ),
+    "<math><mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mrow><mn>2</mn><mi>b</mi></mrow>": (
+        "`(a+1)/(2b)`"
+    ),
+    f"<math><msup>{HALF}<mi>n</mi></msup><mroot><mi>x</mi><mn>3</mn></mroot>": "`(1/2)^n x^(1/3)`",
+    "<math><munderover><mo>∑</mo><mi>i</mi><mi>n</mi></munderover><mi>x</mi>": "`∑_i^n x`",
+    "<math><mtable><mtr><mtd>1</mtd><mtd>2</mtd></mtr><mtr><mtd>3</mtd><mtd>4": "`[1, 2; 3, 4]`",
+    f'<span class="katex"><math><semantics>{HALF}{TEX}</semantics></math><span>21': "`\\frac12`",
+    '<span class="katex"><span aria-hidden="true"><span class="mfrac">'
+    + STACK.format("<span>2</span><span></span><span>1</span>"): "`1/2`",
+    '<span class="katex">10<span class="msupsub">' + STACK.format("<span>3</span>"): "`10^3`",
+    '<span class="MathJax_Preview">x2</span><script type="math/tex">x^2</script>': "`x^2`",
+    f"<mjx-container><mjx-math>12</mjx-math><mjx-assistive-mml><math>{HALF}": "`1/2`",
+    '<span class="mwe-math-element"><span style="display:none">'
+    '<math alttext="{\\displaystyle x}"></math></span><img aria-hidden="true" alt="x">': "`x`",
+    "H<sub>2</sub>O, x<sub>i</sub>, 2<sup><i>n</i>+1</sup>, a<sup>2</sup>b, 1<sup>st</sup>": (
+        "H₂O, x_i, 2^(n+1), a^(2)b, 1st"
+    ),
+    "<ul><li><input type=checkbox checked>a<li><input type=checkbox>b": "- [x] a\n- [ ] b",
+    "<input type=checkbox><p><span role=switch aria-checked=true>Dark</span>": "[x] Dark",
+    "Size <select><option>S<option selected>M</select><input value=2>": (
+        "Size [ selected: M ] [ 2 ]"
+    ),
+    "A<input type=password value=b><input type=hidden value=c>": "A",
+    "<table><tr><th><button>A</button><th>B<th>C<th>D<tr><td><svg aria-label=Yes></svg>"
+    '<td><i title=No></i><td><svg><title>Beta</title></svg> 2<td><i class="fa fa-check"></i>': (
+        "| A | B | C | D |\n| --- | --- | --- | --- |\n| Yes | No | Beta 2 | ✓ |"
+    ),
+    "<ol reversed><li>a<li>b<li>c": "3. a\n2. b\n1. c",
+    "<ol start=0><li>a<li value=7>b<li>c": "0. a\n7. b\n8. c",
+    "<ol type=I start=4><li>a<ol type=a><li>b</ol><li>c": "- IV. a\n  - a. b\n- V. c",
+    '<span style="text-decoration: line-through">$9</span> <ins>$7</ins>': "~~$9~~ ++$7++",
+    "<del><p>a<br>b</p><p>c</p></del><p class=line-through>d<p>e": (
+        "~~a~~\n~~b~~\n\n~~c~~\n\n~~d~~\n\ne"
+    ),
+    "<div role=heading aria-level=3>T</div><div role=list><span role=listitem>a</span>"
+    "<span role=listitem>b": "### T\n\n- a\n- b",
+    "<div role=table><div role=row><b role=columnheader>A</b><b role=columnheader>B</b></div>"
+    "<div role=rowgroup><div role=row><b role=cell>1</b><b role=cell>2": (
+        "| A | B |\n| --- | --- |\n| 1 | 2 |"
+    ),
+    "<div role=grid><p>Note</p><div role=row><p role=cell>1": "Note\n\n1",
+    "<q>a</q> <ruby>漢<rp>(</rp><rt>kan</rt><rp>)</rp></ruby>": "“a” 漢(kan)",
+}
+
+
+@pytest.mark.parametrize("markup", MEANINGS)
+def test_what_markup_means_is_kept(markup):
+    assert markdown(markup) == MEANINGS[markup]
+
+
+def test_streamed_parts_take_the_place_of_their_fallbacks():
+    streamed = page(
+        '<main><h1>Tides</h1><!--$?--><template id="B:0"></template><p>Loading…</p><!--/$-->'
+        "<p>End.</p></main><footer>Legal</footer>"
+        '<div hidden id="S:0"><p>First.</p><template id="P:1"></template><p>Third.</p></div>'
+        '<div hidden id="S:1"><p>Second.</p></div><script>$RC("B:0","S:0")</script>'
+    )
+    assert streamed.markdown == b"# Tides\n\nFirst.\n\nSecond.\n\nThird.\n\nEnd.\n"
+    assert not streamed.scripted
+
+
+def test_an_article_that_follows_an_empty_main_hidden_is_shown():
+    article = f"<p>{'The tide turns twice a day. ' * 80}</p>"
+    late = page(f"<main>Loading…</main><div hidden>{article}</div><script></script>")
+    assert b"The tide turns" in late.markdown
+    assert not late.scripted

@@ -28,10 +28,14 @@ class Box:
 
 @dataclass(slots=True, eq=False)
 class Nest:
-    """A list item or a quotation. Items of one list have the same `siblings`."""
+    """A list item or a quotation. Items of one list have the same `siblings`.
+
+    label: Follows the marker, for a number that Markdown has none for, such as `iv. `.
+    """
 
     marker: str
     siblings: int
+    label: str = ""
 
 
 @dataclass(slots=True, eq=False)
@@ -92,7 +96,7 @@ def _nested(text: str, nests: tuple[Nest, ...], before: tuple[Nest, ...]) -> tup
     for depth, nest in enumerate(nests):
         if fresh is None and (depth >= len(before) or before[depth] is not nest):
             fresh, opening = depth, indent
-        opening += nest.marker
+        opening += nest.marker + nest.label
         indent += QUOTE if nest.marker == QUOTE else " " * len(nest.marker)
     if fresh is None:
         gap, opening = indent.rstrip() + "\n", indent

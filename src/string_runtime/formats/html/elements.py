@@ -114,6 +114,13 @@ class Cell:
     rows: int
 
 
+def rows_by_tag(table: LexborNode) -> list[tuple[LexborNode, list[LexborNode]]]:
+    """Each row with its cells."""
+    groups = (part for part in table.iter() if part.tag in ("thead", "tbody", "tfoot"))
+    rows = (row for group in groups for row in group.iter() if row.tag == "tr")
+    return [(row, [cell for cell in row.iter() if cell.tag in ("td", "th")]) for row in rows]
+
+
 def holds_data(rows: Sequence[Sequence[Cell]]) -> bool:
     cells = [cell for row in rows for cell in row if cell.blocks]
     kinds = {block.kind for cell in cells for block in cell.blocks}

@@ -63,6 +63,8 @@ class Layout:
         self.shown = sum([block.size for block, o in zip(blocks, off, strict=True) if not o])
         mains = (box for box in boxes if box.tag == "main" or box.role == "main")
         self.main = max((m for m in mains if not self.hidden[m.start]), key=self.size, default=None)
+        if self.main and self.size(self.main) < _PROSE and self._is_late(self.main):
+            self.main = None
         self.passages = list(self._passages())
         self.candidates = [passage for passage in self.passages if not off[passage.start]]
 
@@ -117,6 +119,11 @@ class Layout:
         """Some pages hide all that they have to say until their scripts have run."""
         whole = self.share(box) > 0.5 and self.size(box) > _WHOLE_TEXT
         return whole or bool(_STREAMED.fullmatch(box.id))
+
+    def _is_late(self, main: Box) -> bool:
+        """Whether the text that belongs in `main` was sent after it, hidden."""
+        later = (box for box in self.boxes if box.hidden and box.start >= main.end)
+        return any(map(self._revealed, later))
 
     def _passages(self) -> Iterator[Passage]:
         start = 0

@@ -4,7 +4,8 @@ Every piece of the page's text passes through `formats.inert` on its way in.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from selectolax.lexbor import LexborNode
 
@@ -20,8 +21,21 @@ from string_runtime.formats.html.elements import (
     is_unseen_inline,
     language_of,
     number_in,
+    rows_by_tag,
     table_text,
     target_of,
+)
+from string_runtime.formats.html.formulas import formulas_in
+from string_runtime.formats.html.meaning import (
+    Numbering,
+    box_of,
+    captions_by_role,
+    is_struck,
+    label_in_cell,
+    label_of,
+    rows_by_role,
+    tag_for_role,
+    value_of,
 )
 
 # Below this depth only text is kept, as browsers too flatten a tree past some depth.
@@ -30,10 +44,19 @@ _DEEPEST_LIST = 8
 _BREAK = "\0"  # the parser lets no NUL into text
 _CONCEALING = frozenset({"hidden", "style", "aria-hidden"})
 _STRUCTURED_CODE = re.compile("<(?:a|pre|br|div)[ >]")
-_EXPONENT = re.compile(r"[-−+]?(?:\d+|\w)")
+_SIMPLE_SCRIPT = re.compile(r"[-−+]?(?:\d+|\w)")
+# Raised text that reads the same on the line: a note's mark, a sign, the ending of `2nd`.
+_NO_EXPONENT = re.compile(r"\W*|\\?\[.*|st|nd|rd|th|e?re?|ème|TM|SM", re.DOTALL)
+_LOWERED_DIGITS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+# Longer than this, it is small print.
+_LONGEST_SCRIPT = 24
+_STRUCK = "~~"
+_CHANGES = {"del": _STRUCK, "s": _STRUCK, "strike": _STRUCK, "ins": "++"}
+_ENCLOSURES = {"q": "“”", "rt": "()"}
+_BOXES_ALONE = re.compile(r"(?:\[[-x ]\]\s*)+")
 _WORD = re.compile(r"\w")
 _ABUTTING = re.compile(r"\w(?:[a-z0-9][A-Z]|[a-z][0-9]).")
-_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 
 
 class Reader:
@@ -45,6 +68,7 @@ class Reader:
         self._base = base
         self._box = self.boxes[0]
         self._depth = 0
+        self._formulas = formulas_in(body)
         # The paragraph being gathered.
         self._parts: list[str] = []
         self._size = self._linked = 0
@@ -52,9 +76,11 @@ class Reader:
         # What encloses it.
         self._kind = "p"
         self._nests: tuple[Nest, ...] = ()
-        self._list = (0, 0)  # which list, and its next number or -1
+        self._list: tuple[int, Numbering | None] = (0, None)
         self._marks: tuple[str, ...] = ()
-        self._in_link = self._in_code = False
+        # Each open deletion or insertion, with the part of the paragraph at which it begins.
+        self._changes: dict[str, int] = {}
+        self._in_link = self._in_code = self._in_cell = False
 
         self._children(body)
         self._flush()
@@ -73,19 +99,48 @@ class Reader:
                 text = node.text_content or ""
                 if self._parts or not text.isspace():
                     self._text(text)
+            elif self._formulas and node.mem_id in self._formulas:
+                self._add_code(self._formulas[node.mem_id])
             elif read := _READERS.get(tag, Reader._span):
-                attributes = node.attributes
-                if read not in _INLINE:
-                    if self._parts and read not in _UNBREAKING:
-                        self._flush()
-                elif not _CONCEALING.isdisjoint(attributes) and is_unseen_inline(attributes):
-                    node = node.next
-                    continue
-                if "id" in attributes:
-                    self._anchor(attributes["id"])
-                read(self, node, tag, attributes)
+                self._element(node, tag, read)
             node = node.next
         self._depth -= 1
+
+    def _element(self, node: LexborNode, tag: str, read: "_Read") -> None:
+        attributes = node.attributes
+        if "role" in attributes:
+            tag = tag_for_role(node, tag, attributes)
+            read = _READERS.get(tag) or read
+        if read not in _INLINE:
+            if self._parts and read not in _UNBREAKING:
+                self._flush()
+        elif not _CONCEALING.isdisjoint(attributes) and is_unseen_inline(attributes):
+            return
+        if "id" in attributes:
+            self._anchor(attributes["id"])
+        if "aria-checked" in attributes and tag != "input":
+            self._parts.append(f" {box_of(tag, attributes)} ")
+        if attributes and is_struck(attributes):
+            with self._changed(_STRUCK):
+                read(self, node, tag, attributes)
+        else:
+            read(self, node, tag, attributes)
+
+    @contextmanager
+    def _changed(self, mark: str) -> Iterator[None]:
+        """Marks all that is read meanwhile, in however many paragraphs."""
+        if mark in self._changes:
+            yield
+            return
+        self._changes[mark] = len(self._parts)
+        yield
+        self._mark_from(self._changes.pop(mark), mark)
+
+    def _mark_from(self, start: int, mark: str) -> None:
+        lines = "".join(self._parts[start:]).split(_BREAK)
+        if any(map(_WORD.search, lines)):
+            marked = (_marked(line, mark) for line in lines)
+            self._parts[start:] = [_BREAK.join(marked)]
 
     def _anchor(self, name: str | None) -> None:
         if name:
@@ -115,6 +170,9 @@ class Reader:
                 self._linked += len(code)
 
     def _flush(self) -> None:
+        for mark in reversed(self._changes):
+            self._mark_from(self._changes[mark], mark)
+            self._changes[mark] = 0
         text = "".join(self._parts)
         self._parts = []
         if _BREAK not in text:
@@ -123,7 +181,8 @@ class Reader:
             text = inert.line(text.replace(_BREAK, " "))
         else:
             text = re.sub("\n{3,}", "\n\n", "\n".join(map(inert.line, text.split(_BREAK)))).strip()
-        if text:
+        # A box with no label works a menu or a tab.
+        if text and (self._size or self._in_cell or not _BOXES_ALONE.fullmatch(text)):
             self._emit(self._kind, text, self._size, self._linked)
         self._size = self._linked = 0
 
@@ -167,19 +226,22 @@ class Reader:
 
     def _items(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         outer = self._list
-        self._list = (node.mem_id, number_in(attributes.get("start")) if tag == "ol" else -1)
+        self._list = (node.mem_id, Numbering.of(node, attributes) if tag == "ol" else None)
         self._block(node, tag, attributes)
         self._list = outer
 
     def _nest(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         outer = self._nests
-        siblings, number = self._list
+        siblings, numbering = self._list
         if tag == "blockquote":
             nest = Nest(QUOTE, node.mem_id)
-        elif number < 0:
+        elif not numbering:
             nest = Nest(BULLET, siblings)
         else:
-            nest, self._list = Nest(f"{number}. ", siblings), (siblings, number + 1)
+            number = numbering.take(attributes)
+            nest = Nest(f"{number}. ", siblings)
+            if not number.isdigit():
+                nest = Nest(BULLET, siblings, label=f"{number}. ")
         self._nests = (*outer[: _DEEPEST_LIST - 1], nest)
         self._block(node, tag, attributes)
         self._nests = outer
@@ -193,15 +255,23 @@ class Reader:
         self._close(box)
 
     def _table(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        if node.tag == "table":
+            titles = [part for part in node.iter() if part.tag == "caption"]
+            lines = rows_by_tag(node)
+        else:
+            titles, lines = captions_by_role(node), rows_by_role(node)
+            if not lines:
+                self._block(node, "div", attributes)
+                return
         box = self._open(tag, attributes)
         inner, nests, self._nests = len(self.boxes), self._nests, ()
         self._depth += 1
-        rows, captions = [], []
-        for part in node.iter():
-            if part.tag == "caption":
-                captions += self._shown_blocks(part, "caption", part.attributes)
-            elif part.tag in ("thead", "tbody", "tfoot"):
-                rows += [self._row(row) for row in part.iter() if row.tag == "tr"]
+        captions = []
+        for title in titles:
+            captions += self._shown_blocks(title, "caption", title.attributes)
+        outer, self._in_cell = self._in_cell, True
+        rows = [self._row(row, cells) for row, cells in lines]
+        self._in_cell = outer
         self._depth -= 1
         self._nests = nests
         if box.role not in ("presentation", "none") and holds_data(rows):
@@ -215,18 +285,34 @@ class Reader:
             self._emit("table", table_text(rows), size, linked)
         self._close(box)
 
-    def _row(self, row: LexborNode) -> list[Cell]:
+    def _row(self, row: LexborNode, nodes: list[LexborNode]) -> list[Cell]:
         self._anchor(row.id)
-        if is_hidden(row.attributes):
+        given = row.attributes
+        if is_hidden(given):
             return []
         cells = []
-        for node in row.iter():
-            if node.tag in ("td", "th") and not is_hidden(attributes := node.attributes):
-                self._anchor(attributes.get("id"))
-                blocks = self._shown_blocks(node, "td", attributes)
-                spans = number_in(attributes.get("colspan")), number_in(attributes.get("rowspan"))
-                cells.append(Cell(blocks, node.tag == "th", *spans))
+        for node in nodes:
+            attributes = node.attributes
+            if is_hidden(attributes):
+                continue
+            self._anchor(attributes.get("id"))
+            if is_struck(given) or is_struck(attributes):
+                with self._changed(_STRUCK):
+                    cells.append(self._cell(node, attributes))
+            else:
+                cells.append(self._cell(node, attributes))
         return cells
+
+    def _cell(self, node: LexborNode, attributes: Attributes) -> Cell:
+        blocks = self._shown_blocks(node, "td", attributes)
+        if not blocks and (label := label_in_cell(node)):
+            self._text(label)
+            self._flush()
+            blocks = self.blocks[-1:]
+        is_header = node.tag == "th" or attributes.get("role") in ("columnheader", "rowheader")
+        columns = number_in(attributes.get("colspan") or attributes.get("aria-colspan"))
+        rows = number_in(attributes.get("rowspan") or attributes.get("aria-rowspan"))
+        return Cell(blocks, is_header, columns, rows)
 
     def _shown_blocks(self, node: LexborNode, tag: str, attributes: Attributes) -> list[Block]:
         start, inner = len(self.blocks), len(self.boxes)
@@ -237,13 +323,17 @@ class Reader:
     def _button(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """Only the label of something that unfolds is worth reading."""
         unfolds = "aria-expanded" in attributes or "aria-controls" in attributes
-        if unfolds or self._kind != "p" or "?" in node.text():
+        if "aria-checked" in attributes:
+            self._children(node)
+        elif unfolds or self._kind != "p" or "?" in node.text():
             self._flush()
             self._block(node, tag, attributes)
 
     def _span(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         parts, start = self._parts, len(self._parts)
         self._children(node)
+        if len(parts) == start and parts is self._parts and attributes:
+            self._icon(node, tag, attributes)
         # Two labels in adjoining elements are kept apart by styles, which are not read here.
         if 0 < start < len(parts) and _ABUTTING.fullmatch(parts[start - 1][-2:] + parts[start][:2]):
             before = node.prev
@@ -262,14 +352,60 @@ class Reader:
         self._marks = outer
         if len(parts) > start and parts is self._parts and mark not in outer:
             inner = "".join(parts[start:])
-            if _BREAK not in inner and _WORD.search(inner):
-                parts[start:] = [_around(inner, f"{mark}{inner.strip()}{mark}")]
+            if _BREAK not in inner:
+                parts[start:] = [_marked(inner, mark)]
+        elif len(parts) == start and parts is self._parts and attributes:
+            self._icon(node, tag, attributes)
 
-    def _raised(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        first = node.first_child
-        if self._parts and first and _EXPONENT.fullmatch(first.text_content or ""):
-            self._parts.append("^")
+    def _change(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        with self._changed(_CHANGES[tag]):
+            self._children(node)
+
+    def _enclosed(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        opening, closing = _ENCLOSURES[tag]
+        self._parts.append(opening)
         self._children(node)
+        self._parts.append(closing)
+
+    def _script(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        """`10^3`, `x^(n+1)`, `H₂O` and `x_i`."""
+        parts, start, outer = self._parts, len(self._parts), self._marks
+        self._marks = ("*", "**")
+        self._children(node)
+        self._marks = outer
+        inner = "".join(parts[start:])
+        text = inner.strip()
+        is_script = 0 < len(text) <= _LONGEST_SCRIPT and _BREAK not in text and "](" not in text
+        if parts is not self._parts or not is_script:
+            return
+        if tag == "sub" and text.isascii() and text.isdigit():
+            parts[start:] = [_around(inner, text.translate(_LOWERED_DIGITS))]
+            return
+        if (tag == "sup" and _NO_EXPONENT.fullmatch(text)) or not (start or text.isdigit()):
+            return
+        following = node.next and node.next.text_content
+        if not _SIMPLE_SCRIPT.fullmatch(text) or (following and following[0].isalnum()):
+            text = f"({text})"
+        mark = "^"
+        if tag == "sub":
+            # After a letter or a digit, an underscore begins no emphasis.
+            mark = "_" if start and parts[start - 1][-1:].isalnum() else "\\_"
+        parts[start:] = [_around(inner, mark + text)]
+
+    def _control(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        if box := box_of(tag, attributes):
+            self._parts.append(f" {box} ")
+        elif value := value_of(node, tag, attributes):
+            self._parts.append(f" [ {inert.escape(value)} ] ")
+        elif tag in ("progress", "meter"):
+            self._children(node)
+
+    def _icon(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
+        """In a table or a list an icon is often the answer. Elsewhere it must claim to matter."""
+        is_picture = attributes.get("role") in ("img", "math")
+        matters = (is_picture and self._size) or (self._nests and (is_picture or tag != "span"))
+        if (self._in_cell or (matters and not self._in_link)) and (label := label_of(node)):
+            self._parts.append(f" {inert.escape(label)} ")
 
     def _code(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         if _STRUCTURED_CODE.search(node.inner_html or ""):
@@ -278,10 +414,6 @@ class Reader:
             self._in_code = outer
         else:
             self._add_code(node.text())
-
-    def _formula(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
-        source = node.css_first("annotation")
-        self._add_code(attributes.get("alttext") or (source or node).text())
 
     def _link(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         if "name" in attributes:
@@ -319,7 +451,10 @@ class Reader:
 
     def _image(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """An image without a description says nothing to a reader of text."""
-        if label := inert.escape(" ".join((attributes.get("alt") or "").split())):
+        label = inert.escape(" ".join((attributes.get("alt") or "").split()))
+        if not label and "alt" not in attributes:
+            self._icon(node, tag, attributes)
+        elif label:
             source = target_of(attributes.get("data-src") or attributes.get("src"), self._base)
             if self._in_link or not source:
                 self._parts.append(f" {label} ")
@@ -342,6 +477,12 @@ def _link_card(blocks: list[Block], target: str) -> bool:
     return bool(free)
 
 
+def _marked(inner: str, mark: str) -> str:
+    if not _WORD.search(inner):
+        return inner
+    return _around(inner, f"{mark}{inner.strip()}{mark}")
+
+
 def _around(inner: str, markdown: str) -> str:
     """`markdown`, with the spaces that `inner` had at its ends."""
     if inner[0].isspace():
@@ -353,8 +494,8 @@ def _around(inner: str, markdown: str) -> str:
 
 _Read = Callable[[Reader, LexborNode, str, Attributes], None]
 _TAGS: dict[_Read | None, str] = {
-    None: """-comment script style template svg canvas video audio object embed map select datalist
-        textarea input title meta link base rp noembed noframes""",
+    None: """-comment script style template canvas video audio object embed map datalist
+        title meta link base rp noembed noframes""",
     Reader._block: """address article aside center dd details dialog div dl fieldset figcaption
         figure footer form header hgroup hr legend main nav noscript p search section summary""",
     Reader._heading: "h1 h2 h3 h4 h5 h6 dt",
@@ -365,15 +506,19 @@ _TAGS: dict[_Read | None, str] = {
     Reader._button: "button",
     Reader._break: "br",
     Reader._emphasis: " ".join(_MARKS),
-    Reader._raised: "sup",
+    Reader._change: " ".join(_CHANGES),
+    Reader._enclosed: " ".join(_ENCLOSURES),
+    Reader._script: "sup sub",
+    Reader._control: "input select textarea progress meter",
+    Reader._icon: "svg",
     Reader._code: "code kbd samp tt",
-    Reader._formula: "math",
     Reader._link: "a",
     Reader._image: "img",
     Reader._frame: "iframe frame",
 }
 _READERS = {tag: read for read, tags in _TAGS.items() for tag in tags.split()}
 _INLINE = frozenset(
-    {Reader._span, Reader._emphasis, Reader._raised, Reader._code, Reader._link, Reader._image}
+    {Reader._span, Reader._emphasis, Reader._change, Reader._enclosed, Reader._script}
+    | {Reader._code, Reader._link, Reader._image, Reader._control, Reader._icon}
 )
-_UNBREAKING = frozenset({Reader._break, Reader._button, Reader._formula, Reader._frame})
+_UNBREAKING = frozenset({Reader._break, Reader._button, Reader._frame})

@@ -2,7 +2,7 @@
 
 import re
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from string_runtime.formats.charset import to_utf8
 
@@ -12,13 +12,61 @@ _CONTAINER = re.compile(
 )
 _MANY_TAGS = 20_000
 _DEEPEST = 2000
+_MOST_COPIES = 8
 
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
     data = to_utf8(data, charset)
     if data.count(b"<") > _MANY_TAGS:
         data = _flattened(data)
-    return LexborHTMLParser(data)
+    tree = LexborHTMLParser(data)
+    if b"S:" in data and b"<template" in data:
+        _place_streamed(tree, room=_MOST_COPIES * len(data))
+    return tree
+
+
+def _place_streamed(tree: LexborHTMLParser, room: int) -> None:
+    """React sends late parts hidden, as `S:1`, for a script to put where `B:1` or `P:1` is.
+
+    A part may hold the places of later ones, so the last is moved first. `room` bounds the copying.
+    """
+    places = {place.id: place for place in tree.css("template[id]")}
+    for part in reversed(tree.css('[hidden][id*="S:"], [hidden] > [id*="S:"]')):
+        prefix, _, number = (part.id or "").rpartition("S:")
+        boundary = places.pop(f"{prefix}B:{number}", None)
+        place = boundary or places.pop(f"{prefix}P:{number}", None)
+        if not place:
+            continue
+        room -= len(part.html or "")
+        if room < 0:
+            return
+        if boundary:
+            _remove_fallback(boundary)
+        for child in list(part.iter(include_text=True)):
+            place.insert_before(child)
+        part.decompose(recursive=False)
+
+
+def _remove_fallback(boundary: LexborNode) -> None:
+    """What stood in for a part, such as a spinner, ends at the comment `/$` of its own depth."""
+    fallback = []
+    depth = 0
+    node = boundary.next
+    while node:
+        comment = (node.html or "") if node.is_comment_node else ""
+        if comment == "<!--/$-->" and not depth:
+            for each in fallback:
+                each.decompose(recursive=False)
+            return
+        if comment.startswith("<!--$"):
+            depth += 1
+        elif comment == "<!--/$-->":
+            depth -= 1
+        fallback.append(node)
+        node = node.next
+    # A minifier has taken the comments out.
+    if fallback and fallback[0].text(strip=True).lower().startswith("loading"):
+        fallback[0].decompose(recursive=False)
 
 
 def _flattened(data: bytes) -> bytes:
