@@ -47,7 +47,7 @@ async def test_a_folder_is_searched_as_git_sees_it(agent):
     assert rows(reply)[::3] == found
     assert rows(reply)[1::3] == ["2:    needle here"] * 4
     assert reply.startswith(
-        "4 matches in 4 files. Skipped 5 ignored (a.log, build/…; see --no-ignore), "
+        "4 matches in 4 files. Skipped 5 ignored (build/, a.log…; see --no-ignore), "
         "1 binary (image.bin), 1 linked or special (loop).\n"
     )
     assert rows(await agent.ok("/grep -rl needle src")) == found[1:]

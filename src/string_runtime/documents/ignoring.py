@@ -41,8 +41,8 @@ class FileFilter:
 class _IgnoreFile:
     """The rules of one file, for the paths under `folder`, which ends in a slash.
 
-    The library tries every rule on every path, which takes longer than searching the file. So a
-    path goes to it only if it ends, begins or is named as one of the rules requires.
+    Trying every rule on a path takes longer than searching the file. So that is done only if the
+    path `is_near` one: it ends, begins or is named as one of the rules requires.
     """
 
     def __init__(self, folder: str, lines: Sequence[str]) -> None:
@@ -64,11 +64,13 @@ class _IgnoreFile:
         self._beginnings = tuple(beginnings)
         self._names = re.compile("|".join(names) or "(?!)")
 
-    def verdict(self, path: str, name: str, *, is_folder: bool) -> bool | None:
+    def is_near(self, path: str, name: str) -> bool:
+        if path.endswith(self._endings) or path.startswith(self._beginnings):
+            return True
+        return bool(self._names.match(name))
+
+    def verdict(self, path: str, *, is_folder: bool) -> bool | None:
         """Whether it is ignored; None if no rule is about it."""
-        is_near = path.endswith(self._endings) or path.startswith(self._beginnings)
-        if not is_near and not self._names.match(name):
-            return None
         if not path.startswith(self._folder):
             return None
         spellings = [path[len(self._folder) :]]
@@ -95,7 +97,7 @@ class FileChoice:
         self._chosen = _spec(flags.chosen) if flags.chosen else None
         self._typed = _spec(flags.typed) if flags.typed else None
         self._excluded = _spec(flags.excluded) if flags.excluded else None
-        self._is_narrowed = bool(glob or flags != FileFilter(ignore=flags.ignore))
+        self._is_narrowed = any((glob, flags.chosen, flags.typed, flags.excluded, flags.depth))
         self._rules: dict[str, tuple[_IgnoreFile, ...]] = {}
 
     def wants(self, name: str, entry: os.DirEntry[str]) -> bool:
@@ -105,11 +107,15 @@ class FileChoice:
             return False
         if not self._flags.ignore:
             return True
-        rules = self._rules_in(name.rpartition("/")[0])
-        if not rules:
+        folder = name.rpartition("/")[0]
+        rules = self._rules.get(folder) or self._rules_in(folder)
+        for each in rules:
+            if each.is_near(entry.path, entry.name):
+                break
+        else:
             return True
         is_folder = entry.is_dir(follow_symlinks=False)
-        if not _ignored(rules, entry.path, entry.name, is_folder=is_folder):
+        if not _ignored(rules, entry.path, is_folder=is_folder):
             return True
         if self._is_asked_for(name, is_folder=is_folder):
             return True
@@ -153,7 +159,7 @@ class FileChoice:
                 rules += self._read(str(folder), ".gitignore")
             if os.path.exists(folder / ".git"):
                 rules += self._read(str(folder), ".git/info/exclude")
-                if any(_ignored(rules, str(each), each.name, is_folder=True) for each in below):
+                if any(_ignored(rules, str(each), is_folder=True) for each in below):
                     return ()
                 return rules
             below.append(folder)
@@ -178,10 +184,10 @@ def _is_about(rule: re.Pattern[str], spellings: Sequence[str]) -> bool:
     return any(map(rule.fullmatch, spellings))
 
 
-def _ignored(rules: tuple[_IgnoreFile, ...], path: str, name: str, *, is_folder: bool) -> bool:
+def _ignored(rules: tuple[_IgnoreFile, ...], path: str, *, is_folder: bool) -> bool:
     """The nearest file of rules that has an opinion decides."""
     for each in rules:
-        verdict = each.verdict(path, name, is_folder=is_folder)
+        verdict = each.verdict(path, is_folder=is_folder)
         if verdict is not None:
             return verdict
     return False

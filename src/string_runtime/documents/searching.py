@@ -50,8 +50,6 @@ _MOST_ROWS = 10_000
 _MOST_BYTES = 32 * MIB
 # About as many matches as the first part of a reply shows.
 _NOTED = 60
-# Code is parsed for its symbols until the matches fill this many replies.
-_PARSED_BUDGETS = 2
 # Looking for secrets is slow. Past this much, only the files that could match are masked.
 _ALL_MASKED = 4 * MIB
 # Masking can put these where the file has none.
@@ -199,7 +197,7 @@ class TargetSearch:
                 break
             self._has_files = True
             size += len(data)
-            is_plain = b"\0" not in data and not data.startswith(_NOT_PLAIN_MARKS)
+            is_plain = 0 not in data and not data.startswith(_NOT_PLAIN_MARKS)
             if _is_document(name, data):
                 documents.append(name)
             elif not is_plain and not self.binary and _is_binary(data[:SAMPLE]):
@@ -276,7 +274,7 @@ class TargetSearch:
             rows = self._hits(body, within)
             if count := sum(row.line.selected for row in rows):
                 parts = self._parts(label, body, document, rows)
-                self._shown += sum(map(excerpt_size, rows))
+                self._shown += len(label) + sum(map(excerpt_size, rows)) + sum(map(len, {*parts}))
                 self._found.append(Matches(label, count, path, rows, parts))
             return
         lines = self.search.lines(body)
@@ -306,7 +304,8 @@ class TargetSearch:
         if document:
             regions = tuple(document.regions.values())
             return [section_at(regions, row.line.start) for row in rows]
-        if self._shown > _PARSED_BUDGETS * self._budget or not grammar_of(name):
+        # Parsing code costs more than all the rest, so it ends with the first part of the reply.
+        if self._shown > self._budget or not grammar_of(name):
             return []
         symbols = symbols_of(name, body.read())
         holders = (symbol_at(symbols, row.line.number) for row in rows)

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
+from heapq import nsmallest
 from pathlib import Path
 
 from string_runtime.calls.call import Call
 from string_runtime.effects.walk import Passed
-from string_runtime.phrases import clip, one_line
+from string_runtime.phrases import one_line
 
 _NAMED = 2
-_LONGEST_NAME = 60
+_LONGEST_NAME = 40
 
 
 class Reason(StrEnum):
@@ -58,14 +59,22 @@ class Skipped:
     def _part(self, reason: Reason) -> str:
         found = self._names[reason]
         names = []
-        for folder, name in found[:_NAMED]:
+        for folder, name in nsmallest(_NAMED, found, key=_prominence):
             label = self._call.label(folder / name)
             if name.endswith("/"):
                 label += "/"
-            names.append(clip(one_line(label), _LONGEST_NAME))
+            if len(label) > _LONGEST_NAME:
+                label = "…" + label[-_LONGEST_NAME:]
+            names.append(one_line(label))
         detail = ", ".join(names)
         if len(found) > _NAMED:
             detail += "…"
         if reason in (Reason.IGNORED, Reason.HIDDEN):
             detail += f"; see {self._hint}"
         return f"{len(found):,} {reason} ({detail})"
+
+
+def _prominence(place: tuple[Path, str]) -> tuple[int, bool, int]:
+    """What is nearest the top is named first, and there a folder, since it may hold much."""
+    name = place[1]
+    return name.rstrip("/").count("/"), not name.endswith("/"), len(name)

@@ -49,7 +49,7 @@ def _place_streamed(tree: LexborHTMLParser, room: int) -> None:
 
 def _remove_fallback(boundary: LexborNode) -> None:
     """What stood in for a part, such as a spinner, ends at the comment `/$` of its own depth."""
-    fallback = []
+    fallback: list[LexborNode] = []
     depth = 0
     node = boundary.next
     while node:
