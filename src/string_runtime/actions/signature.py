@@ -5,26 +5,58 @@ It says what a first right call needs and no more. Whatever is left out is marke
 
 import keyword
 import re
+import sys
 import textwrap
 import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from string_runtime.sfmd.action import Action, Parameter
-from string_runtime.sfmd.sketch import MORE, SketchField, parse_sketch
+from string_runtime.sfmd.sketch import MORE, SketchField, parse_sketch, unit_of
 from string_runtime.text.terms import terms
 
-_OPTIONAL_PARAMETERS = 7
-_FIELDS = 12
-_INNER_FIELDS = 2
-_CHOICE_CHARACTERS = 50
+
+class _Room(NamedTuple):
+    """How much of an action is told.
+
+    optional: Parameters, beside those that hold a wanted term.
+    objects:  Optional objects whose keys are shown.
+    fields:   Of the result, at each level. `keys` is the same for an object that is sent.
+    choices:  Characters, as `summary` is.
+    """
+
+    optional: int
+    objects: int
+    fields: tuple[int, ...]
+    keys: tuple[int, ...]
+    choices: int
+    summary: int
+
+
+_ANY = sys.maxsize
+_WHOLE = _Room(_ANY, _ANY, (_ANY,) * 4, (_ANY,) * 4, _ANY, 200)
+_USUAL = _Room(10, 1, (22, 2), (9, 2, 1), 90, 70)
+_BRIEF = _Room(1, 0, (), (4,), 30, 45)
+# Of what a write gives back, and of a record that was shown just before, a caller needs little.
+_FEW_FIELDS = (4,)
+_WANTED_PARAMETERS = 2
 _SHAPE_CHARACTERS = 120
-_SUMMARY_CHARACTERS = 70
+_WRAPPER_FIELDS = 8
+_FILLER = "get list read return retrieve fetch all one single specific given new existing id"
 
 _PAGING = re.compile(
-    r"page|per_?page|page_?(size|token|number)|limit|offset|cursor|next_?token|starting_after"
-    r"|ending_before|max_?results|skip|top",
-    re.IGNORECASE,
+    r"(?i)page|per[_-]?page|page[_-]?(size|token|number)|limit|offset|cursor|next_?token"
+    r"|starting_after|ending_before|max_?results|skip|top"
+)
+# Names that nearly every script reads, and those that hardly any does.
+_CENTRAL = re.compile(
+    r"(?i)id|uuid|key|number|login|username|(full_?|display_?)?name|title|type|state|status"
+    r"|any_?|(created|updated)(_?at)?"
+)
+_MARGINAL = re.compile(
+    r"(?i).*(url|uri|href|links?|etag|node_id|_by)|_.*|operator|not_.*|xgafv|alt|callback"
+    r"|(access|oauth)_token|pretty_?print|quota_?user|upload_?(type|protocol)|user_?ip"
 )
 _TYPE_NAMES = {"string": "str", "integer": "int", "boolean": "bool", "object": "dict"}
 _EVIDENT_NUMBER = re.compile(r"(?i:(^|[_-])(id|number|count|index|limit|size))$|[a-z]I[dD]$")
@@ -44,53 +76,93 @@ def python_name(name: str) -> str:
 
 
 def signature(
-    app: str, action: Action, *, whole: bool = False, wanted: Collection[str] = ()
+    app: str,
+    action: Action,
+    *,
+    whole: bool = False,
+    brief: bool = False,
+    wanted: Collection[str] = (),
+    repeats: bool = False,
 ) -> str:
-    """Unless `whole`, long lists are cut, and what holds one of the `wanted` terms is kept."""
-    parameters = ", ".join(_parameters(action, whole, wanted))
+    """Unless `whole`, long lists are cut, and what holds one of the `wanted` terms is kept.
+
+    brief:   Little more than what a call must give.
+    repeats: The caller has just been shown the fields of this result.
+    """
+    room = _USUAL
+    if whole:
+        room = _WHOLE
+    elif brief:
+        room = _BRIEF
+    returned = parse_sketch(action.returns)
+    writes = action.verb in ("POST", "PUT", "PATCH", "DELETE") and not action.read_only
+    if room is _USUAL and (repeats or (writes and _echoes(action, returned))):
+        room = room._replace(fields=_FEW_FIELDS)
+    parameters = ", ".join(_parameters(action, room, wanted))
     line = f"{python_name(app)}.{python_name(action.id)}({parameters})"
-    if action.returns:
-        returned = parse_sketch(action.returns)
-        if not whole:
-            returned = _cut(returned, _FIELDS, wanted)
-        line += f" -> {returned}"
-    if summary := _summary(app, action):
+    if action.returns and room.fields:
+        line += f" -> {_cut(returned, room.fields, room, wanted)}"
+    if summary := _summary(app, action, room):
         line += f"  # {summary}"
     return line
 
 
-def _parameters(action: Action, whole: bool, wanted: Collection[str]) -> list[str]:
+def _echoes(action: Action, returned: SketchField) -> bool:
+    """Whether it gives back the record that it was sent."""
+    names = {each.name for each in returned.members}
+    return not returned.is_list and sum(each.key in names for each in action.parameters) > 1
+
+
+def _parameters(action: Action, room: _Room, wanted: Collection[str]) -> list[str]:
+    def priority(parameter: Parameter) -> tuple[bool, float, bool]:
+        rare = parameter.place in ("header", "cookie") or _MARGINAL.fullmatch(parameter.name)
+        outdated = parameter.description.startswith("Deprecated")
+        relevance = _relevance(f"{parameter.name} {' '.join(parameter.choices)}", wanted)
+        return outdated, -relevance, bool(rare)
+
     needed = [each for each in action.parameters if each.needed]
     optional = [each for each in action.parameters if not each.needed]
-    if action.verb == "GET":
+    if action.verb == "GET" or action.returns.startswith("["):
         optional = [each for each in optional if not _PAGING.fullmatch(each.name)]
-    kept = optional
-    if not whole:
-        ranked = sorted(optional, key=lambda each: not _matches(each.name, wanted))
-        kept = [each for each in optional if each in ranked[:_OPTIONAL_PARAMETERS]]
-    written = [_parameter(each, whole) for each in (*needed, *kept)]
+    ranked = sorted(optional, key=priority)
+    relevant = sum(_relevance(each.name, wanted) > 0 for each in ranked[:_WANTED_PARAMETERS])
+    kept = ranked[: max(room.optional, relevant)]
+    opened = [*needed, *[each for each in kept if each.takes_json][: room.objects]]
+    written = []
+    for parameter in (*needed, *(each for each in optional if each in kept)):
+        name = python_name(parameter.name)
+        if not parameter.needed:
+            name += "?"
+        kind = _kind(parameter, room)
+        if parameter.takes_json:
+            kind = _structure(parameter, room, wanted, opened=parameter in opened) or kind
+        written.append(f"{name}: {kind}".removesuffix(": "))
     if len(kept) < len(optional):
         written.append(MORE)
     return written
 
 
-def _parameter(parameter: Parameter, whole: bool) -> str:
-    name = python_name(parameter.name)
-    if not parameter.needed:
-        name += "?"
-    if kind := _kind(parameter, whole):
-        return f"{name}: {kind}"
-    return name
-
-
-def _kind(parameter: Parameter, whole: bool) -> str:
-    """Its choices, shape or type; nothing where a caller would guess right."""
-    fits = whole or parameter.needed or len(parameter.shape) <= _SHAPE_CHARACTERS
-    if parameter.takes_json and parameter.shape and fits:
+def _structure(parameter: Parameter, room: _Room, wanted: Collection[str], *, opened: bool) -> str:
+    """An object's shape, which tells what it must hold, or else its keys."""
+    tells_needs = parameter.shape.strip("[]{}") not in ("", MORE)
+    if parameter.keys and opened and (room is _WHOLE or not tells_needs):
+        return str(_cut(parse_sketch(parameter.keys), room.keys, room, wanted))
+    if room is _BRIEF and len(parameter.shape) > _SHAPE_CHARACTERS:
+        return ""
+    if opened or (room is not _BRIEF and len(parameter.shape) <= _SHAPE_CHARACTERS):
         return parameter.shape
+    return ""
+
+
+def _kind(parameter: Parameter, room: _Room) -> str:
+    """Its choices, unit or type; nothing where a caller would guess right."""
     kind = _TYPE_NAMES.get(parameter.item_type, parameter.item_type)
     if parameter.choices:
-        kind = _choices(parameter.choices, whole)
+        kind = _choices("|".join(parameter.choices), room)
+    elif kind in ("int", "number"):
+        kind = unit_of(parameter.name, parameter.description) or kind
+    elif parameter.shape in ("date", "date-time", "base64"):
+        kind = parameter.shape
     if parameter.is_list:
         return f"[{kind}]"
     if kind == "int" and _EVIDENT_NUMBER.search(parameter.name):
@@ -102,28 +174,53 @@ def _kind(parameter: Parameter, whole: bool) -> str:
     return kind
 
 
-def _choices(choices: Sequence[str], whole: bool) -> str:
-    listed = "|".join(choices)
-    if whole or len(listed) <= _CHOICE_CHARACTERS:
+def _choices(listed: str, room: _Room) -> str:
+    if len(listed) <= room.choices or "|" not in listed:
         return listed
-    return f"{listed[:_CHOICE_CHARACTERS].rpartition('|')[0] or choices[0]}|{MORE}"
+    fitting = listed[: room.choices].rpartition("|")[0] or listed.partition("|")[0]
+    return f"{fitting}|{MORE}"
 
 
-def _cut(value: SketchField, room: int, wanted: Collection[str]) -> SketchField:
-    ranked = sorted(value.members, key=lambda each: not _matches(each.name, wanted))
-    kept = [_cut(each, _INNER_FIELDS, wanted) for each in value.members if each in ranked[:room]]
+def _cut(
+    value: SketchField, levels: Sequence[int], room: _Room, wanted: Collection[str]
+) -> SketchField:
+    """`levels` says how many members to keep at each depth."""
+
+    def priority(member: SketchField) -> tuple[bool, float, bool]:
+        central, marginal = _CENTRAL.fullmatch(member.name), _MARGINAL.fullmatch(member.name)
+        # A list's rows are what the object around them is for.
+        has_rows = member.is_list and bool(member.members)
+        return bool(marginal), -_relevance(member.name, wanted) - bool(central), not has_rows
+
+    named = [each for each in value.members if each.name != MORE]
+    chosen = sorted(named, key=priority)[: levels[0] if levels else 0]
+    rows = [each for each in named if each.is_list and each.members]
+    is_wrapper = (
+        not value.name and not value.is_list and len(rows) == 1 and len(named) <= _WRAPPER_FIELDS
+    )
+    kept = []
+    for member in named:
+        if member in chosen:
+            inner = levels if is_wrapper and member in rows else levels[1:]
+            kept.append(_cut(member, inner, room, wanted))
     if len(kept) < len(value.members):
         kept.append(SketchField(MORE))
-    return replace(value, members=tuple(kept))
+    return replace(value, note=_choices(value.note, room), members=tuple(kept))
 
 
-def _matches(text: str, wanted: Collection[str]) -> bool:
-    return any(term in wanted for term in terms(text))
+def _relevance(text: str, wanted: Collection[str]) -> float:
+    """How many of its terms are wanted, less a little for each that is not."""
+    held = terms(text) if wanted else []
+    found = sum(term in wanted for term in held)
+    return found * found / len(held) if found else 0
 
 
-def _summary(app: str, action: Action) -> str:
+def _summary(app: str, action: Action, room: _Room) -> str:
     """The start of its description, unless the names say as much."""
-    summary = action.description.strip().partition("\n")[0].removesuffix(".")
-    if set(terms(summary)) <= set(terms(f"{app} {action.id}")):
-        return ""
-    return textwrap.shorten(summary, _SUMMARY_CHARACTERS, placeholder=MORE)
+    line = action.description.strip().partition("\n")[0]
+    summary, needs, condition = line.partition(". Needs ")
+    names = " ".join([app, action.id, *(each.name for each in action.parameters if each.needed)])
+    if set(terms(summary)) <= set(terms(f"{names} {_FILLER}")):
+        summary = ""
+    summary = textwrap.shorten(summary.removesuffix("."), room.summary, placeholder=MORE)
+    return f"{summary}{needs}{condition}".removeprefix(". ")

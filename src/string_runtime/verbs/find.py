@@ -9,42 +9,44 @@ from string_runtime.calls.services import Services
 from string_runtime.calls.verb import SHELL, Verb, always, operand
 from string_runtime.errors import InvalidPayload
 from string_runtime.packages.location import bundled_names, offer_bundled
-from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.action import REST_OF_LINE
 
 if TYPE_CHECKING:
     from string_runtime.packages.search.catalogue import Candidate
 
-_ROWS = 8
-_ROW_CHARACTERS = 105
-_SHORTEST_SUMMARY = 36
 _ON_SITE = re.compile(r"""(.*\S)\s+["']?(https?://[^\s"']+)["']?""", re.DOTALL | re.IGNORECASE)
+_HOW_TO_CALL = ("/py APP.ID(name=value)", "/tool:APP.ID --name value", "/tool:APP.ID --help")
 
 
 async def find(call: Call, words: str = "") -> Result:
-    from string_runtime.packages.search.catalogue import search
-
     if not words:
         raise InvalidPayload("Say what to find: /find WORDS.", "/open app")
     if on_site := _ON_SITE.fullmatch(words):
         from string_runtime.documents.web.search import find_on_site
 
         return await find_on_site(call, on_site[1], on_site[2])
-    found = search(call.packages, words, call.services.get(_verbs), _ROWS)
+    return await _find_installed(call, words)
+
+
+async def _find_installed(call: Call, words: str) -> Result:
+    from string_runtime.packages.search.answer import Answer
+    from string_runtime.packages.search.queries import MOST_SEARCHES, searches_of
+
+    searches = searches_of(call.packages, words, call.services.get(_verbs))
+    found = any(search.matches for search in searches)
     # With nothing found, every bundled app is offered; otherwise only one that was named.
     bundled = [name for name in bundled_names() if not found or name in words.lower().split()]
     offer = offer_bundled([name for name in bundled if not call.packages.get(name)])
     if not found:
         return text_result(offer, "/open app", "/help", status="Nothing matches.")
-    rows = "\n".join(filter(None, [*map(_row, found), offer]))
-    if any(each.fields and each.app.name for each in found):
-        return text_result(rows, "/tool:APP.ID --help")
+    answer = Answer(call)
+    await answer.add(searches[:MOST_SEARCHES])
+    if len(searches) > MOST_SEARCHES:
+        answer.rows.append(f"Only the first {MOST_SEARCHES} searches were made.")
+    rows = "\n".join(filter(None, [*answer.rows, offer]))
+    if answer.has_actions:
+        return text_result(rows, *_HOW_TO_CALL)
     return text_result(rows)
-
-
-def _row(found: "Candidate") -> str:
-    room = max(_SHORTEST_SUMMARY, _ROW_CHARACTERS - len(found.command))
-    return f"{found.command} — {first_sentence(found.summary, room)}".removesuffix(" — ")
 
 
 def _verbs(services: Services) -> list["Candidate"]:
@@ -72,7 +74,8 @@ VERBS = (
         find,
         "WORDS [URL]",
         "Search installed apps, actions and verbs",
-        "Name the service and what to do: /find github close issue. With a URL, search that site.",
+        "Name the service and what to do, with commas between searches: "
+        "/find github list issues, add label. With a URL, search that site.",
         parameters=(operand("words", REST_OF_LINE),),
         listed=True,
         looks_up=always,

@@ -15,10 +15,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.packages.search.index import Fields, app_term
+from string_runtime.packages.search.roles import DEEDS, Role, role_of
 from string_runtime.store.database import Database
 from string_runtime.store.packages import Registry
 from string_runtime.text.terms import stem, terms, word_terms, words
@@ -34,12 +36,13 @@ _LIGHT_TERMS = frozenset(
 )
 _PARTICLES = ("up", "down", "off", "out", "away", "back")
 
-# The HTTP methods that each group of `synonyms.txt` headed `METHOD:` asks for.
+# What each group of `synonyms.txt` headed `METHOD:` asks for: HTTP methods, and plain deeds.
 _METHODS = {
-    "GET": ("GET", "QUERY"),
-    "POST": ("POST",),
-    "PUT": ("PUT", "PATCH"),
-    "DELETE": ("DELETE",),
+    "GET": ("GET", "QUERY", "get", "list"),
+    "LIST": ("GET", "QUERY", "list"),
+    "POST": ("POST", "create"),
+    "PUT": ("PUT", "PATCH", "edit"),
+    "DELETE": ("DELETE", "delete"),
 }
 _QUESTIONS = frozenset("what which who when where how is are does do did has".split())  # noqa: SIM905
 
@@ -48,6 +51,11 @@ _APP_WEIGHTS = (1.3, 0.7, 0.0, 0.6)
 _STAND_IN = 0.8  # a synonym or a kindred word, against the word itself
 _COVERAGE = 3.0  # for an action whose name or summary says nothing more than the query
 _METHOD_BONUS = 2.0
+_PLAIN_BONUS = 4.0  # for the plain list, get, create, edit or delete of a noun that was asked for
+_BESIDE_THE_NOUN = 0.2  # what is left of that, for each word that asks for something else
+_LATER_DEED = 0.1  # for each of those that comes before it
+_UNASKED_CONTEXT = 0.25  # of the rarity of each step of its route that the query does not name
+_SAME_STEP = 10.0  # for each step of a path that a route spells out
 _REPEAT = 0.25  # for each better row of the same app
 _WEAKEST = 0.35  # of the best row's evidence
 _LEAST_TOTAL = 500  # keeps rarities on one scale when little is installed
@@ -79,9 +87,14 @@ SELECT rowid FROM action_terms WHERE action_terms MATCH ?1 AND (?2 IS NULL OR ?2
 )) ORDER BY bm25(action_terms, 0, 2, 2, 1.5, 1) LIMIT ?3
 """
 _ACTIONS = f"""
-SELECT package, action, verb, package_actions.summary, name, action_terms.summary, path, detail
+SELECT package, action, verb, package_actions.summary, route,
+    name, action_terms.summary, path, detail
 FROM package_actions CROSS JOIN action_terms ON action_terms.rowid = id
 WHERE id IN {_EACH} OR package IN {_EACH} ORDER BY id
+"""
+_ROUTES = """
+SELECT package_actions.id, verb, route FROM package_actions JOIN packages ON packages.id = package
+WHERE agent = ?1 AND ?2 IN ('', name) AND ?3 IN ('', verb) AND route != ''
 """
 _PACKAGES = f"""
 SELECT id, packages.name, kind, description, actions, app_terms.name, summary, '', detail
@@ -100,7 +113,7 @@ class Concept:
 
 @dataclass(frozen=True, slots=True)
 class SearchQuery:
-    """`methods` are the HTTP methods that its first verb suggests."""
+    """`methods` are the HTTP methods and the plain deeds that its first verb suggests."""
 
     concepts: tuple[Concept, ...]
     methods: tuple[str, ...]
@@ -137,11 +150,14 @@ def _read_query(text: str, database: Database) -> SearchQuery:
     ]
     if plain and plain[0] in _QUESTIONS:
         verbs = ["GET"]
+    # Verbs at the end of keywords, as in `labels list edit`, are each asked for.
+    closing = list(takewhile(methods.__contains__, reversed(plain)))
+    asked = [*verbs[:1], *(methods[verb] for verb in closing if len(closing) > 1)]
     concepts = (
         Concept(term, frozenset(kin - {term}), _LIGHT if term in _LIGHT_TERMS else 1)
         for term, kin in others.items()
     )
-    return SearchQuery(tuple(concepts), _METHODS[verbs[0]] if verbs else ())
+    return SearchQuery(tuple(concepts), tuple(way for verb in asked for way in _METHODS[verb]))
 
 
 def _phrases(plain: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -168,6 +184,11 @@ def _thesaurus() -> tuple[dict[str, set[str]], dict[str, str]]:
     return related, methods
 
 
+@cache
+def _verb_terms() -> frozenset[str]:
+    return frozenset(map(stem, _thesaurus()[1]))
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class App:
     name: str
@@ -184,27 +205,44 @@ class Candidate:
     app: App
     fields: Fields | None = None
     verb: str = ""
+    action: str = ""
+    route: str = ""
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.action, self.verb, self.route)
+
+
+class Match(NamedTuple):
+    score: float
+    candidate: Candidate
 
 
 class _Ranking:
     """`counts` gives how many of the `total` actions hold each term."""
 
     def __init__(self, query: SearchQuery, counts: Mapping[str, int], total: int) -> None:
-        def rarity(term: str) -> float:
-            return math.log(1 + max(total, _LEAST_TOTAL) / (1 + counts.get(term, 0)))
-
         self._query = query
+        verbs = _verb_terms()
+        self._subjects = [
+            each for each in query.concepts if each.weight == 1 and each.own not in verbs
+        ]
+        self._counts = counts
+        self._total = max(total, _LEAST_TOTAL)
         self._apps: dict[App, tuple[list[float], float]] = {}
         # For each term, the concepts that it matches and what that is worth.
         self._worth: dict[str, list[tuple[int, float]]] = {}
         for index, concept in enumerate(query.concepts):
-            own = rarity(concept.own)
-            worth = {term: _STAND_IN * min(own, rarity(term)) for term in concept.others}
+            own = self._rarity(concept.own)
+            worth = {term: _STAND_IN * min(own, self._rarity(term)) for term in concept.others}
             for term, value in (worth | {concept.own: own}).items():
                 self._worth.setdefault(term, []).append((index, value * concept.weight))
         self._terms = frozenset(self._worth)
 
-    def best(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+    def _rarity(self, term: str) -> float:
+        return math.log(1 + self._total / (1 + self._counts.get(term, 0)))
+
+    def best(self, candidates: Iterable[Candidate]) -> list[Match]:
         """Those with enough evidence, best first."""
         scored = [(*self._score(candidate), candidate) for candidate in candidates]
         scored.sort(key=lambda row: -row[0])
@@ -213,9 +251,9 @@ class _Ranking:
         spread = []
         for score, evidence, candidate in scored:
             if evidence > floor:
-                spread.append((score - _REPEAT * seen[candidate.app], candidate))
+                spread.append(Match(score - _REPEAT * seen[candidate.app], candidate))
                 seen[candidate.app] += 1
-        return [candidate for _, candidate in sorted(spread, key=lambda row: -row[0])]
+        return sorted(spread, key=lambda match: -match.score)
 
     def _score(self, candidate: Candidate) -> tuple[float, float]:
         """Its score, and the part of that which comes from matching words."""
@@ -231,10 +269,28 @@ class _Ranking:
             elif app.actions > _SMALL_APP:
                 score -= _COVERAGE
             return score, sum(best)
-        evidence = sum(self._match(fields, _ACTION_WEIGHTS, list(best)))
+        role = candidate.role
+        # Whatever an API calls its list, `list` finds it.
+        called = fields._replace(path=f"{fields.path} {stem(role.deed)}")
+        evidence = sum(self._match(called, _ACTION_WEIGHTS, list(best)))
         coverage = max(self._share(fields.name), self._share(fields.summary))
-        method = _METHOD_BONUS if candidate.verb in self._query.methods else 0
-        return evidence + prior + _COVERAGE * coverage + method, evidence
+        score = evidence + prior + _COVERAGE * coverage + self._plainness(role, app)
+        if candidate.verb in self._query.methods or role.deed in self._query.methods:
+            score += _METHOD_BONUS
+        return score, evidence
+
+    def _plainness(self, role: Role, app: App) -> float:
+        """What an action gains by being the usual thing to do with a noun of the query."""
+        if not (role.deed and role.noun and role.noun <= self._terms):
+            return 0
+        if self._query.methods and role.deed not in self._query.methods:
+            return 0
+        unasked = sum(map(self._rarity, role.context - self._terms))
+        gain = _PLAIN_BONUS - _LATER_DEED * DEEDS.index(role.deed) - _UNASKED_CONTEXT * unasked
+        # The more else the query says, the less it asks for the usual thing.
+        said = role.noun | role.context | set(app.fields.name.split())
+        unexplained = sum(said.isdisjoint((each.own, *each.others)) for each in self._subjects)
+        return max(gain, 0) * _BESIDE_THE_NOUN**unexplained
 
     def _judge_app(self, app: App) -> tuple[list[float], float]:
         """What it matches of each concept, and the head start of each of its rows."""
@@ -257,9 +313,7 @@ class _Ranking:
         return len(self._terms.intersection(held)) / (len(held) + 0.5)
 
 
-def search(
-    registry: Registry, text: str, others: Sequence[Candidate], limit: int
-) -> list[Candidate]:
+def search(registry: Registry, text: str, others: Sequence[Candidate]) -> list[Match]:
     """The best of an agent's apps and actions, and of `others`."""
     database, agent = registry.database, registry.agent
     query = _read_query(text, database)
@@ -281,7 +335,10 @@ def search(
             within = f"({large}) AND ({_rarest(counts, _ROWS_READ)})"
             actions += database.execute(_BEST_ACTIONS, within, None, _FROM_APPS)
     found = _candidates(database, [row[0] for row in actions], whole, [row[0] for row in apps])
-    return _Ranking(query, counts, total).best([*found, *others])[:limit]
+    context = {term for candidate in found for term in candidate.role.context}
+    rows = database.execute(_COUNTS, json.dumps([*context])).fetchall()
+    counts |= {term: count for term, _, count in rows}
+    return _Ranking(query, counts, total).best([*found, *others])
 
 
 def _candidates(
@@ -295,9 +352,10 @@ def _candidates(
         apps[package] = App(name, Fields(*fields), size)
         if package in named:
             found.append(Candidate(f"/open {kind}:{name}", description, apps[package]))
-    for package, action, verb, summary, *fields in rows:
+    for package, action, verb, summary, route, *fields in rows:
         app = apps[package]
-        found.append(Candidate(f"/tool:{app.name}.{action}", summary, app, Fields(*fields), verb))
+        command = f"/tool:{app.name}.{action}"
+        found.append(Candidate(command, summary, app, Fields(*fields), verb, action, route))
     return found
 
 
@@ -313,3 +371,40 @@ def _rarest(counts: Mapping[str, int], rows: int) -> str:
 
 def _any(terms: Iterable[str]) -> str:
     return " OR ".join(f'"{term}"' for term in terms)
+
+
+def by_route(registry: Registry, app: str, method: str, path: str) -> list[Match]:
+    """The actions whose route ends as `path` does, of one app or any, and of one method or any."""
+    steps = [step for step in path.split("/") if step]
+    database, agent = registry.database, registry.agent
+    scores = {}
+    for action, verb, route in database.execute(_ROUTES, agent, app, method):
+        if fit := _fit(steps, [step for step in route.split("/") if step]):
+            scores[action] = fit if verb == "GET" else fit - _LATER_DEED
+    best = sorted(scores, key=lambda action: -scores[action])[:_FROM_ANYWHERE]
+    matches = []
+    for action in best:
+        (candidate,) = _candidates(database, [action], [], [])
+        matches.append(Match(scores[action], candidate))
+    return matches
+
+
+def _fit(steps: Sequence[str], route: Sequence[str]) -> float:
+    """How well a path fits a route, which may begin with more, such as `/api/v1`; 0 for no fit."""
+    if len(steps) > len(route):
+        return 0
+    fit = 0.0
+    for step, pattern in zip(steps, route[len(route) - len(steps) :], strict=True):
+        if step.lower() == pattern.lower() and "{" not in step:
+            fit += _SAME_STEP
+        elif "{" not in pattern:
+            return 0
+    skipped = route[: len(route) - len(steps)]
+    if any("{" in pattern for pattern in skipped):
+        return fit / 2
+    return max(0, fit - len(skipped))
+
+
+def is_verb(word: str) -> bool:
+    """Whether it asks for a list, a get, a create, an edit or a delete."""
+    return word.lower() in _thesaurus()[1]

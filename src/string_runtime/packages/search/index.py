@@ -17,6 +17,7 @@ from string_runtime.text.terms import terms, words
 
 _FIELD_TERMS = 120
 _PARAMETERS = 30
+_RETURNS_CHARACTERS = 400
 _HOST = re.compile(r"https?://(?:[^/@]*@)?([\w.-]+)\.[a-z]+\b")
 _FENCE = re.compile(r"^(`{3,}|~{3,})[^\n]*\n.*?^\1", re.MULTILINE | re.DOTALL)
 # An action that a list item or a table row introduces, with the rest of that item.
@@ -46,6 +47,7 @@ class IndexRow(NamedTuple):
     page: str
     verb: str
     summary: str
+    route: str
     fields: Fields
 
 
@@ -55,7 +57,7 @@ def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str)
     about, tags = front.frontmatter.description, str(front.frontmatter.fields.get("tags", ""))
     summary = first_sentence(about or front.title)
     own = Fields(_app_names(name, source, pages), joined(summary, tags), "", joined(about))
-    rows = {"": IndexRow("", link or ENTRY, "", summary, own)}
+    rows = {"": IndexRow("", link or ENTRY, "", summary, "", own)}
     for path, page in pages.items():
         mentions = _mentions(page)
         address = path
@@ -81,9 +83,10 @@ def _row(action: Action, page: str, heading: str, text: str) -> IndexRow:
     route = re.sub(beside_route, "", action.target)
     parameters = action.parameters[:_PARAMETERS]
     names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
-    detail = joined(text[:1000], *names, *(one.description[:80] for one in parameters))
+    about = (one.description[:80] for one in parameters)
+    detail = joined(text[:1000], *names, action.returns[:_RETURNS_CHARACTERS], *about)
     fields = Fields(joined(action.id), joined(summary), joined(route, heading), detail)
-    return IndexRow(action.id, page, action.verb, summary, fields)
+    return IndexRow(action.id, page, action.verb, summary, route if action.is_http else "", fields)
 
 
 def _app_names(name: str, source: str, pages: Mapping[str, Document]) -> str:
@@ -125,8 +128,9 @@ def write_index(database: Database, package: int, rows: Sequence[IndexRow]) -> N
     first = (database.value("SELECT max(id) FROM package_actions") or 0) + 1
     numbered = list(enumerate(rows, first))
     database.execute_many(
-        "INSERT INTO package_actions VALUES (?, ?, ?, ?, ?, ?)",
-        [(number, package, *row[:4]) for number, row in numbered],
+        "INSERT INTO package_actions (id, package, action, page, verb, summary, route)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [(number, package, *row[:5]) for number, row in numbered],
     )
     name, summary, _, detail = rows[0].fields
     insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
