@@ -16,6 +16,7 @@ from typing import Any
 from benchmarks.embedded import registry_of, run, scratch_runtime
 from benchmarks.measure import chosen_parts, print_table, tokens
 from benchmarks.openapi import descriptions
+from string_runtime.actions.signature import python_name
 from string_runtime.api.runtime import Runtime
 from string_runtime.sfmd.parse import parse
 
@@ -57,33 +58,37 @@ def right_command(runtime: Runtime, app: str, task: dict[str, Any]) -> str:
     return f"/tool:{app}.{min(matches, key=lambda action: len(route(action.target))).id}"
 
 
+def shown_as(command: str, reply: str) -> str:
+    """How a reply shows the action that `command` runs: as a `signature`, a `name`, or not."""
+    app, action = map(python_name, command.removeprefix("/tool:").split(".", 1))
+    for line in reply.splitlines():
+        if line.startswith(f"{app}.{action}("):
+            return "signature"
+        if action in line.partition(f"More in {app}: ")[2].split(", "):
+            return "name"
+    return ""
+
+
+def share(outcomes: list[bool]) -> str:
+    return f"{sum(outcomes)}/{len(outcomes)} ({statistics.mean(outcomes):.0%})"
+
+
 async def quality() -> None:
     rows = []
     for name, (folder, every) in SETS.items():
         async with scratch_runtime() as runtime:
             apps, tasks = await install(runtime, folder), read_tasks(folder)
             wanted = [right_command(runtime, apps[task["spec"]], task) for task in tasks]
-            helps = [tokens(await run(runtime, f"{command} --help")) for command in wanted]
             for field in FIELDS:
                 replies = [await run(runtime, f"/find {task[field]}") for task in tasks]
-                pairs = zip(wanted, replies, strict=True)
-                found = [command in reply.split() for command, reply in pairs]
-                kept = found[every - 1 :: every]
+                shown = list(map(shown_as, wanted, replies))
+                kept = shown[every - 1 :: every]
                 costs = list(map(tokens, replies))
-                both = map(sum, zip(costs, helps, strict=True))
-                shares = (
-                    f"{sum(part)}/{len(part)} ({statistics.mean(part):.0%})"
-                    for part in (found, kept)
-                )
-                rows.append(
-                    (
-                        name,
-                        field,
-                        *shares,
-                        *(round(statistics.median(each)) for each in (costs, both)),
-                    )
-                )
-    print_table(("Tasks", "From", "Found", "Of those not tuned on", "Tokens", "With --help"), rows)
+                found = [share([how != "" for how in part]) for part in (shown, kept)]
+                signed = share([how == "signature" for how in kept])
+                rows.append((name, field, *found, signed, round(statistics.median(costs)), max(costs)))
+    headings = ("Found", "Of those not tuned on", "Of those, as a signature", "Median tokens", "Most")
+    print_table(("Tasks", "From", *headings), rows)
 
 
 async def scale() -> None:

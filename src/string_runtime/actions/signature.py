@@ -36,8 +36,8 @@ class _Room(NamedTuple):
 
 _ANY = sys.maxsize
 _WHOLE = _Room(_ANY, _ANY, (_ANY,) * 4, (_ANY,) * 4, _ANY, 200)
-_USUAL = _Room(10, 1, (22, 2), (9, 2, 1), 90, 70)
-_BRIEF = _Room(1, 0, (), (4,), 30, 45)
+_USUAL = _Room(10, 1, (24, 2), (10, 2, 1), 90, 70)
+_BRIEF = _Room(0, 0, (), (4,), 30, 45)
 # Of what a write gives back, and of a record that was shown just before, a caller needs little.
 _FEW_FIELDS = (4,)
 _WANTED_PARAMETERS = 2
@@ -49,15 +49,16 @@ _PAGING = re.compile(
     r"(?i)page|per[_-]?page|page[_-]?(size|token|number)|limit|offset|cursor|next_?token"
     r"|starting_after|ending_before|max_?results|skip|top"
 )
-# Names that nearly every script reads, and those that hardly any does.
-_CENTRAL = re.compile(
-    r"(?i)id|uuid|key|number|login|username|(full_?|display_?)?name|title|type|state|status"
-    r"|any_?|(created|updated)(_?at)?"
+# Names by how many scripts read them: those that tell records apart, then states and times.
+_IDENTIFYING = re.compile(r"(?i)id|uuid|key|number|login|username|slug|name|title|type|any_?")
+_CENTRAL = re.compile(r"(?i)state|status|tags|labels|created|updated|(\w+_)?(at|time|date)")
+_MARGINAL = re.compile(r"(?i).*(url|uri|href|links?|etag|node_id|_by)|_.*|operator|not_.*")
+# Parameters that some APIs add to every operation.
+_PLUMBING = re.compile(
+    r"(?i)xgafv|alt|callback|(access|oauth)_token|pretty_?print|quota_?user|user_?ip"
+    r"|upload_?(type|protocol)"
 )
-_MARGINAL = re.compile(
-    r"(?i).*(url|uri|href|links?|etag|node_id|_by)|_.*|operator|not_.*|xgafv|alt|callback"
-    r"|(access|oauth)_token|pretty_?print|quota_?user|upload_?(type|protocol)|user_?ip"
-)
+_LISTED_CHOICES = re.compile(r": [\w.+-]+(\|[\w.+-]+){3,}(\|…)?")
 _TYPE_NAMES = {"string": "str", "integer": "int", "boolean": "bool", "object": "dict"}
 _EVIDENT_NUMBER = re.compile(r"(?i:(^|[_-])(id|number|count|index|limit|size))$|[a-z]I[dD]$")
 _EVIDENT_SWITCH = re.compile(r"(is|has|include|with|enable|allow)[_A-Z-]")
@@ -98,10 +99,15 @@ def signature(
     writes = action.verb in ("POST", "PUT", "PATCH", "DELETE") and not action.read_only
     if room is _USUAL and (repeats or (writes and _echoes(action, returned))):
         room = room._replace(fields=_FEW_FIELDS)
-    parameters = ", ".join(_parameters(action, room, wanted))
+    wanted, own = set(wanted), set(terms(f"{app} {action.id}"))
+    parameters = ", ".join(_parameters(action, room, wanted, wanted - own))
     line = f"{python_name(app)}.{python_name(action.id)}({parameters})"
     if action.returns and room.fields:
-        line += f" -> {_cut(returned, room.fields, room, wanted)}"
+        if room is not _WHOLE:
+            returned = _without_inner_detail(returned, wanted - own)
+        line += f" -> {_cut(returned, room.fields, room, wanted - own)}"
+    if room is not _WHOLE:
+        line = _each_choice_once(line)
     if summary := _summary(app, action, room):
         line += f"  # {summary}"
     return line
@@ -113,19 +119,24 @@ def _echoes(action: Action, returned: SketchField) -> bool:
     return not returned.is_list and sum(each.key in names for each in action.parameters) > 1
 
 
-def _parameters(action: Action, room: _Room, wanted: Collection[str]) -> list[str]:
-    def priority(parameter: Parameter) -> tuple[bool, float, bool]:
-        rare = parameter.place in ("header", "cookie") or _MARGINAL.fullmatch(parameter.name)
-        outdated = parameter.description.startswith("Deprecated")
-        relevance = _relevance(f"{parameter.name} {' '.join(parameter.choices)}", wanted)
-        return outdated, -relevance, bool(rare)
+def _parameters(
+    action: Action, room: _Room, wanted: Collection[str], beyond_name: Collection[str]
+) -> list[str]:
+    """`beyond_name` are the wanted terms that the action's own name does not hold."""
+
+    def priority(parameter: Parameter) -> tuple[bool, float]:
+        # Of several filters, the one named as the action is filters its own records.
+        sought = wanted if parameter.takes_json else beyond_name
+        relevance = _relevance(f"{parameter.name} {' '.join(parameter.choices)}", sought)
+        return parameter.description.startswith("Deprecated"), -relevance
 
     needed = [each for each in action.parameters if each.needed]
     optional = [each for each in action.parameters if not each.needed]
     if action.verb == "GET" or action.returns.startswith("["):
         optional = [each for each in optional if not _PAGING.fullmatch(each.name)]
-    ranked = sorted(optional, key=priority)
-    relevant = sum(_relevance(each.name, wanted) > 0 for each in ranked[:_WANTED_PARAMETERS])
+    usual = [each for each in optional if room is _WHOLE or not _is_rare(each, beyond_name)]
+    ranked = sorted(usual, key=priority)
+    relevant = sum(priority(each)[1] < 0 for each in ranked[:_WANTED_PARAMETERS])
     kept = ranked[: max(room.optional, relevant)]
     opened = [*needed, *[each for each in kept if each.takes_json][: room.objects]]
     written = []
@@ -135,11 +146,17 @@ def _parameters(action: Action, room: _Room, wanted: Collection[str]) -> list[st
             name += "?"
         kind = _kind(parameter, room)
         if parameter.takes_json:
-            kind = _structure(parameter, room, wanted, opened=parameter in opened) or kind
+            kind = _structure(parameter, room, beyond_name, opened=parameter in opened) or kind
         written.append(f"{name}: {kind}".removesuffix(": "))
     if len(kept) < len(optional):
         written.append(MORE)
     return written
+
+
+def _is_rare(parameter: Parameter, wanted: Collection[str]) -> bool:
+    if _relevance(parameter.name, wanted):
+        return False
+    return parameter.place in ("header", "cookie") or bool(_PLUMBING.fullmatch(parameter.name))
 
 
 def _structure(parameter: Parameter, room: _Room, wanted: Collection[str], *, opened: bool) -> str:
@@ -147,11 +164,9 @@ def _structure(parameter: Parameter, room: _Room, wanted: Collection[str], *, op
     tells_needs = parameter.shape.strip("[]{}") not in ("", MORE)
     if parameter.keys and opened and (room is _WHOLE or not tells_needs):
         return str(_cut(parse_sketch(parameter.keys), room.keys, room, wanted))
-    if room is _BRIEF and len(parameter.shape) > _SHAPE_CHARACTERS:
-        return ""
-    if opened or (room is not _BRIEF and len(parameter.shape) <= _SHAPE_CHARACTERS):
-        return parameter.shape
-    return ""
+    is_short = len(parameter.shape) <= _SHAPE_CHARACTERS
+    shown = opened and is_short if room is _BRIEF else opened or is_short
+    return parameter.shape if shown else ""
 
 
 def _kind(parameter: Parameter, room: _Room) -> str:
@@ -186,26 +201,66 @@ def _cut(
 ) -> SketchField:
     """`levels` says how many members to keep at each depth."""
 
-    def priority(member: SketchField) -> tuple[bool, float, bool]:
-        central, marginal = _CENTRAL.fullmatch(member.name), _MARGINAL.fullmatch(member.name)
-        # A list's rows are what the object around them is for.
-        has_rows = member.is_list and bool(member.members)
-        return bool(marginal), -_relevance(member.name, wanted) - bool(central), not has_rows
-
     named = [each for each in value.members if each.name != MORE]
-    chosen = sorted(named, key=priority)[: levels[0] if levels else 0]
-    rows = [each for each in named if each.is_list and each.members]
-    is_wrapper = (
-        not value.name and not value.is_list and len(rows) == 1 and len(named) <= _WRAPPER_FIELDS
-    )
+    ranked = sorted(named, key=lambda each: -_importance(each, wanted))
+    chosen = ranked[: levels[0] if levels else 0]
+    rows = _wrapped_rows(value)
+    if rows:
+        chosen.append(rows)
     kept = []
     for member in named:
         if member in chosen:
-            inner = levels if is_wrapper and member in rows else levels[1:]
+            inner = levels if member is rows else levels[1:]
             kept.append(_cut(member, inner, room, wanted))
     if len(kept) < len(value.members):
         kept.append(SketchField(MORE))
     return replace(value, note=_choices(value.note, room), members=tuple(kept))
+
+
+def _importance(field: SketchField, wanted: Collection[str]) -> float:
+    importance = 3 * _relevance(field.name, wanted)
+    if _IDENTIFYING.fullmatch(field.name):
+        return importance + 2
+    if _CENTRAL.fullmatch(field.name):
+        return importance + 1
+    if _MARGINAL.fullmatch(field.name):
+        return importance - 1
+    return importance
+
+
+def _wrapped_rows(value: SketchField) -> SketchField | None:
+    """The one list of records in a result that holds little else."""
+    if value.name or value.is_list or len(value.members) > _WRAPPER_FIELDS:
+        return None
+    lists = [each for each in value.members if each.is_list and each.members]
+    return lists[0] if len(lists) == 1 else None
+
+
+def _without_inner_detail(record: SketchField, wanted: Collection[str]) -> SketchField:
+    """In a large record, the objects keep only what identifies them, and what is wanted."""
+    if len(record.members) <= _WRAPPER_FIELDS:
+        members = [_without_inner_detail(each, wanted) for each in record.members]
+        return replace(record, members=tuple(members))
+    members = []
+    for member in record.members:
+        kept = [each for each in member.members if _importance(each, wanted) > 1]
+        if len(kept) < len(member.members):
+            kept.append(SketchField(MORE))
+        members.append(replace(member, members=tuple(kept)))
+    return replace(record, members=tuple(members))
+
+
+def _each_choice_once(line: str) -> str:
+    """A long list of choices that a filter and a field share is spelled out only at the first."""
+    seen = set()
+
+    def once(listed: re.Match[str]) -> str:
+        if listed[0] in seen:
+            return ""
+        seen.add(listed[0])
+        return listed[0]
+
+    return _LISTED_CHOICES.sub(once, line)
 
 
 def _relevance(text: str, wanted: Collection[str]) -> float:

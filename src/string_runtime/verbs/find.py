@@ -15,13 +15,16 @@ if TYPE_CHECKING:
     from string_runtime.packages.search.catalogue import Candidate
 
 _ON_SITE = re.compile(r"""(.*\S)\s+["']?(https?://[^\s"']+)["']?""", re.DOTALL | re.IGNORECASE)
-_HOW_TO_CALL = ("/py APP.ID(name=value)", "/tool:APP.ID --name value", "/tool:APP.ID --help")
+_HOW_TO_CALL = ("/py APP.ID(x=1)", "/tool:APP.ID --x 1", "/tool:APP.ID --help")
 
 
 async def find(call: Call, words: str = "") -> Result:
+    from string_runtime.packages.search.queries import names_a_request
+
     if not words:
         raise InvalidPayload("Say what to find: /find WORDS.", "/open app")
-    if on_site := _ON_SITE.fullmatch(words):
+    on_site = _ON_SITE.fullmatch(words)
+    if on_site and not names_a_request(words):
         from string_runtime.documents.web.search import find_on_site
 
         return await find_on_site(call, on_site[1], on_site[2])

@@ -5,29 +5,41 @@ A reply's length follows the doubt. Where one match stands far above the rest, l
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from string_runtime.actions.signature import python_name, signature
 from string_runtime.calls.call import Call
 from string_runtime.documents.page import fetch
 from string_runtime.errors import StringError
-from string_runtime.packages.search.catalogue import Candidate, Match
+from string_runtime.packages.search.catalogue import Candidate, Match, main_nouns
 from string_runtime.packages.search.queries import Search
 from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.action import Action
 from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER
 
-# Characters, of which about 3.7 make a token: for a lone search, and for each of several.
-_ROOM = 1300
-_SHARED_ROOM = 750
-_NAMES_SHARE = 0.27
-# How far a score may fall below the best, for a signature in full, a brief one, and a name.
-_FULL_GAP = 1.0
-_BRIEF_GAP = 5.0
-_NAME_GAP = 10.0
+
+class _Allowance(NamedTuple):
+    """What one search may show.
+
+    characters: About 3.7 of them make a token. Signatures leave `for_names` of them unused.
+    signatures: Of which only the first `full` may be more than brief.
+    gap:        How far a signature's score may fall below the best. A name's may fall twice as far.
+    """
+
+    characters: int
+    for_names: int
+    signatures: int
+    full: int
+    names: int
+    gap: float
+
+
+_ALONE = _Allowance(1300, 330, signatures=8, full=2, names=16, gap=5.0)
 # Each of several searches is usually a plain one, and needs fewer rivals beside it.
-_SHARED_GAPS = 0.4
-_MOST_FULL = 2
+_AMONG_OTHERS = _Allowance(1000, 150, signatures=2, full=1, names=4, gap=2.5)
+_FULL_GAP = 1.0
+_NOUNS = 30
 _SMALL_APP = 25
 _ROW_CHARACTERS = 105
 _SHORTEST_SUMMARY = 36
@@ -44,56 +56,50 @@ class Answer:
         self._sketches: set[str] = set()
 
     async def add(self, searches: Sequence[Search]) -> None:
-        alone = len(searches) == 1
-        room, scale = (_ROOM, 1.0) if alone else (_SHARED_ROOM, _SHARED_GAPS)
+        allowance = _ALONE if len(searches) == 1 else _AMONG_OTHERS
         # A search's best match is kept for it, or another might show that only in brief.
         leaders = {each.matches[0].candidate.command for each in searches if each.matches}
-        spare = []
+        spare: list[tuple[Search, int]] = []
         for search in searches:
             if not search.matches:
                 self.rows.append(f"Nothing matches {first_sentence(search.words, 60)!r}.")
-                continue
-            first, *others = search.matches
-            others = [each for each in others if each.candidate.command not in leaders]
-            start = len(self.rows)
-            if self._asks_for_app(search):
-                await self._add_app(first.candidate)
+            elif search.whole_app:
+                await self._add_app(search.matches[0].candidate)
             else:
-                await self._add_signatures([first, *others], search.words, room, scale)
-            spare.append(room - sum(map(len, self.rows[start:])))
+                first, *others = search.matches
+                others = [each for each in others if each.candidate.command not in leaders]
+                used = await self._add_signatures([first, *others], search.words, allowance)
+                spare.append((search, allowance.characters - used))
         names: list[Candidate] = []
-        for search, left in zip([each for each in searches if each.matches], spare, strict=True):
-            names += self._further(search.matches, min(left, room * _NAMES_SHARE * 1.5))
+        for search, room in spare:
+            names += self._further(search.matches, room, allowance)
         self._add_names(names)
 
     async def _add_signatures(
-        self, matches: Sequence[Match], words: str, room: float, scale: float
-    ) -> None:
-        room *= 1 - _NAMES_SHARE
-        for rank, (score, candidate) in enumerate(matches):
-            gap = (matches[0].score - score) / scale
-            if gap > _BRIEF_GAP:
-                return
-            if candidate.command in self._shown:
+        self, matches: Sequence[Match], words: str, allowance: _Allowance
+    ) -> int:
+        """Gives the number of characters that they took."""
+        used = 0
+        for rank, (score, candidate) in enumerate(matches[: allowance.signatures]):
+            gap = matches[0].score - score
+            if gap > allowance.gap or candidate.command in self._shown:
                 continue
-            brief = gap > _FULL_GAP or rank >= _MOST_FULL
+            brief = gap > _FULL_GAP or rank >= allowance.full or used > allowance.characters / 3
             row = await self._row(candidate, set(terms(words)), brief=brief)
-            room -= len(row)
-            if room < 0 and rank:
-                return
+            if rank and used + len(row) > allowance.characters - allowance.for_names:
+                break
+            used += len(row)
             self._show(candidate, row)
-
-    def _asks_for_app(self, search: Search) -> bool:
-        best = search.matches[0].candidate
-        return bool(best.app.name) and python_name(search.words.lower()) == python_name(
-            best.app.name.lower()
-        )
+        return used
 
     async def _add_app(self, found: Candidate) -> None:
         """An app's own row and, if it is small, every action."""
         self._show(found, _summarised(found.command, found.summary))
         if found.app.actions > _SMALL_APP:
-            self.rows.append(f"{found.app.actions:,} actions: /find {found.app.name} WORDS")
+            name, count = found.app.name, found.app.actions
+            nouns = main_nouns(self._call.packages, name, _NOUNS)
+            some = nouns or self._call.packages.action_ids(name)[:_NOUNS]
+            self.rows.append(f"{count:,} actions ({', '.join(some)}, …): /find {name} WORDS")
             return
         for action in self._call.packages.action_ids(found.app.name):
             command = f"/tool:{found.app.name}.{action}"
@@ -101,17 +107,21 @@ class Answer:
             if command not in self._shown:
                 self._show(candidate, await self._row(candidate, (), brief=False))
 
-    def _further(self, matches: Sequence[Match], room: float) -> list[Candidate]:
-        further = []
+    def _further(
+        self, matches: Sequence[Match], room: int, allowance: _Allowance
+    ) -> list[Candidate]:
+        further: list[Candidate] = []
         for score, candidate in matches:
-            if candidate.action and candidate.command not in self._shown:
-                room -= len(f"{candidate.action}, ")
-                if not any(each.app is candidate.app for each in further):
-                    room -= len(f"More in {candidate.app.name}: ")
-                if room < 0 or matches[0].score - score > _NAME_GAP:
-                    break
-                self._shown.add(candidate.command)
-                further.append(candidate)
+            if not candidate.action or candidate.command in self._shown:
+                continue
+            room -= len(f"{candidate.action}, ")
+            if all(each.app is not candidate.app for each in further):
+                room -= len(f"More in {candidate.app.name}: ")
+            if room < 0 or matches[0].score - score > 2 * allowance.gap:
+                break
+            further.append(candidate)
+        further = further[: allowance.names]
+        self._shown.update(each.command for each in further)
         return further
 
     def _add_names(self, candidates: Sequence[Candidate]) -> None:

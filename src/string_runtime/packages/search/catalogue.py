@@ -15,12 +15,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise, takewhile
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.packages.search.index import Fields, app_term
-from string_runtime.packages.search.roles import DEEDS, Role, role_of
+from string_runtime.packages.search.roles import DEEDS, Role, named_steps, role_of
 from string_runtime.store.database import Database
 from string_runtime.store.packages import Registry
 from string_runtime.text.terms import stem, terms, word_terms, words
@@ -56,6 +56,8 @@ _BESIDE_THE_NOUN = 0.2  # what is left of that, for each word that asks for some
 _LATER_DEED = 0.1  # for each of those that comes before it
 _UNASKED_CONTEXT = 0.25  # of the rarity of each step of its route that the query does not name
 _SAME_STEP = 10.0  # for each step of a path that a route spells out
+_DEPRECATED = "deprec"  # as stemmed
+_OUTDATED = 2.0
 _REPEAT = 0.25  # for each better row of the same app
 _WEAKEST = 0.35  # of the best row's evidence
 _LEAST_TOTAL = 500  # keeps rarities on one scale when little is installed
@@ -113,10 +115,11 @@ class Concept:
 
 @dataclass(frozen=True, slots=True)
 class SearchQuery:
-    """`methods` are the HTTP methods and the plain deeds that its first verb suggests."""
+    """`methods` are the HTTP methods and the plain deeds that its first `verb` suggests."""
 
     concepts: tuple[Concept, ...]
     methods: tuple[str, ...]
+    verb: str
 
     @property
     def terms(self) -> set[str]:
@@ -150,14 +153,12 @@ def _read_query(text: str, database: Database) -> SearchQuery:
     ]
     if plain and plain[0] in _QUESTIONS:
         verbs = ["GET"]
-    # Verbs at the end of keywords, as in `labels list edit`, are each asked for.
-    closing = list(takewhile(methods.__contains__, reversed(plain)))
-    asked = [*verbs[:1], *(methods[verb] for verb in closing if len(closing) > 1)]
+    verb = next((stem(word) for word in plain if word in methods), "")
     concepts = (
         Concept(term, frozenset(kin - {term}), _LIGHT if term in _LIGHT_TERMS else 1)
         for term, kin in others.items()
     )
-    return SearchQuery(tuple(concepts), tuple(way for verb in asked for way in _METHODS[verb]))
+    return SearchQuery(tuple(concepts), _METHODS[verbs[0]] if verbs else (), verb)
 
 
 def _phrases(plain: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -275,15 +276,21 @@ class _Ranking:
         evidence = sum(self._match(called, _ACTION_WEIGHTS, list(best)))
         coverage = max(self._share(fields.name), self._share(fields.summary))
         score = evidence + prior + _COVERAGE * coverage + self._plainness(role, app)
-        if candidate.verb in self._query.methods or role.deed in self._query.methods:
+        if candidate.verb in self._query.methods or self._is_asked_for(role):
             score += _METHOD_BONUS
+        if _DEPRECATED in f"{fields.name} {fields.summary}".split():
+            score -= _OUTDATED
         return score, evidence
+
+    def _is_asked_for(self, role: Role) -> bool:
+        """By its deed, or by a route that ends in the query's own verb, as `…/close` does."""
+        return role.deed in self._query.methods or self._query.verb in role.noun
 
     def _plainness(self, role: Role, app: App) -> float:
         """What an action gains by being the usual thing to do with a noun of the query."""
         if not (role.deed and role.noun and role.noun <= self._terms):
             return 0
-        if self._query.methods and role.deed not in self._query.methods:
+        if self._query.methods and not self._is_asked_for(role):
             return 0
         unasked = sum(map(self._rarity, role.context - self._terms))
         gain = _PLAIN_BONUS - _LATER_DEED * DEEDS.index(role.deed) - _UNASKED_CONTEXT * unasked
@@ -408,3 +415,10 @@ def _fit(steps: Sequence[str], route: Sequence[str]) -> float:
 def is_verb(word: str) -> bool:
     """Whether it asks for a list, a get, a create, an edit or a delete."""
     return word.lower() in _thesaurus()[1]
+
+
+def main_nouns(registry: Registry, app: str, limit: int) -> list[str]:
+    """The steps that most of an app's routes share, which say what it is about."""
+    routes = [row[2] for row in registry.database.execute(_ROUTES, registry.agent, app, "")]
+    steps = Counter(step for route in routes for step in dict.fromkeys(named_steps(route)))
+    return [step for step, _ in steps.most_common(limit)]

@@ -24,8 +24,11 @@ _MATCHES_READ = 60
 
 
 class Search(NamedTuple):
+    """`whole_app`: its words only name an app, which is its one match."""
+
     words: str
     matches: list[Match]
+    whole_app: bool = False
 
 
 def searches_of(registry: Registry, text: str, verbs: Sequence[Candidate]) -> list[Search]:
@@ -42,7 +45,12 @@ def searches_of(registry: Registry, text: str, verbs: Sequence[Candidate]) -> li
         asked = part if own else f"{app} {part}".strip()
         matches = _by_path(registry, part, app) or search(registry, asked, verbs)
         app = app or _loosely_named_app(part, matches)
-        if nouns := _each_noun(part, matches):
+        itself = [
+            each for each in matches if each.candidate.app.name == own and not each.candidate.action
+        ]
+        if own and itself and python_name(part).lower() in apps:
+            searches.append(Search(part, itself, whole_app=True))
+        elif nouns := _each_noun(part, matches):
             best = matches[0].candidate.app.name
             searches += (Search(one, search(registry, f"{best} {one}", ())) for one in nouns)
         else:
@@ -66,6 +74,12 @@ def _loosely_named_app(part: str, matches: list[Match]) -> str:
     return name if terms(part.lower())[:1] == terms(name)[:1] else ""
 
 
+def names_a_request(text: str) -> bool:
+    """Whether it is a method and an address, as `GET https://example.com/items` is."""
+    asked = _PATH.fullmatch(text)
+    return bool(asked and asked["method"] in HTTP_VERBS)
+
+
 def _by_path(registry: Registry, part: str, app: str) -> list[Match]:
     asked = _PATH.fullmatch(part)
     if not asked:
@@ -77,7 +91,7 @@ def _by_path(registry: Registry, part: str, app: str) -> list[Match]:
 
 
 def _each_noun(part: str, matches: list[Match]) -> list[str]:
-    """A search for each noun with all the verbs, when `part` lists more than one action covers."""
+    """A search for each noun with each verb, when `part` lists more than one action covers."""
     if not matches:
         return []
     best = matches[0].candidate
@@ -92,4 +106,6 @@ def _each_noun(part: str, matches: list[Match]) -> list[str]:
     wanted = set(terms(" ".join(nouns)))
     if any(wanted <= rival.role.noun | rival.role.context for rival in rivals):
         return []
-    return [" ".join([noun, *verbs]) for noun in nouns]
+    if 0 < len(nouns) * len(verbs) <= MOST_SEARCHES:
+        return [f"{verb} {noun}" for noun in nouns for verb in verbs]
+    return nouns

@@ -21,7 +21,7 @@ _SPELLINGS = {
     "delete": "delete remove destroy",
 }
 _BY_TERM = {term: deed for deed, verbs in _SPELLINGS.items() for term in terms(verbs)}
-_SAYS_NOTHING = re.compile(r"api|rest|v?\d[\w.]*")
+_SAYS_NOTHING = re.compile(r"(api|rest|v?\d[\w.]*)?")
 _SUFFIX = re.compile(r"\.(json|xml|\{\w+\})$")
 _PLURAL = re.compile(r"[^su]s$")
 
@@ -36,8 +36,7 @@ class Role(NamedTuple):
 
 @lru_cache(maxsize=10_000)
 def role_of(action: str, method: str, route: str) -> Role:
-    steps = [_SUFFIX.sub("", step) for step in route.split("/") if step]
-    named = [step for step in steps if "{" not in step and not _SAYS_NOTHING.fullmatch(step)]
+    named = named_steps(route)
     if not named:
         return _role_by_name(action)
     last = _role_by_name(named[-1])
@@ -48,10 +47,16 @@ def role_of(action: str, method: str, route: str) -> Role:
         # As in `POST /runs/filter`.
         return Role(last.deed, _terms_of(named[-2:-1]), _terms_of(named[:-2]))
     deed = _BY_METHOD.get(method, "")
-    is_collection = steps[-1] == named[-1] and _PLURAL.search(named[-1])
-    if deed == "get" and is_collection:
+    picks_one = "/{" in route.rpartition(named[-1])[2]
+    if deed == "get" and _PLURAL.search(named[-1]) and not picks_one:
         deed = "list"
     return Role(deed, _terms_of(named[-1:]), _terms_of(named[:-1]))
+
+
+def named_steps(route: str) -> list[str]:
+    """Those that are neither a placeholder nor a version."""
+    steps = [_SUFFIX.sub("", step) for step in route.split("/") if step]
+    return [step for step in steps if "{" not in step and not _SAYS_NOTHING.fullmatch(step)]
 
 
 def _role_by_name(name: str) -> Role:
