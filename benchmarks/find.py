@@ -86,8 +86,16 @@ async def quality() -> None:
                 costs = list(map(tokens, replies))
                 found = [share([how != "" for how in part]) for part in (shown, kept)]
                 signed = share([how == "signature" for how in kept])
-                rows.append((name, field, *found, signed, round(statistics.median(costs)), max(costs)))
-    headings = ("Found", "Of those not tuned on", "Of those, as a signature", "Median tokens", "Most")
+                rows.append(
+                    (name, field, *found, signed, round(statistics.median(costs)), max(costs))
+                )
+    headings = (
+        "Found",
+        "Of those not tuned on",
+        "Of those, as a signature",
+        "Median tokens",
+        "Most",
+    )
     print_table(("Tasks", "From", *headings), rows)
 
 

@@ -34,7 +34,7 @@ async def test_tools_become_typed_actions(agent):
     assert sent == {"text": "a b", "count": 3, "dry run": True, "tags": ["a"], "tree": tree, "x": 1}
     assert (await agent("/tool:p.echo a --count many")).code == "INVALID_PAYLOAD"
     assert "kids" in await agent.ok("/open app:p/schemas/1.md#node")
-    assert "/tool:p.about" in await agent.ok("/find tell length")
+    assert "p.about(" in await agent.ok("/find tell length")
 
 
 async def test_a_server_that_has_no_handshake(agent):

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 ISSUES = {
@@ -18,7 +21,8 @@ def actions(declared, host="api.example"):
 
 async def rows(agent, words, /, **caller):
     lines = (await agent.ok(f"/find {words}", **caller)).splitlines()
-    return [line.partition(" — ")[0] for line in lines if line.startswith("/")]
+    heads = (re.split(r"\(| — ", line)[0] for line in lines)
+    return [head for head in heads if re.match(r"/|\w+\.\w+$", head)]
 
 
 @pytest.fixture
@@ -30,11 +34,11 @@ async def trackers(agent):
 @pytest.mark.parametrize(
     ("words", "first"),
     [
-        ("forge delete issue", "/tool:forge.deleteIssue"),
-        ("DESK deleting Issues", "/tool:desk.deleteIssue"),
-        ("Get rid of that ticket in Forge, please.", "/tool:forge.deleteIssue"),
-        ("helpwell new issue", "/tool:desk.createIssue"),
-        ("code hosting user avatar", "/tool:forge.getUserAvatar"),
+        ("forge delete issue", "forge.deleteIssue"),
+        ("DESK deleting Issues", "desk.deleteIssue"),
+        ("Get rid of that ticket in Forge, please.", "forge.deleteIssue"),
+        ("helpwell new issue", "desk.createIssue"),
+        ("code hosting user avatar", "forge.getUserAvatar"),
         ("forge", "/open app:forge"),
         ("undo my edit", "/undo"),
     ],
@@ -43,21 +47,20 @@ async def test_the_best_row_comes_first(agent, trackers, words, first):
     assert (await rows(agent, words))[0].startswith(first)
 
 
-async def test_rows_are_few_runnable_and_without_parameters(agent):
+async def test_many_equal_matches_make_a_short_reply(agent):
     await agent.install(
         "big", actions({f"get{n}": ("GET", "Get a thing " * 30) for n in range(90)})
     )
     content = await agent.ok("/find thing")
-    assert (len(await rows(agent, "thing")), "page_size" in content) == (8, False)
-    assert len(content) < 900
-    assert "page_size" in await agent.ok(f"{(await rows(agent, 'thing'))[0]} --help")
+    assert len(await rows(agent, "thing")) == 8
+    assert "More in big: get" in content and len(content) < 1300
 
 
 async def test_an_undescribed_action_is_summarised_by_its_page(agent):
     page = "- `/act.a --x N` — Polish brass\n\n```act.a\nCLI true\n```\n"
     await agent.install("ship", page + "## Coil ropes\n\n```act.b\nCLI true\n```\n")
-    assert "/tool:ship.a — Polish brass" in await agent.ok("/find brass")
-    assert "/tool:ship.b — Coil ropes" in await agent.ok("/find rope")
+    assert "ship.a()  # Polish brass" in await agent.ok("/find brass")
+    assert "ship.b()  # Coil ropes" in await agent.ok("/find rope")
 
 
 @pytest.mark.parametrize(
@@ -71,8 +74,8 @@ async def test_accents_and_unspaced_scripts_are_found(agent):
     await agent.install(
         "w", actions({"a": ("GET", "Résumé upload"), "b": ("GET", "天気予報を取得")})
     )
-    assert (await rows(agent, "resume"))[0] == "/tool:w.a"
-    assert await rows(agent, "予報") == ["/tool:w.b"]
+    assert (await rows(agent, "resume"))[0] == "w.a"
+    assert await rows(agent, "予報") == ["w.b"]
 
 
 async def test_words_and_a_url_search_that_site(agent, trackers, server):
@@ -117,4 +120,110 @@ async def test_replacing_and_removing_apps_leaves_no_trace_in_the_ranking(agent,
 async def test_an_app_that_is_named_outranks_a_verb_however_large_it_is(agent):
     many = {f"get{n}": ("GET", "Get a forge thing") for n in range(300)}
     await agent.install("forge", actions(many | {"shut": ("PUT", "Edit or close an open issue")}))
-    assert (await rows(agent, "forge close"))[0] == "/tool:forge.shut"
+    assert (await rows(agent, "forge close"))[0] == "forge.shut"
+
+
+def record(**fields):
+    return {"type": "object", "properties": fields}
+
+
+def operation(name, gives=None, takes=None, **query):
+    def content(schema):
+        return {"content": {"application/json": {"schema": schema}}}
+
+    parameters = [{"name": key, "in": "query", "schema": each} for key, each in query.items()]
+    described = {"operationId": name, "parameters": parameters}
+    if takes:
+        described["requestBody"] = content(takes)
+    return described | {"responses": {"200": content(gives or {})}}
+
+
+TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
+PARCEL = {"$ref": "#/components/schemas/Parcel"}
+PARCELS = {"type": "array", "items": PARCEL}
+STATE = {"type": "string", "enum": ["open", "delivered"]}
+CENTS = {"type": "integer", "description": "The price in cents."}
+RUN_FILTER = record(runs=record(state=record(any_=TEXT), name=record(like_=TEXT)), offset=NUMBER)
+SHOP = {
+    "/parcels/{id}/notes": {"get": operation("list-parcel-notes")},
+    "/parcels/{id}/refund": {"post": operation("refund", takes=record(amount=CENTS))},
+    "/parcels/{id}": {"get": operation("show", PARCEL), "patch": operation("amend")},
+    "/parcels": {
+        "get": operation("browse", record(data=PARCELS, total=NUMBER), state=STATE, page=NUMBER),
+        "post": operation("send", takes=record(**{"from": TEXT})),
+    },
+    "/depots": {"get": operation("depots", record(data=PARCELS, region=TEXT))},
+    "/depots/{id}": {"put": operation("move"), "get": operation("depot")},
+    "/runs/{id}/logs": {"get": operation("list_run_logs")},
+    "/runs/filter": {"post": operation("read_runs", takes=RUN_FILTER)},
+    "/runs/{id}": {"patch": operation("steer")},
+}
+PARCEL_FIELDS = "{id, price: cents, carrier{name}}"
+
+
+@pytest.fixture
+async def shop(agent, server):
+    schemas = {"Parcel": record(id=NUMBER, price=CENTS, carrier=record(name=TEXT))}
+    description = {
+        "openapi": "3.0.0",
+        "info": {"title": "Shop"},
+        "servers": [{"url": f"{server.url}/api/v1"}],
+        "paths": SHOP,
+        "components": {"schemas": schemas},
+    }
+    agent.write("shop.json", json.dumps(description))
+    await agent.ok("/install shop.json --as my-shop")
+
+
+@pytest.mark.parametrize(
+    ("words", "first"),
+    [
+        ("list parcels", f"browse(state?: open|delivered) -> [{PARCEL_FIELDS}]"),
+        ("parcels", f"browse(state?: open|delivered) -> [{PARCEL_FIELDS}]"),
+        ("list depots", f"depots() -> {{data[{PARCEL_FIELDS}], region}}"),
+        ("create parcel", "send(from_?)"),
+        ("close parcel", "amend(id)"),
+        ("refund parcel", "refund(id, amount?: cents)"),
+        ("list runs", "read_runs(runs?: {state{any_}, name{like_}})"),
+        ("GET /parcels/7?x=1", f"show(id) -> {PARCEL_FIELDS}"),
+        ("PATCH /api/v1/parcels/{parcel}", "amend(id)"),
+        ("/parcels/7/notes", "list_parcel_notes(id)"),
+    ],
+)
+async def test_the_plain_action_comes_first_with_all_that_a_call_needs(agent, shop, words, first):
+    assert (await agent.ok(f"/find my-shop {words}")).splitlines()[0] == f"my_shop.{first}"
+
+
+async def test_each_of_several_searches_is_answered_once(agent, shop, trackers):
+    found = await rows(agent, "my-shop list parcels, refund, parcels, forge delete issue, avatar")
+    wanted = ["my_shop.browse", "my_shop.refund", "forge.deleteIssue", "forge.getUserAvatar"]
+    assert [row for row in found if row in wanted] == wanted
+    assert not any(row.startswith("desk") for row in found)
+    assert "Nothing matches 'zebra'." in await agent.ok("/find refund, zebra")
+    assert "Only the first 12" in await agent.ok("/find " + "refund, " * 13)
+
+
+async def test_a_list_of_nouns_gets_the_plain_actions_of_each(agent, shop):
+    found = await rows(agent, "my-shop parcels list depots runs edit")
+    plain = ("browse", "amend", "depots", "move", "read_runs", "steer")
+    assert {f"my_shop.{name}" for name in plain} <= set(found)
+
+
+async def test_a_small_app_is_shown_whole(agent, shop):
+    assert len(await rows(agent, "my_shop")) == 1 + sum(map(len, SHOP.values()))
+
+
+async def test_a_signature_is_called_as_it_is_spelled(agent, shop, server):
+    await agent("/tool:my_shop.list_parcel_notes --id 7")
+    await agent("/tool:my_shop.send --from_ Brest")
+    notes, sent = server.requests
+    assert notes.path == "/api/v1/parcels/7/notes"
+    assert json.loads(sent.body) == {"from": "Brest"}
+
+
+async def test_an_author_says_what_comes_back(agent):
+    fence = (
+        "```act.level\nCLI true\n  at: object\n  # keys: {port}\n  # returns: [{height: m}]\n```"
+    )
+    await agent.install("tides", fence)
+    assert "tides.level(at?: {port}) -> [{height: m}]" in await agent.ok("/find level")

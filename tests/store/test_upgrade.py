@@ -68,7 +68,7 @@ async def test_all_that_the_first_release_stored_is_there(tmp_path):
         assert "Brest 11 m" in await agent.ok("/level", "app:tides")
         assert "Some words." in await agent.ok("/more")
         assert "https://docs.example/" in await agent.ok("/info @docs")
-        assert "/tool:tides.level" in await agent.ok("/find water level")
+        assert "tides.level(" in await agent.ok("/find water level")
         await agent.ok("/undo notes.txt")
         await agent.ok("/write notes.txt\nnew")
         assert "hello" in await agent.ok("/events")

@@ -14,6 +14,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from string_runtime.actions.signature import python_name
 from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.sfmd.action import REST_OF_LINE, Parameter
 from string_runtime.sfmd.words import Word, did_you_mean, scan_words
@@ -132,6 +133,7 @@ class _Sorter:
         self._operands = [each for each in parameters if not each.flag_only]
         self._aliases = {each.alias: each for each in parameters if each.alias}
         self._names = {each.name.replace("_", "-"): each for each in parameters}
+        self._names |= {python_name(each.name): each for each in parameters}
         self._names |= {each.name: each for each in parameters}
 
     def sort(self) -> list[Argument]:

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urldefrag
 
 from string_runtime.actions.help import usage
 from string_runtime.actions.running import run_action
+from string_runtime.actions.signature import python_name
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, error_result
 from string_runtime.documents.offers import invocation, missing_variables
@@ -57,6 +58,10 @@ async def find_action(
     known = dict.fromkeys(page.actions if page else ())
     for app in apps:
         known |= dict.fromkeys(call.packages.action_ids(app))
+    # A signature spells `list-items` as `list_items`.
+    for action_id in known:
+        if action_id != name and python_name(action_id) == name:
+            return await find_action(call, page, action_id, in_topic=in_topic)
     raise UnknownAction(name, list(known))
 
 

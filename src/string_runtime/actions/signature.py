@@ -12,6 +12,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from string_runtime.actions.paging_styles import controls_of, read_signs
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.sketch import MORE, SketchField, parse_sketch, unit_of
 from string_runtime.text.terms import terms
@@ -40,15 +41,12 @@ _USUAL = _Room(10, 1, (24, 2), (10, 2, 1), 90, 70)
 _BRIEF = _Room(0, 0, (), (4,), 30, 45)
 # Of what a write gives back, and of a record that was shown just before, a caller needs little.
 _FEW_FIELDS = (4,)
+_PAGED_VERBS = ("GET", "POST", "QUERY")
 _WANTED_PARAMETERS = 2
 _SHAPE_CHARACTERS = 120
 _WRAPPER_FIELDS = 8
 _FILLER = "get list read return retrieve fetch all one single specific given new existing id"
 
-_PAGING = re.compile(
-    r"(?i)page|per[_-]?page|page[_-]?(size|token|number)|limit|offset|cursor|next_?token"
-    r"|starting_after|ending_before|max_?results|skip|top"
-)
 # Names by how many scripts read them: those that tell records apart, then states and times.
 _IDENTIFYING = re.compile(r"(?i)id|uuid|key|number|login|username|slug|name|title|type|any_?")
 _CENTRAL = re.compile(r"(?i)state|status|tags|labels|created|updated|(\w+_)?(at|time|date)")
@@ -95,7 +93,7 @@ def signature(
         room = _WHOLE
     elif brief:
         room = _BRIEF
-    returned = parse_sketch(action.returns)
+    returned = _rows_or_whole(action)
     writes = action.verb in ("POST", "PUT", "PATCH", "DELETE") and not action.read_only
     if room is _USUAL and (repeats or (writes and _echoes(action, returned))):
         room = room._replace(fields=_FEW_FIELDS)
@@ -111,6 +109,29 @@ def signature(
     if summary := _summary(app, action, room):
         line += f"  # {summary}"
     return line
+
+
+def _rows_or_whole(action: Action) -> SketchField:
+    """What a script is given: of a list that comes in pages, only the rows."""
+    returned = parse_sketch(action.returns)
+    stated, controls = dict(action.paging), controls_of(action)
+    if action.verb not in _PAGED_VERBS or "none" in stated:
+        return returned
+    signs = read_signs(_example(returned), (), stated, None)
+    is_paged = stated or controls.positions or (signs.more is not None and action.verb != "POST")
+    if signs.rows is None or not is_paged or (signs.is_record and not stated):
+        return returned
+    for key in signs.rows_at:
+        returned = next(each for each in returned.members if each.name == key)
+    return replace(returned, name="")
+
+
+def _example(sketch: SketchField) -> object:
+    """A value of that shape, in which a reply's signs of paging can be read."""
+    value: object = None
+    if sketch.members:
+        value = {each.name: _example(each) for each in sketch.members}
+    return [value] if sketch.is_list else value
 
 
 def _echoes(action: Action, returned: SketchField) -> bool:
@@ -132,8 +153,9 @@ def _parameters(
 
     needed = [each for each in action.parameters if each.needed]
     optional = [each for each in action.parameters if not each.needed]
-    if action.verb == "GET" or action.returns.startswith("["):
-        optional = [each for each in optional if not _PAGING.fullmatch(each.name)]
+    controls = controls_of(action)
+    if controls.positions and action.verb in _PAGED_VERBS:
+        optional = [each for each in optional if each not in (controls.size, *controls.positions)]
     usual = [each for each in optional if room is _WHOLE or not _is_rare(each, beyond_name)]
     ranked = sorted(usual, key=priority)
     relevant = sum(priority(each)[1] < 0 for each in ranked[:_WANTED_PARAMETERS])

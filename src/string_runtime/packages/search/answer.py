@@ -35,7 +35,7 @@ class _Allowance(NamedTuple):
     gap: float
 
 
-_ALONE = _Allowance(1300, 330, signatures=8, full=2, names=16, gap=5.0)
+_ALONE = _Allowance(1200, 300, signatures=8, full=2, names=16, gap=5.0)
 # Each of several searches is usually a plain one, and needs fewer rivals beside it.
 _AMONG_OTHERS = _Allowance(1000, 150, signatures=2, full=1, names=4, gap=2.5)
 _FULL_GAP = 1.0
