@@ -58,15 +58,21 @@ def right_command(runtime: Runtime, app: str, task: dict[str, Any]) -> str:
     return f"/tool:{app}.{min(matches, key=lambda action: len(route(action.target))).id}"
 
 
+def spelled(command: str) -> str:
+    """The action that `command` runs, as `/find` writes it."""
+    return ".".join(map(python_name, command.removeprefix("/tool:").split(".", 1)))
+
+
+def found_in(reply: str) -> dict[str, str]:
+    """Each action that a reply shows, and how: as a `signature` or as a `name`."""
+    found = dict.fromkeys(re.findall(r"^(\w+\.\w+)\(", reply, re.MULTILINE), "signature")
+    for app, names in re.findall(r"^More in (\w+): (.+)", reply, re.MULTILINE):
+        found |= {f"{app}.{name}": "name" for name in names.split(", ")}
+    return found
+
+
 def shown_as(command: str, reply: str) -> str:
-    """How a reply shows the action that `command` runs: as a `signature`, a `name`, or not."""
-    app, action = map(python_name, command.removeprefix("/tool:").split(".", 1))
-    for line in reply.splitlines():
-        if line.startswith(f"{app}.{action}("):
-            return "signature"
-        if action in line.partition(f"More in {app}: ")[2].split(", "):
-            return "name"
-    return ""
+    return found_in(reply).get(spelled(command), "")
 
 
 def share(outcomes: list[bool]) -> str:

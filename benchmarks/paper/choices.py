@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.find import found_in, spelled
 from benchmarks.paper.catalogue import SIZES, Group, Task, groups
 
 STAGED, EARLY, AT_ONCE, FIND = "Three tiers", "Parameters early", "All at once", "/find"
 _PAGE_ROW = re.compile(r"^- \[.*\]\((\S+\.md)\) \(\d+\)$", re.MULTILINE)
 _ACTION_ROW = re.compile(r"^- /act\.([\w-]+)", re.MULTILINE)
-_FOUND_ROW = re.compile(r"^/tool:(\S+)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -88,5 +88,5 @@ async def _ways(
         STAGED: [*way, choice("action", page.text, page.actions, action)],
         EARLY: [*way, choice("action", "\n".join([page.text, *helps]), page.actions, action)],
         AT_ONCE: [choice("action", everything, names, wanted)],
-        FIND: [choice("action", found, _FOUND_ROW.findall(found), wanted)],
+        FIND: [choice("action", found, found_in(found), spelled(task.command))],
     }

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
+from benchmarks.find import shown_as
 from benchmarks.measure import print_table, tokens
 from benchmarks.paper.catalogue import CATALOGUES, SIZES, Group, Task, groups
 from benchmarks.paper.study import RESULTS, Row, mean, plot, ratio, share
@@ -134,7 +135,7 @@ def string_trace(made: Recording, task: Task, arguments: Iterable[str]) -> Trace
         return call("string", topic="main", cmd=command), made.replies.get(command, "")
 
     searches = (step(f"/find {query}") for query in made.queries[task])
-    steps, found = until_found((each, task.command in each[1].split()) for each in searches)
+    steps, found = until_found((each, bool(shown_as(task.command, each[1]))) for each in searches)
     run, _ = step(task.command + "".join(f" --{name} {_VALUE}" for name in arguments))
     steps.append(step(f"{task.command} --help"))
     envelope = tokens(Reply("main", "next: /help").text)
