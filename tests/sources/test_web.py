@@ -322,6 +322,18 @@ async def test_find_ranks_a_sites_lists_without_opening_their_pages(agent, serve
     assert "60 a minute" in await agent.ok("/open @limits")
 
 
+async def test_find_leads_from_a_term_of_a_manuals_index_to_its_section(agent, server):
+    front = '<p><a href="/wal">Max size of a WAL</a> <a href="/terms">Index</a>'
+    server.route("/", front, type=HTML)
+    index = """<dl><dt>max_wal_senders, <a href="/config#send">Senders</a></dt>
+    <dt>max_wal_size, <a href="/config#check">Checkpoints</a></dt>
+    <dt>min_age</dt><dd><dl><dt>of a table, <a href="/tables">Tables</a></dt></dl></dd></dl>"""
+    server.route("/terms", index, type=HTML)
+    for words, section in (("max_wal_size", "Checkpoints"), ("min_age", "Tables")):
+        first = (await agent.ok(f"/find {words} {server.url}/")).splitlines()[0]
+        assert first.startswith(f"[{words}") and first.endswith(section)
+
+
 async def test_find_works_on_a_site_without_a_front_page(agent, server):
     server.route("/llms.txt", "- [Limits](/limits.md)")
     assert "[Limits][@limits]" in await agent.ok(f"/find limits {server.url}")

@@ -5,8 +5,8 @@ import re
 from string_runtime.actions.by_path import run_path
 from string_runtime.actions.finding import UnknownAction, explain_unknown, find_action
 from string_runtime.actions.help import describe, usage, wants_help
+from string_runtime.actions.methods import package_named
 from string_runtime.actions.running import run_action
-from string_runtime.actions.signature import python_name
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
 from string_runtime.calls.verb import Arguments, Verb, operand
@@ -104,10 +104,7 @@ async def _front_page(call: Call, name: str) -> Page:
     loose = joined(call.home, "tools", f"{name}.md")
     if not package and loose.is_file():
         return await fetch(call, loose.as_uri(), CALLER)
-    if not package:
-        spelled = {python_name(each): each for each, _ in call.packages.summaries()}
-        package = call.packages.require(spelled.get(name, name))
-    return await fetch(call, package.uri, CALLER)
+    return await fetch(call, (package or package_named(call, name)).uri, CALLER)
 
 
 async def _help_or_run(call: Call, page: Page, action: Action, args: str) -> Result:

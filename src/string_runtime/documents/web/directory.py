@@ -1,4 +1,4 @@
-"""What a site says that it has: its `llms.txt`, its sitemaps and its navigation.
+"""What a site says that it has: its `llms.txt`, its sitemaps, its navigation and its index.
 
 Only such lists are read, a few of each. The pages that they name are not fetched.
 """
@@ -26,16 +26,18 @@ _DESCRIPTION = 200
 _SITEMAP_LINE = re.compile(r"^[ \t]*sitemap:[ \t]*(\S+)", re.IGNORECASE | re.MULTILINE)
 _LOCATION = re.compile(r"<loc>\s*(?:<!\[CDATA\[)?([^<>\s\]]+)")
 _CONTENTS = re.compile(r"(?:(?:complete|full) )?(?:table of )?contents|site ?map", re.IGNORECASE)
+_INDEX = re.compile(r"(?:(?:general|keyword|subject) )?index", re.IGNORECASE)
 _AFTER_LINK = re.compile(rb"[ *]*(?::|-|\xe2\x80[\x93\x94]) +([^\n\[]+)")
 _MARKUP = re.compile(r"\\(.)|[`*]")
 
 
 class ListedPage(NamedTuple):
-    """A sitemap gives only addresses, so `title` may be empty."""
+    """A sitemap gives only addresses, so `title` may be empty. An index gives a `term` for each."""
 
     url: str
     title: str = ""
     description: str = ""
+    term: str = ""
 
 
 async def entries_of(page: Source, load: Load) -> list[ListedPage]:
@@ -46,11 +48,44 @@ async def entries_of(page: Source, load: Load) -> list[ListedPage]:
         _sitemap_entries(page.uri, folders, load),
         _navigation(page, load),
     )
+
+    def linked_as(title: re.Pattern[str]) -> list[str]:
+        urls = dict.fromkeys(entry.url for entry in own if title.fullmatch(entry.title))
+        return _on_site([url for url in urls if "#" not in url and url != page.uri], page.uri)
+
+    indexed: list[ListedPage] = []
+    for url in linked_as(_INDEX)[:1]:
+        if index := await load(url):
+            indexed = await asyncio.to_thread(_index_entries, index)
     if not guides:
-        tables = (entry.url for entry in own if _CONTENTS.fullmatch(entry.title))
-        wanted = [url for url in dict.fromkeys(tables) if "#" not in url and url != page.uri]
-        own += await _links_at(_on_site(wanted, page.uri)[:_CONTENTS_PAGES], load)
-    return [*guides, *own, *mapped]
+        own += await _links_at(linked_as(_CONTENTS)[:_CONTENTS_PAGES], load)
+    return [*guides, *own, *mapped, *indexed]
+
+
+def _index_entries(index: Source) -> list[ListedPage]:
+    """Those of a book's index, whose lines read `term, [Section](url), [Section](url)`."""
+    if index.media != MARKDOWN:
+        return []
+    markdown = index.body.read()
+    entries = []
+    heading = term = ""
+    end = 0
+    for link in parse(markdown, inert=True).links[:_LISTED]:
+        if not link.label:
+            continue
+        *above, before = markdown[end : link.label[0]].removesuffix(b"[").split(b"\n")
+        end = link.end
+        if above:
+            # A term on a line of its own heads the lines below it, until its letter comes again.
+            heading = next(filter(None, map(_plain, reversed(above[1:]))), heading)
+            term = _plain(before).strip(" ,-")
+            if term[:1].lower() == heading[:1].lower() or heading.startswith("#"):
+                heading = ""
+            elif term:
+                term = f"{heading} {term}".strip()
+        if url := _absolute(index.uri, link.target):
+            entries.append(ListedPage(url, _plain(markdown[slice(*link.label)]), term=term))
+    return entries
 
 
 def links_of(source: Source) -> list[ListedPage]:

@@ -25,6 +25,8 @@ from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER, Kind, Origin
 
 _TITLE, _ADDRESS, _CONTEXT = 1.0, 0.7, 0.5
+_EXACT_NAME = 2.0
+_IDENTIFIER = re.compile(r"\b[^\W_]++(?:_[^\W_]++)+")
 _PER_PAGE, _PER_TITLE = 3, 2
 _RENDERING = re.compile(r"(?:/index)?(?:\.html?)?(?:\.md)?/?(?=#|$)")
 _HOST = re.compile(r"^\w+://[^/]*")
@@ -40,7 +42,13 @@ class SiteIndex:
     def __init__(self, entries: Iterable[ListedPage]) -> None:
         merged: dict[str, ListedPage] = {}
         for entry in entries:
-            known = merged.setdefault(key := _RENDERING.sub("", entry.url, 1), entry)
+            key = _RENDERING.sub("", entry.url, 1)
+            if entry.term:
+                # An index names one section under many terms, and each is an entry.
+                page = key.partition("#")[0]
+                merged[f"{page}#{len(merged)}"] = ListedPage(entry.url, entry.term, entry.title)
+                continue
+            known = merged.setdefault(key, entry)
             if not known.description and len(entry.title) > len(known.title):
                 merged[key] = entry._replace(url=known.url)
         self._entries = list(merged.values())
@@ -71,13 +79,19 @@ class SiteIndex:
             rarity = log(1 + len(self._titles) / (1 + pages)) + 0.1
             for number, weight in postings:
                 scores[number] += weight * rarity
+        # Where a name such as `max_size` is spelled out, its words in other orders are not meant.
+        if names := set(_IDENTIFIER.findall(words[:1000].lower())):
+            for number in scores:
+                if names.intersection(_IDENTIFIER.findall(self._entries[number].title.lower())):
+                    scores[number] *= _EXACT_NAME
         shown: Counter[str] = Counter()
         namesakes: Counter[str] = Counter()
-        found = []
+        found: list[ListedPage] = []
         for number in nlargest(50 * limit, scores, key=lambda n: (scores[n], -n)):
             entry, page = self._entries[number], self._pages[number]
             title = entry.title or entry.url
-            if shown[page] < _PER_PAGE and namesakes[title] < _PER_TITLE:
+            is_new = all(each.url != entry.url for each in found)
+            if is_new and shown[page] < _PER_PAGE and namesakes[title] < _PER_TITLE:
                 shown[page] += 1
                 namesakes[title] += 1
                 about = entry.description or self._page_title(number)

@@ -12,7 +12,7 @@ from string_runtime.calls.call import Call
 from string_runtime.documents.page import fetch
 from string_runtime.errors import StringError
 from string_runtime.packages.search.catalogue import Candidate, Match, main_nouns
-from string_runtime.packages.search.queries import Search
+from string_runtime.packages.search.queries import RankedSearch
 from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.action import Action
 from string_runtime.text.terms import terms
@@ -55,11 +55,11 @@ class Answer:
         self._shown: set[str] = set()
         self._sketches: set[str] = set()
 
-    async def add(self, searches: Sequence[Search]) -> None:
+    async def add(self, searches: Sequence[RankedSearch]) -> None:
         allowance = _ALONE if len(searches) == 1 else _AMONG_OTHERS
         # A search's best match is kept for it, or another might show that only in brief.
         leaders = {each.matches[0].candidate.command for each in searches if each.matches}
-        spare: list[tuple[Search, int]] = []
+        spare: list[tuple[RankedSearch, int]] = []
         for search in searches:
             if not search.matches:
                 self.rows.append(f"Nothing matches {first_sentence(search.words, 60)!r}.")

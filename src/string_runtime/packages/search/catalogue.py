@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.packages.search.index import Fields, app_term
-from string_runtime.packages.search.roles import DEEDS, Role, named_steps, role_of
+from string_runtime.packages.search.roles import DEEDS, ActionRole, named_steps, role_of
 from string_runtime.store.database import Database
 from string_runtime.store.packages import Registry
 from string_runtime.text.terms import stem, terms, word_terms, words
@@ -210,7 +210,7 @@ class Candidate:
     route: str = ""
 
     @property
-    def role(self) -> Role:
+    def role(self) -> ActionRole:
         return role_of(self.action, self.verb, self.route)
 
 
@@ -282,11 +282,11 @@ class _Ranking:
             score -= _OUTDATED
         return score, evidence
 
-    def _is_asked_for(self, role: Role) -> bool:
+    def _is_asked_for(self, role: ActionRole) -> bool:
         """By its deed, or by a route that ends in the query's own verb, as `…/close` does."""
         return role.deed in self._query.methods or self._query.verb in role.noun
 
-    def _plainness(self, role: Role, app: App) -> float:
+    def _plainness(self, role: ActionRole, app: App) -> float:
         """What an action gains by being the usual thing to do with a noun of the query."""
         if not (role.deed and role.noun and role.noun <= self._terms):
             return 0

@@ -23,7 +23,7 @@ _FEWEST_LISTED_NOUNS = 3
 _MATCHES_READ = 60
 
 
-class Search(NamedTuple):
+class RankedSearch(NamedTuple):
     """`whole_app`: its words only name an app, which is its one match."""
 
     words: str
@@ -31,15 +31,15 @@ class Search(NamedTuple):
     whole_app: bool = False
 
 
-def searches_of(registry: Registry, text: str, verbs: Sequence[Candidate]) -> list[Search]:
+def searches_of(registry: Registry, text: str, verbs: Sequence[Candidate]) -> list[RankedSearch]:
     """An app that one part names holds for those that name none. `verbs` are String's own."""
     parts = [part.strip() for part in text.split(",") if part.strip()]
     if _SENTENCE.search(text) or not parts:
-        return [Search(text, search(registry, text, verbs))]
+        return [RankedSearch(text, search(registry, text, verbs))]
     apps = {python_name(name).lower(): name for name, _ in registry.summaries()}
     named = [_named_app(part, apps) for part in parts]
     app = next(filter(None, named), "")
-    searches: list[Search] = []
+    searches: list[RankedSearch] = []
     for part, own in zip(parts[: MOST_SEARCHES + 1], named, strict=False):
         app = own or app
         asked = part if own else f"{app} {part}".strip()
@@ -49,12 +49,12 @@ def searches_of(registry: Registry, text: str, verbs: Sequence[Candidate]) -> li
             each for each in matches if each.candidate.app.name == own and not each.candidate.action
         ]
         if own and itself and python_name(part).lower() in apps:
-            searches.append(Search(part, itself, whole_app=True))
+            searches.append(RankedSearch(part, itself, whole_app=True))
         elif nouns := _each_noun(part, matches):
             best = matches[0].candidate.app.name
-            searches += (Search(one, search(registry, f"{best} {one}", ())) for one in nouns)
+            searches += (RankedSearch(one, search(registry, f"{best} {one}", ())) for one in nouns)
         else:
-            searches.append(Search(part, matches))
+            searches.append(RankedSearch(part, matches))
     return searches
 
 

@@ -26,7 +26,7 @@ _SUFFIX = re.compile(r"\.(json|xml|\{\w+\})$")
 _PLURAL = re.compile(r"[^su]s$")
 
 
-class Role(NamedTuple):
+class ActionRole(NamedTuple):
     """`noun` holds the terms of what it acts on, and `context` those of what that belongs to."""
 
     deed: str = ""
@@ -35,7 +35,7 @@ class Role(NamedTuple):
 
 
 @lru_cache(maxsize=10_000)
-def role_of(action: str, method: str, route: str) -> Role:
+def role_of(action: str, method: str, route: str) -> ActionRole:
     named = named_steps(route)
     if not named:
         return _role_by_name(action)
@@ -45,12 +45,12 @@ def role_of(action: str, method: str, route: str) -> Role:
         return last._replace(context=_terms_of(named[:-1]))
     if last.deed and len(named) > 1:
         # As in `POST /runs/filter`.
-        return Role(last.deed, _terms_of(named[-2:-1]), _terms_of(named[:-2]))
+        return ActionRole(last.deed, _terms_of(named[-2:-1]), _terms_of(named[:-2]))
     deed = _BY_METHOD.get(method, "")
     picks_one = "/{" in route.rpartition(named[-1])[2]
     if deed == "get" and _PLURAL.search(named[-1]) and not picks_one:
         deed = "list"
-    return Role(deed, _terms_of(named[-1:]), _terms_of(named[:-1]))
+    return ActionRole(deed, _terms_of(named[-1:]), _terms_of(named[:-1]))
 
 
 def named_steps(route: str) -> list[str]:
@@ -59,15 +59,15 @@ def named_steps(route: str) -> list[str]:
     return [step for step in steps if "{" not in step and not _SAYS_NOTHING.fullmatch(step)]
 
 
-def _role_by_name(name: str) -> Role:
+def _role_by_name(name: str) -> ActionRole:
     held = _pieces(name)
     verb = next((term for term in held[:1] + held[-1:] if term in _BY_TERM), None)
     if verb is None:
-        return Role()
+        return ActionRole()
     deed = _BY_TERM[verb]
     if deed == "get" and _PLURAL.search(name):
         deed = "list"
-    return Role(deed, frozenset(held) - {verb})
+    return ActionRole(deed, frozenset(held) - {verb})
 
 
 def _terms_of(steps: list[str]) -> frozenset[str]:
