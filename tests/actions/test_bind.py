@@ -121,7 +121,7 @@ async def test_a_variable_is_inserted_once_and_stays_text(agent, call, server):
     run = await call(FENCE, "```act.a.response\n{v} = {Response.body.v}\n```\n")
     server.route("/x", {"v": '","admin":"{v} $KEY'})
     await run()
-    await run(r"""--name '{v} \{v}' --meta '{"k":"{v}"}'""")
+    await run(r"""--name "{v} \{v}" --meta {"k":"{v}"}""")
     text = '","admin":"{v} $KEY'
     assert json.loads(server.requests[1].body) == {"name": text + " {v}", "meta": {"k": text}}
 

@@ -7,6 +7,8 @@ Nothing is expanded or converted here. The rules:
 - `--no-name` turns a switch off, and `--name-file PATH` takes the value from a file.
 - The other words fill the parameters that are still free, in the order of their declaration.
 - After a list's flag, as in `--tags a b`, more words are items, unless a parameter needs them.
+- For an action, `name=value` is a flag too, and a word that looks like the rest of an unquoted
+  text is refused.
 """
 
 import json
@@ -22,8 +24,14 @@ from string_runtime.sfmd.words import Word, did_you_mean, scan_words
 _FLAG = re.compile(r"--[^\s=]+(?:=|\Z)|-[A-Za-z][^\s=]*(?:=|\Z)")
 _LONG_FLAG = re.compile(r"--[A-Za-z][\w-]*")
 _JSON_START = re.compile(r"""\s*+(?:--[\w-]++=)?(?=\{\s*+["}]|\[\s*+["{\[\]\d-])""")
-# A shell would drop the backslash of `\$5`. That of `\$NAME` is judged when values are expanded.
-_ESCAPED_DOLLAR = re.compile(r"\\(?=\$(?![A-Za-z_]))")
+# A shell would drop the backslash of `\$5`. That of `\$NAME` or `\$(` is judged later.
+_ESCAPED_DOLLAR = re.compile(r"\\(?=\$(?![A-Za-z_({]))")
+_ASSIGNMENT = re.compile(r"(?P<name>[A-Za-z_][\w-]*):?=(?P<value>.*)", re.DOTALL)
+_PROSE = re.compile(
+    r"(?i)(?:.*[-_])?(?:text|title|body|message|description|comment|notes?|q|query|search"
+    r"|subject|content|summary|reason|prompt)"
+)
+_OPERATORS = ("<", ">", "<=", ">=")
 _NEXT_NAME = re.compile(r"\s*+([^\s=]*)")
 _DECODER = json.JSONDecoder(strict=False, parse_int=str)
 _NUMERIC = ("integer", "number")
@@ -60,7 +68,7 @@ class WordReader:
         if self.values and (whole := self._json_word()):
             return whole
         word = next(scan_words(self._line, self._position), None)
-        if word and self.values and not self._is_single_quoted(word):
+        if word and self.values and word.mark != "'":
             return word._replace(text=_ESCAPED_DOLLAR.sub("", word.text))
         return word
 
@@ -82,10 +90,6 @@ class WordReader:
         text = self._line[self._position :].lstrip()
         self._position = len(self._line)
         return Word(text, self._position - len(text), self._position, quoted=False)
-
-    def _is_single_quoted(self, word: Word) -> bool:
-        typed = self._line[word.start : word.end]
-        return typed.startswith("'") or typed.partition("=")[2].startswith("'")
 
     def _json_word(self) -> Word | None:
         opening = _JSON_START.match(self._line, self._position)
@@ -130,6 +134,7 @@ class _Sorter:
         self._positionals: list[Word] = []
         self._trailing: list[Argument] = []
         self._open_list: Parameter | None = None
+        self._follows_text: dict[Word, Argument] = {}
         self._operands = [each for each in parameters if not each.flag_only]
         self._aliases = {each.alias: each for each in parameters if each.alias}
         self._names = {each.name.replace("_", "-"): each for each in parameters}
@@ -138,23 +143,28 @@ class _Sorter:
 
     def sort(self) -> list[Argument]:
         flags_ended = False
+        open_text: Argument | None = None
         while not self._took_rest_of_line(flags_ended):
             word = self._words.take()
             if word is None:
                 break
+            before, open_text = open_text, None
             if flags_ended:
                 self._positionals.append(word)
             elif word.text == "--" and not word.quoted:
                 flags_ended = True
-            elif _is_flag(word):
+            elif _is_flag(word) or self._is_assignment(word):
                 self._open_list = None
                 self._flag(word)
+                open_text = self._unquoted_text()
             elif self._open_list and _could_be(self._open_list, word.text):
                 self._trailing.append(Argument(self._open_list, word))
                 self._found.append(self._trailing[-1])
             else:
                 self._open_list = None
                 self._positionals.append(word)
+                if before and not word.quoted:
+                    self._follows_text[word] = before
         if self._trailing and not self._lists_keep_trailing_words():
             given_up = set(self._trailing)
             self._found = [each for each in self._found if each not in given_up]
@@ -162,6 +172,31 @@ class _Sorter:
             self._positionals.sort(key=lambda word: word.start)
         self._place_positionals()
         return self._found
+
+    @property
+    def _is_strict(self) -> bool:
+        """Whether the words are an action's own, and none is passed on."""
+        return self._words.values and not self._lenient
+
+    def _is_assignment(self, word: Word) -> bool:
+        """`name=value` for a parameter. With a name that is nearly one, it is refused."""
+        found = _ASSIGNMENT.fullmatch(word.text)
+        if not found or word.quoted or not self._is_strict:
+            return False
+        if self._named(found["name"]):
+            return True
+        if guess := did_you_mean(found["name"], list(self._names)):
+            cause = f"No parameter {found['name'][:60]}.{guess}"
+            raise InvalidPayload(f"{cause} If {word.text[:60]} is a value, quote it.")
+        return False
+
+    def _unquoted_text(self) -> Argument | None:
+        """The flag that was just taken, if its value could go on in the next word."""
+        if not self._is_strict:
+            return None
+        last = self._found[-1]
+        is_text = last.parameter.type == "string" and not last.parameter.choices
+        return last if is_text and not last.word.mark and not last.from_file else None
 
     def _free(self) -> list[Parameter]:
         """The parameters that positionals may fill."""
@@ -188,6 +223,8 @@ class _Sorter:
     def _flag(self, word: Word) -> None:
         if word.text.startswith("--"):
             self._long_flag(word)
+        elif found := _ASSIGNMENT.fullmatch(word.text):
+            self._long_flag(word._replace(text=f"--{found['name']}={found['value']}"))
         else:
             self._short_flags(word)
 
@@ -298,11 +335,28 @@ class _Sorter:
             if not free:
                 self._surplus(word)
                 return
+            self._refuse_stray(word, free[0])
             self._found.append(Argument(free[0], word))
             # A list takes every word that the required parameters after it can spare.
             spare = len(self._positionals) - index - 1
             if not free[0].is_list or spare <= sum(each.needed for each in free[1:]):
                 free.pop(0)
+
+    def _refuse_stray(self, word: Word, filled: Parameter) -> None:
+        """In `--text hello world`, the last word is not meant for the next parameter."""
+        flag = self._follows_text.get(word)
+        if not flag:
+            return
+        if _PROSE.fullmatch(flag.parameter.name):
+            is_meant = filled.needed and (filled.type in _NUMERIC or bool(filled.choices))
+        else:
+            is_meant = filled.needed or filled is self._operands[0]
+        if not is_meant or word.text in _OPERATORS:
+            text = word.text[:60]
+            raise InvalidPayload(
+                f"If {text!r} is part of --{flag.parameter.name}, quote the whole value."
+                f" If not, write --{filled.name} before it."
+            )
 
     def _surplus(self, word: Word) -> None:
         if not self._lenient:

@@ -2,7 +2,7 @@
 
 import base64
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.url import encode_form
@@ -18,6 +18,7 @@ Send = Callable[[Request], Awaitable[Response]]
 
 _RENEW_EARLY = 30
 _DEFAULT_LIFE = 3600
+_OTHER_WAYS = 3
 
 
 def credentials(action: Action, scope: Scope) -> tuple[Credential, ...]:
@@ -26,10 +27,52 @@ def credentials(action: Action, scope: Scope) -> tuple[Credential, ...]:
     lacks = [[name for name in _variables(way) if not _is_set(name, way, scope)] for way in ways]
     if not ways or [] in lacks:
         return ways[lacks.index([])] if ways else ()
-    nearest = max(range(len(ways)), key=lambda at: len(_variables(ways[at])) - len(lacks[at]))
+    given = [sum(bool(scope.stored.get(name)) for name in _variables(way)) for way in ways]
+    nearest = given.index(max(given))
     others = [" and ".join(f"${name}" for name in names) for names in lacks]
     del others[nearest]
-    raise Unset(*lacks[nearest], others=f" Or set {', or '.join(others[:3])}." if others else "")
+    raise Unset(*lacks[nearest], others=_or_set(others))
+
+
+def _or_set(others: list[str]) -> str:
+    return f" Or set {', or '.join(others[:_OTHER_WAYS])}." if others else ""
+
+
+def signature(credential: Credential, stored: Mapping[str, str]) -> tuple[str, str, str]:
+    """The place, the name and the value that a credential takes in a request. Not for OAuth."""
+    values = [stored.get(name, "") for name in credential.variables]
+    if credential.kind == "basic":
+        return "header", "Authorization", basic(*values)
+    name, prefix, key = credential.name, credential.prefix, values[0]
+    if credential.kind == "bearer":
+        name, prefix = "Authorization", "Bearer"
+    # The user may have stored the key with its prefix.
+    if prefix and not key.lower().startswith(f"{prefix.lower()} "):
+        key = f"{prefix} {key}"
+    return "header" if credential.kind == "bearer" else credential.kind, name, key
+
+
+def describe_way(way: tuple[Credential, ...]) -> str:
+    """How it is sent, with names in place of values."""
+    return " and ".join(map(_describe_credential, way))
+
+
+def _describe_credential(credential: Credential) -> str:
+    names = [f"${name}" for name in credential.variables]
+    if credential.kind in ("basic", "oauth"):
+        return f"{credential.kind} {':'.join(names)}"
+    place, name, value = signature(credential, {credential.variables[0]: names[0]})
+    return f"`{name}: {value}`" if place == "header" else f"{place} `{name}={value}`"
+
+
+def describe_sent(action: Action, scope: Scope) -> str:
+    """For a call that was refused: what it signed in with, and what else it could have."""
+    if not action.auth:
+        names = sorted(action.dollar_names & scope.stored.keys() - {"BASE_URL"})
+        return f"It used {', '.join(f'${name}' for name in names) or 'no credentials'}."
+    sent = credentials(action, scope)
+    others = [describe_way(way) for way in action.auth if way and way != sent]
+    return f"Sent {describe_way(sent) or 'no credentials'}.{_or_set(others)}"
 
 
 def _variables(way: tuple[Credential, ...]) -> list[str]:

@@ -1,7 +1,8 @@
 """A caller's words or values, bound to typed parameters. Every fault is found before anything runs.
 
 Verbs and actions are sorted, typed and checked alike. Only an action's values are expanded, in one
-pass: what a variable, a shortcut or a file holds is never scanned again.
+pass: what a variable, a shortcut or a file holds is never scanned again. Single quotes keep a value
+from being expanded, and what only a shell would expand is refused.
 """
 
 import re
@@ -17,17 +18,26 @@ from string_runtime.errors import InvalidPayload, NotFound, Unset
 from string_runtime.sfmd.action import REST_OF_LINE, TEMPLATE_PART, Action, Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 from string_runtime.sfmd.values import Value, as_json, as_text, parse_json
-from string_runtime.sfmd.words import did_you_mean
+from string_runtime.sfmd.words import Word, did_you_mean
 from string_runtime.store.shortcuts import HELD
 from string_runtime.trust.masking import refuse_masks
 
+# What a shell would expand, and is unlikely to be a piece of code that is meant as text.
+_SHELL = r"\A\$\([a-z]+\b|\$\((?:cat\b|date\b|<)|\$\{[A-Z_]+\}|\A`cat(?= \S+`\Z)"
 _SPECIAL = re.compile(
-    r"(?P<escape>\\)?(?:\$(?P<dollar>[A-Za-z_]\w*)|\{(?P<variable>[A-Za-z_][\w-]*)\})", re.ASCII
+    r"(?P<escape>\\)?(?:\$(?P<dollar>[A-Za-z_]\w*)|\{(?P<variable>[A-Za-z_][\w-]*)\}"
+    rf"|{_SHELL}|(?P<bracket>\$[({{]))",
+    re.ASCII,
 )
 _SHORTCUT = re.compile(r"@[A-Za-z_][\w.-]*")
 _NUMBERED_SHORTCUT = re.compile(r"@.*-(?:\d+|N)")
 _OBJECT = re.compile(r'\s*\{\s*["}]')
 _LARGEST_COUNT = 10**15
+_STORED_NAME = re.compile(r"\$[A-Za-z_]\w*", re.ASCII)
+_PASSWORD = re.compile(
+    r"(?i)(?:.*[-_])?(?:pass|pwd|pin|otp)|.*(?:passw(?:or)?d|secret|token|api.?key)"
+)
+_USER = re.compile(r"(?i)user(?:.?name)?|login|e.?mail|identi(?:ty|fier)|client.?id")
 
 
 class Resolver(Protocol):
@@ -79,7 +89,7 @@ async def bind_action(
         for argument in sort_arguments(action.parameters, words, lenient=lenient):
             await binding.take(argument)
         if lenient:
-            passed_on = [await binding.word(each.text) for each in WordReader(given, values=True)]
+            passed_on = [await binding.word(each) for each in WordReader(given, values=True)]
     arguments = binding.finish()
     try:
         refuse_masks("\n".join([*map(as_text, arguments.values()), *passed_on]))
@@ -87,6 +97,35 @@ async def bind_action(
         raise InvalidPayload("A JSON value is nested too deeply.") from None
     spelled_out = frozenset(binding.values.keys() - binding.derived)
     return replace(scope, arguments=arguments, given=spelled_out, words=tuple(passed_on))
+
+
+def with_stored_defaults(action: Action, line: str) -> Action:
+    """`--password $PW` makes that stored value the parameter's default, for this one call.
+
+    The action then names the secret as if its author had, so every rule for secrets holds. Only
+    the credentials of a request can be given so: any other field might be published.
+    """
+    takes_password = any(_PASSWORD.fullmatch(each.name) for each in action.parameters)
+    if "$" not in line or not action.is_http or not takes_password:
+        return action
+    try:
+        arguments = sort_arguments(action.parameters, WordReader(line, values=True))
+    except InvalidPayload:
+        return action  # Binding reports it.
+    defaults = {
+        each.name: replace(each, default=word.text, expands=True)
+        for each, word, from_file in arguments
+        if _STORED_NAME.fullmatch(word.text) and word.mark != "'" and not from_file
+        if each.type == "string" and (_PASSWORD.fullmatch(each.name) or _USER.fullmatch(each.name))
+    }
+    return replace(action, parameters=tuple(defaults.get(p.name, p) for p in action.parameters))
+
+
+def _is_stored_default(argument: Argument) -> bool:
+    """Whether it only names the stored value that is its parameter's default."""
+    parameter, word, _ = argument
+    is_default = parameter.expands and word.text == parameter.default
+    return is_default and word.mark != "'" and _STORED_NAME.fullmatch(word.text) is not None
 
 
 def _collect(values: dict[str, Value], parameter: Parameter, value: Value) -> None:
@@ -142,6 +181,13 @@ def _whole_object(action: Action, line: str) -> dict[str, Value] | None:
     return members
 
 
+def _not_expanded(typed: str, advice: str = "") -> InvalidPayload:
+    shown = typed[:60]
+    return InvalidPayload(
+        f"{shown} is not expanded in an argument.{advice} For that text, write \\{shown}."
+    )
+
+
 class _ActionBinding:
     """`derived` names the values that a variable or a shortcut supplied."""
 
@@ -165,18 +211,24 @@ class _ActionBinding:
         parameter, name = argument.parameter, argument.parameter.name
         if name in self.values and argument.from_file != (name in self._from_files):
             raise InvalidPayload(f"Give --{name} or --{name}-file, not both.")
+        if _is_stored_default(argument):
+            return
         with _blaming(parameter):
             if argument.from_file:
                 self._from_files.add(name)
-                value = from_text(parameter, await self._file_text(argument.word.text))
+                value = from_text(parameter, await self._file_text(argument.word))
             else:
-                value = await self._value(parameter, argument.word.text)
+                value = await self._value(parameter, argument.word)
+        if not parameter.is_list and self.values.get(name, value) != value:
+            raise InvalidPayload(
+                f"--{name} takes one value, and was given two. Send one call each."
+            )
         _collect(self.values, parameter, value)
 
-    async def word(self, text: str) -> str:
+    async def word(self, word: Word) -> str:
         """A word that is passed on whole."""
-        held = await self._shortcut(text)
-        return self._expand(text)[0] if held is None else as_text(held)
+        held = await self._shortcut(word)
+        return self._expand(word)[0] if held is None else as_text(held)
 
     def finish(self) -> dict[str, Value]:
         declared = {each.name: each for each in self._action.parameters}
@@ -199,50 +251,67 @@ class _ActionBinding:
             raise InvalidPayload("\n".join([f"Missing {names}.", *lines]))
         return arguments
 
-    async def _file_text(self, typed: str) -> str:
+    async def _file_text(self, typed: Word) -> str:
         path, derived = self._expand(typed)
         try:
             return (await self._resolver.read(path, not derived)).decode()
         except UnicodeDecodeError as error:
             raise InvalidPayload(f"{path} is not UTF-8 text, so it cannot be a value.") from error
 
-    async def _value(self, parameter: Parameter, text: str) -> Value:
+    async def _value(self, parameter: Parameter, word: Word) -> Value:
+        text = word.text
+        if text == "null" and parameter.nullable and not word.mark:
+            return None
         if parameter.item_type == "file" and text.startswith("@") and HELD.fullmatch(text[1:]):
             return text
-        held = await self._shortcut(text)
+        held = await self._shortcut(word)
         if held is not None:
             self.derived.add(parameter.name)
             return from_text(parameter, held) if isinstance(held, str) else held
         structured = parameter.is_list or parameter.takes_json or parameter.type == "tuple"
         in_json = structured and bool(text.startswith("[") or _OBJECT.match(text))
-        text, derived = self._expand(text, in_json=in_json)
+        text, derived = self._expand(word, in_json=in_json)
         if derived:
             self.derived.add(parameter.name)
         return from_text(parameter, text)
 
-    async def _shortcut(self, text: str) -> Value:
-        if not _SHORTCUT.fullmatch(text):
+    async def _shortcut(self, word: Word) -> Value:
+        text = word.text
+        if word.mark == "'" or not _SHORTCUT.fullmatch(text):
             return None
+        doubt = f"Write {text} without quotes for its value, or '{text}' for that text."
+        if word.mark and HELD.fullmatch(text[1:]):
+            raise InvalidPayload(doubt)
         held = await self._resolver.shortcut(text[1:])
-        if held is None and _NUMBERED_SHORTCUT.fullmatch(text):
+        is_numbered = _NUMBERED_SHORTCUT.fullmatch(text)
+        if held is None and is_numbered:
             raise NotFound(f"No shortcut {text} in this topic. For that text, write \\{text}.")
+        if held is not None and word.mark and not is_numbered:
+            raise InvalidPayload(doubt)
         return held
 
-    def _expand(self, text: str, *, in_json: bool = False) -> tuple[str, bool]:
+    def _expand(self, word: Word, *, in_json: bool = False) -> tuple[str, bool]:
         """The text with its variables replaced, and whether it had any."""
+        text, is_exact = word.text, word.mark == "'"
         used = []
 
         def replacement(special: re.Match[str]) -> str:
-            name = special["variable"]
+            name, dollar = special["variable"], special["dollar"]
             if name and name not in self._scope.variables:
+                return special[0]
+            if is_exact and not name and not dollar:
                 return special[0]
             if special["escape"]:
                 return special[0][1:]
+            if dollar and dollar in self._scope.stored:
+                raise _not_expanded(special[0], " Only a login's password or user may be one.")
+            # GraphQL declares its variables, as in `query($id: ID!)`.
+            if is_exact or special["bracket"] or (dollar and f"${dollar}:" in text and "{" in text):
+                return special[0]
+            if dollar:
+                raise _not_expanded(special[0])
             if not name:
-                shown = special[0][:60]
-                raise InvalidPayload(
-                    f"{shown} is not expanded in an argument. For that text, write \\{shown}."
-                )
+                raise _not_expanded(special[0], " For a file's text, write --FLAG-file PATH.")
             used.append(name)
             value = self._scope.variables[name]
             return as_json(value)[1:-1] if in_json else value

@@ -103,6 +103,8 @@ def _summary(action: Action, invocation: str) -> list[str]:
 def _brief(parameter: Parameter) -> str:
     kind = _kind(parameter, whole=False)
     kind = kind if len(kind) <= _BRIEF_CHARS else parameter.type
+    if parameter.nullable:
+        kind += "|null"
     return f"--{parameter.name}" if kind == "string" else f"--{parameter.name} <{kind}>"
 
 
@@ -126,7 +128,7 @@ def parameter_line(parameter: Parameter, *, whole: bool = False) -> str:
         default = parameter.default if whole else parameter.default[:_CHOICE_CHARS]
         cut = "…" if default != parameter.default else ""
         notes.append(f"default {default if parameter.expands else quote(default)}{cut}")
-    if parameter.nullable and (whole or parameter.required):
+    if parameter.nullable:
         notes.append("or null")
     parts = [
         f"{alias}--{parameter.name} <{_kind(parameter, whole)}>",

@@ -8,7 +8,7 @@ from html import escape
 from pathlib import PurePath
 from urllib.parse import quote
 
-from string_runtime.actions.auth import basic, credentials
+from string_runtime.actions.auth import credentials, signature
 from string_runtime.actions.binding import Resolver
 from string_runtime.actions.placeholders import Placeholders
 from string_runtime.actions.scope import Scope
@@ -102,16 +102,13 @@ def by_place(action: Action, scope: Scope, template: str | None) -> dict[str, li
 
 def _sign(action: Action, scope: Scope, base: str, placed: dict[str, list[Field]]) -> None:
     for credential in credentials(action, scope):
-        values = [scope.stored.get(name, "") for name in credential.variables]
         if credential.kind == "oauth":
             # A linked page could otherwise name any token URL for a secret pinned to its hosts.
             if base:
                 raise NotAllowed("Only an installed copy of an app may sign in by OAuth.")
-        elif credential.kind in ("basic", "bearer"):
-            value = basic(*values) if credential.kind == "basic" else f"Bearer {values[0]}"
-            placed["header"].append((Parameter("Authorization"), value))
         else:
-            placed[credential.kind].append((Parameter(credential.name), values[0]))
+            place, name, value = signature(credential, scope.stored)
+            placed[place].append((Parameter(name), value))
 
 
 async def _body(

@@ -4,9 +4,11 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from http import HTTPStatus
 from itertools import takewhile
 
-from string_runtime.actions.binding import bind_action
+from string_runtime.actions.auth import describe_sent
+from string_runtime.actions.binding import bind_action, with_stored_defaults
 from string_runtime.actions.paging_trail import Trail, is_chosen, largest_size
 from string_runtime.actions.runners.table import BoundAction, run_bound, work_folder
 from string_runtime.actions.scope import Scope
@@ -62,6 +64,7 @@ async def run_action(
     dry = False
     if typed and isinstance(given, str):
         given, dry = _without_dry_run(action, given)
+        action = with_stored_defaults(action, given)
         given, in_line = take_headers(action, given)
         headers = {**(headers or {}), **in_line}
     if headers:
@@ -97,6 +100,7 @@ async def _begin(call: Call, page: Page, trail: Trail, dry: bool) -> Call:
     """The call as the action's: the policy's rules for apps and actions apply to it from here."""
     record, action = call.record, trail.action
     record.app, record.action, record.origin = page.origin.app or "", action.id, page.origin.kind
+    record.config = call.config_of(record.app)
     intent = call.gate.guard.intent._replace(
         app=record.app,
         source=page.package.source if page.package else "",
@@ -134,6 +138,8 @@ async def _run(
         await check_destinations(call, page, template, scope, typed=typed)
     status, result = await run_bound(BoundAction(call, page, action, scope, resolver, trail))
     call.record.fetched = result.body.size
+    if status == HTTPStatus.UNAUTHORIZED and action.is_http:
+        result = result._replace(notices=(*result.notices, describe_sent(action, scope)))
     if result.code:
         return result
     call.record.took_effect = call.record.changing

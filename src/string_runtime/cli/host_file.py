@@ -7,8 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import reduce
 from operator import getitem
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from string_runtime.body import Body
+from string_runtime.documents.files import refuse_utf16
 from string_runtime.errors import FormatError
 from string_runtime.packages.importers.hosts import read_config
 
@@ -24,6 +27,7 @@ _BOM = "\ufeff"
 
 def changed(data: bytes, name: str, changes: Changes) -> bytes:
     """The result is read back, and refused unless it differs by exactly `changes`."""
+    refuse_utf16(Path(name), Body.of(data))
     expected = read_config(data, name)
     whole = data.decode(errors="surrogateescape")
     bom = _BOM if whole.startswith(_BOM) else ""

@@ -18,6 +18,7 @@ from string_runtime.sfmd.parse import parse
 MOST_INCLUDES = 1000
 DEEPEST_INCLUDE = 16
 PARTS_SUFFIX = ".source"
+_FIRST_LINES = 8192
 
 ReadPart = Callable[[Path], bytes]
 
@@ -25,8 +26,16 @@ ReadPart = Callable[[Path], bytes]
 def read_page(gate: Gate, path: Path) -> bytes:
     """A Markdown file as it was written."""
     body = read_unasked(gate, path, PAGE_LIMIT)
-    refuse_utf16(path, body)
+    refuse_unusual_text(path, body)
     return body.read()
+
+
+def refuse_unusual_text(path: Path, body: Body) -> None:
+    """In a file that is saved so, no frontmatter or action would be found."""
+    refuse_utf16(path, body)
+    head = body.read(0, _FIRST_LINES)
+    if b"\r" in head[:-1] and b"\n" not in head:
+        raise FormatError(f"{path.name} has lines that end with CR. Save it with LF or CRLF.")
 
 
 def refuse_utf16(path: Path, body: Body) -> None:

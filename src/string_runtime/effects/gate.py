@@ -43,7 +43,7 @@ class DryRun(Exception):
 class StepRecord:
     """What one command has done so far.
 
-    app, action:     What it worked for.
+    app, action:     What it worked for, and under which `config` of the app.
     origin:          Of the document behind it.
     decision, rule:  The policy's last word other than "allowed", and the rule that said it.
     fetched:         The size of what it got, before anything was left out.
@@ -58,6 +58,7 @@ class StepRecord:
 
     app: str = ""
     action: str = ""
+    config: str = ""
     origin: str = Kind.CALLER
     decision: str = "allowed"
     rule: str = ""

@@ -1,12 +1,16 @@
 """Reads a source, and what it refers to, through the guard."""
 
 import asyncio
+import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
+from string_runtime.actions.auth import signature
 from string_runtime.body import MIB, RESULT_LIMIT, Body, off_loop
 from string_runtime.documents.web.manifests import Manifest
 from string_runtime.effects.files import read_file
@@ -18,8 +22,10 @@ from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, Offer
 from string_runtime.packages.location import Location
 from string_runtime.paths import path_of
+from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER, Kind, Origin
+from string_runtime.trust.remote import web_origin
 
 if TYPE_CHECKING:
     from string_runtime.effects.http.client import Http
@@ -28,15 +34,25 @@ _LARGEST_FILE = 100 * MIB
 _AT_ONCE = 8
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
 _ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
+HOW_TO_SIGN_IN = (
+    'To sign in, /set $TOKEN = "…" in topic app:NAME, then install with --as NAME --auth bearer'
+    " (or basic with $USERNAME and $PASSWORD, or header:HEADER with $API_KEY)."
+)
+_LOGIN_PATH = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?in|auth|sso|session")
+_PASSWORD_FIELD = re.compile(rb"""(?i)<input[^>]{0,500}type=["']?password""")
 
 
 @dataclass(frozen=True, slots=True)
 class Fetcher:
-    """`http` is asked for only when something is remote, since loading it is slow."""
+    """`http` is asked for only when something is remote, since loading it is slow.
+
+    `stored` has the values of the app that is being installed, for a source behind a login.
+    """
 
     http: Callable[[], "Http"]
     gate: Gate
     env: Mapping[str, str]
+    stored: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     async def offer(self, location: Location, options: Mapping[str, str], scratch: Path) -> Offer:
         """The source, for the importers to look at. A remote folder is unpacked in `scratch`."""
@@ -60,7 +76,7 @@ class Fetcher:
                 folder = scratch
         else:
             try:
-                response = await self._get(location.address, CALLER)
+                response = await self._get_source(location.address, options)
             except EventStream:
                 response = Response(200, location.address, (), Body.of(b""), EVENTS, False)
             uri, data = response.url, response.body.read()
@@ -68,7 +84,7 @@ class Fetcher:
         return Offer(
             uri=uri,
             name=location.name,
-            data=data,
+            data=await off_loop(len(data), lambda: _as_plain_text(data)),
             folder=folder,
             response=response,
             options=options,
@@ -95,8 +111,26 @@ class Fetcher:
         body = await read_file(self.gate, path, origin, _LARGEST_FILE)
         return await off_loop(body.size, body.read)
 
-    async def _get(self, url: str, origin: Origin) -> Response:
-        request = Request("GET", encode_url(url), (("Accept", _ACCEPT),), limit=_LARGEST_FILE)
+    async def _get_source(self, url: str, options: Mapping[str, str]) -> Response:
+        """Credentials go only to a source that asks for them, and only on the app's own server."""
+        response = await self._get(url, CALLER)
+        is_own = web_origin(options.get("--base-url", url)) == web_origin(url)
+        if "--auth" in options and is_own and _asks_to_sign_in(url, response):
+            from string_runtime.packages.importers.openapi.app import chosen_ways
+
+            ((credential,),) = chosen_ways(options["--auth"])
+            place, name, value = signature(credential, self.stored)
+            if place == "header" and self.stored.get(credential.variables[0]):
+                response = await self._get(url, CALLER, (name, value))
+        if response.ok and _asks_to_sign_in(url, response):
+            raise LoadError(f"That address leads to a login page. {HOW_TO_SIGN_IN}")
+        return response
+
+    async def _get(self, url: str, origin: Origin, *signed: tuple[str, str]) -> Response:
+        headers = (("Accept", _ACCEPT), *signed)
+        request = Request(
+            "GET", encode_url(url), headers, limit=_LARGEST_FILE, credentials=bool(signed)
+        )
         return await self.http().send(request, origin, self.gate, self.env, browsing=True)
 
     async def _from_github(self, place: GitHubPath, request: Request) -> Body:
@@ -105,6 +139,24 @@ class Fetcher:
             private = "" if request.credentials else " A private one needs GITHUB_TOKEN."
             raise NotFound(f"GitHub has no {place.address}.{private}")
         return successful(response)
+
+
+def _asks_to_sign_in(url: str, response: Response) -> bool:
+    if not response.ok:
+        return response.status in (401, 403)
+    if "html" not in response.media:
+        return False
+    path = urlsplit(response.url).path
+    was_sent_there = path != urlsplit(url).path and _LOGIN_PATH.search(path)
+    return bool(was_sent_there or _PASSWORD_FIELD.search(response.body.read(0, MIB)))
+
+
+def _as_plain_text(data: bytes) -> bytes:
+    """A source that was saved in UTF-16 or with CR line ends is read like any other."""
+    text = Text.of(data)
+    if text.binary or (text.bom in (b"", BOM_UTF8) and not text.cr_ends):
+        return data
+    return text.data
 
 
 def successful(response: Response) -> Body:

@@ -54,7 +54,9 @@ async def install_source(
                 )
             await call.services.notify("package_changed", caller.agent, plan.name)
 
-    fetcher = Fetcher(lambda: http(call.services), call.gate, caller.env)
+    # An installed app's values go only to the source that it came from.
+    stored = call.services.secrets.values(Owner(caller.agent, name, again.source if again else ""))
+    fetcher = Fetcher(lambda: http(call.services), call.gate, caller.env, stored)
     with packages.shelf.stage() as scratch:
         try:
             found = await recognise(await fetcher.offer(location, options, scratch.files), link)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from string_runtime.body import Body, off_loop
+from string_runtime.documents.files import refuse_unusual_text
 from string_runtime.documents.web.manifests import Manifest, read_manifest
 from string_runtime.effects.gate import Gate
 from string_runtime.effects.walk import files_like
-from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
+from string_runtime.errors import InvalidPayload, InvalidTarget, LoadError, NotFound
 from string_runtime.packages.contents import package_files
-from string_runtime.packages.fetcher import download, successful
-from string_runtime.packages.importers.importer import Draft, Importer, Offer
+from string_runtime.packages.fetcher import HOW_TO_SIGN_IN, download, successful
+from string_runtime.packages.importers.importer import Draft, Importer, Offer, content_of
 from string_runtime.packages.importers.references import gather_page
 from string_runtime.packages.importers.table import IMPORTERS
 from string_runtime.packages.signed import download_signed
@@ -45,6 +46,8 @@ async def recognise(offer: Offer, link: bool | None) -> Recognised:
     authored = manifest or (offer.folder and (offer.folder / ENTRY).exists())
     importer = None if authored else next((one for one in IMPORTERS if one.recognises(offer)), None)
     if offer.response and importer is None:
+        if offer.response.status == 401:
+            raise LoadError(f"HTTP 401: that address needs credentials. {HOW_TO_SIGN_IN}")
         successful(offer.response)
     _check_flags(offer.options, importer)
     if link and (importer or offer.response is None):
@@ -114,6 +117,7 @@ def from_folder(gate: Gate, name: str, folder: Path) -> Draft:
     files, notes = package_files(gate, folder)
     if front not in files:
         raise InvalidTarget(f"{name}/{front} is not a file that may be read.")
+    refuse_unusual_text(folder / front, Body.of(content_of(files[front])))
     return Draft(name, files | {ENTRY: files[front]}, notes=tuple(notes))
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 
 from string_runtime.body import Spool
@@ -39,6 +40,7 @@ async def report(
         kind = f" ({found.importer.title})" if found.importer else ""
         lines.append(f"{verb} {package.kind}:{package.name}{kind}: {each.abilities.describe()}.")
         lines += filter(None, [draft.awaits])
+        lines += draft.advice
         lines += _standing(each)
         lines += _replacement(call, each)
         lines += await _needs(call, each)
@@ -56,7 +58,10 @@ def _setup(call: Call, installed: Installed) -> tuple[str, ...]:
     owner = Owner(call.caller.agent, package.name, package.source)
     if not names or call.services.secrets.entries(owner):
         return ()
-    return (f'in topic app:{package.name}: /set ${names[0]} = "…"',)
+    actions = (action for page in installed.pages.values() for action in page.actions.values())
+    usual = Counter(action.auth[0][0] for action in actions if action.auth and action.auth[0])
+    name = usual.most_common(1)[0][0].variables[0] if usual else names[0]
+    return (f'in topic app:{package.name}: /set ${name} = "…"',)
 
 
 def _standing(installed: Installed) -> list[str]:

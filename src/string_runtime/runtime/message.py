@@ -117,7 +117,7 @@ def _read_step(
         return _step(verb, word, line, body), end
     words, end = _read_words(message, start)
     try:
-        line, pipe = parse_pipe(message, words)
+        line, pipe = parse_pipe(message, words, of_action=bool(verb.prefix))
     except StringError as fault:
         return Step(verb, word, sentences(f"/{word}", line), fault=fault), end
     return _step(verb, word, line, pipe=pipe), end
@@ -127,7 +127,9 @@ def _step(
     verb: Verb, word: str, line: str, body: str | None = None, pipe: Pipe | None = None
 ) -> Step:
     text = f"/{word} {line}".rstrip()
-    if pipe and pipe.destination:
+    if pipe and pipe.secret:
+        text += f" > ${pipe.secret}"
+    elif pipe and pipe.destination:
         text += f" > {quote(pipe.destination)}"
     if body is not None:
         text += f"\n{body}"

@@ -33,6 +33,7 @@ from string_runtime.runtime.present import (
     remember_output,
 )
 from string_runtime.runtime.recording import record_reply
+from string_runtime.runtime.secret_pipe import pipe_to_secret
 from string_runtime.runtime.views import View
 from string_runtime.trust.effects import Use
 
@@ -108,6 +109,8 @@ async def _result_of(call: Call, step: Step) -> Result:
     call.record.fetched = call.record.fetched or result.body.size
     if not result.code:
         call.record.took_effect = call.record.changing
+    if step.pipe and step.pipe.secret and not result.dry and not result.code:
+        return await pipe_to_secret(call, step.pipe.secret, step.pipe.filters, result)
     if step.pipe and not result.dry:
         # A filter could respell a secret or cut it in two, so it sees only masked data.
         result = await apply_pipe(call, step.pipe, await masked_and_held(call, result))

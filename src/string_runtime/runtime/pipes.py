@@ -1,4 +1,4 @@
-"""The pipe after a command: `| FILTER … > FILE`. No shell is involved.
+"""The pipe after a command: `| FILTER … > FILE`, or `> $NAME`. No shell is involved.
 
 A jq filter needs no quotes, so within one a `|` that starts no other filter is jq's own, and a
 final `> 3` compares.
@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from string_runtime.actions.storing import storing
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure
@@ -28,24 +29,43 @@ _MOST_FILTERS = 50
 # Shell habits that mean nothing here, since a program's stderr is shown apart.
 _HABITS = ("2>&1", "2>/dev/null")
 _NUMBER = re.compile(r"-?[\d.]+")
+# What a search compares with: a number, a size or a date.
+_QUANTITY = re.compile(r"[-$]?\d[\d.,:-]*[kKmM%]?")
+_SECRET = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
 class Pipe:
+    """`secret` is the name in a `destination` that is a `$NAME`."""
+
     filters: tuple[Filter, ...]
     destination: str | None
+    secret: str = ""
 
 
-def parse_pipe(message: str, words: list[Word]) -> tuple[str, Pipe | None]:
+def parse_pipe(message: str, words: list[Word], *, of_action: bool) -> tuple[str, Pipe | None]:
     """The command's own arguments as they were typed, and its pipe. `words` are of `message`."""
     words = [word for word in words if message[word.start : word.end] not in _HABITS]
+    last = words[-1] if words else None
     words, destination = _split_destination(message, words)
+    secret = _secret_name(destination, last) if destination and last else ""
     line, *filters = _segments(message, words)
+    if (
+        of_action
+        and not filters
+        and last
+        and not last.quoted
+        and _QUANTITY.fullmatch(destination or "")
+    ):
+        raise InvalidPayload(
+            f"If `> {destination}` is part of a value, quote the whole value."
+            f" For a file, write ./{destination}."
+        )
     if len(filters) > _MOST_FILTERS:
         raise TooLarge(f"A command may have {_MOST_FILTERS} filters.")
     if not filters and destination is None:
         return line, None
-    return line, Pipe(tuple(map(parse_filter, filters)), destination)
+    return line, Pipe(tuple(map(parse_filter, filters)), destination, secret)
 
 
 async def check_filters(call: Call, pipe: Pipe) -> None:
@@ -57,7 +77,9 @@ async def check_filters(call: Call, pipe: Pipe) -> None:
 async def check_pipe(call: Call, pipe: Pipe) -> None:
     """Raise what can be known to fail, before a command that cannot be taken back."""
     await check_filters(call, pipe)
-    if pipe.destination:
+    if pipe.secret:
+        await call.gate.check_ahead(storing(f"${pipe.secret}"))
+    elif pipe.destination:
         await check_writable(call, call.path(pipe.destination))
 
 
@@ -119,6 +141,15 @@ def _split_destination(message: str, words: list[Word]) -> tuple[list[Word], str
     if not words[-1].quoted and _compares(message, before, path, spaced=spaced):
         return words, None
     return before, path
+
+
+def _secret_name(destination: str, typed: Word) -> str:
+    """Empty for a file. A `$` that begins a path is not taken for part of its name."""
+    if typed.mark == "'" or not destination.startswith("$"):
+        return ""
+    if named := _SECRET.fullmatch(destination):
+        return named[1] or named[2]
+    raise InvalidPayload("`> $NAME` stores a secret, and no variable is expanded in a path.")
 
 
 def _compares(message: str, before: list[Word], operand: str, *, spaced: bool) -> bool:

@@ -92,12 +92,14 @@ class Credential:
     kind:       `bearer`, `basic`, `header`, `query`, `cookie` or `oauth`.
     variables:  The stored names: user and password, client id and secret, or the one key.
     name:       The header, query key or cookie; for `oauth`, the token URL.
+    prefix:     The word before the key in a header, such as `Token`.
     """
 
     kind: str
     variables: tuple[str, ...]
     name: str = ""
     scopes: tuple[str, ...] = ()
+    prefix: str = ""
 
 
 @dataclass(frozen=True)

@@ -219,6 +219,14 @@ def _way_to_sign_in(text: str) -> tuple[Credential, ...]:
 def _credential(words: list[str]) -> Credential:
     kind, *rest = words or [""]
     named, count = _CREDENTIALS.get(kind, (0, 0))
+    prefix = ""
+    if (
+        kind == "header"
+        and len(rest) == 3
+        and HEADER_NAME.fullmatch(rest[1])
+        and "$" not in rest[1]
+    ):
+        prefix = rest.pop(1)
     variables, scopes = rest[named : named + count], rest[named + count :]
     stored = [word[1:] for word in variables if re.fullmatch(r"\$[A-Za-z_][A-Za-z0-9_]*", word)]
     if not count or len(stored) != count or (scopes and kind != "oauth"):
@@ -226,4 +234,4 @@ def _credential(words: list[str]) -> Credential:
     name = unquote(rest[0]) if named else ""
     if kind in ("header", "cookie") and not HEADER_NAME.fullmatch(name):
         raise Malformed(f"`{name[:40]}` cannot name a {kind}.")
-    return Credential(kind, tuple(stored), name, tuple(map(unquote, scopes)))
+    return Credential(kind, tuple(stored), name, tuple(map(unquote, scopes)), prefix)

@@ -70,6 +70,8 @@ def _credential(credential: Credential) -> str:
         return text if bare else quoted(text)
 
     name = [word(credential.name)] if credential.name else []
+    if credential.prefix:
+        name.append(credential.prefix)
     variables = [f"${variable}" for variable in credential.variables]
     return " ".join([credential.kind, *name, *variables, *map(word, credential.scopes)])
 

@@ -24,16 +24,21 @@ _PIECE = re.compile(
 )
 _SPACE = re.compile(r"(?:\s|\\\r?\n)*+", re.ASCII)
 _DOUBLE_ESCAPE = re.compile(r'\\(["\\`])')
+_OPENING = re.compile(r"""(?:[\w-]++:?=|-\w)?(['"])""")
 _SAFE = re.compile(r"[\w@%+=:,./#~-]+")
 
 
 class Word(NamedTuple):
-    """`quoted` is true when the word begins with a quote."""
+    """
+    quoted:  The word begins with a quote.
+    mark:    The quote that opens its value, which may follow a flag as in `--name='a'`.
+    """
 
     text: str
     start: int
     end: int
     quoted: bool
+    mark: str = ""
 
 
 def scan_words(line: str, position: int = 0) -> Iterator[Word]:
@@ -47,7 +52,9 @@ def scan_words(line: str, position: int = 0) -> Iterator[Word]:
                 pieces.append(piece[piece.lastgroup or 0])
         if line[position : position + 1] in ("'", '"'):
             raise InvalidPayload(f"Unclosed quote: {line[position : position + 40]}")
-        yield Word("".join(pieces), start, position, line[start] in "'\"")
+        opening = _OPENING.match(line, start, position)
+        mark = opening[1] if opening else ""
+        yield Word("".join(pieces), start, position, line[start] in "'\"", mark)
 
 
 def _skip_space(line: str, position: int) -> int:

@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
+from string_runtime.actions.storing import app_owner, describe_pin, pinned_hosts, storing
 from string_runtime.calls.call import SMALLEST_BUDGET, Call
 from string_runtime.calls.result import Result, Summary, text_result
 from string_runtime.calls.verb import BodyRule, Verb, flag, operand
-from string_runtime.documents.owners import NOBODY, current_owner, literal_hosts
-from string_runtime.documents.page import current_page, fetch
+from string_runtime.documents.owners import NOBODY, current_owner
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound
 from string_runtime.phrases import clip, sentences
 from string_runtime.sfmd.action import REST_OF_LINE
 from string_runtime.sfmd.words import did_you_mean
-from string_runtime.trust.effects import Change
 from string_runtime.trust.masking import refuse_masks
-from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
 
 _NAME = r"(\$[A-Za-z_]\w*|\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)"
@@ -106,7 +103,7 @@ def _unquoted(value: str, line: int) -> str:
 
 async def _check_storing(call: Call, names: Sequence[str]) -> None:
     if stored := [name for name in names if name.startswith("$")]:
-        await call.gate.check(Change(f"changing {', '.join(stored)}"))
+        await call.gate.check(storing(*stored))
 
 
 def _check(call: Call, name: str, value: str) -> None:
@@ -128,9 +125,7 @@ def _owner(call: Call) -> Owner:
         owner = current_owner(call)
         app = owner.removeprefix("app:") if owner.startswith("app:") else "NAME"
         raise InvalidTarget(f"A $VALUE belongs to one app. Send this to topic app:{app}.")
-    if package := call.packages.get(app):
-        return Owner(call.caller.agent, package.name, package.source)
-    return Owner(call.caller.agent, app, "")
+    return app_owner(call, app)
 
 
 async def _assign(call: Call, name: str, value: str, *, plain: bool) -> str:
@@ -138,36 +133,14 @@ async def _assign(call: Call, name: str, value: str, *, plain: bool) -> str:
         owner = NOBODY if name.startswith("_") else current_owner(call)
         call.services.topics.set_variable(call.topic, owner, name, value)
         return f"{{{name}}} = {_shown(call, value)}"
-    hosts = await _pinned_hosts(call, name[1:])
+    hosts = await pinned_hosts(call, _owner(call).app, name[1:])
     is_setting = call.services.secrets.set(
         _owner(call), name[1:], value, call.topic.config, plain or None, hosts or ()
     )
     if is_setting:
         return f"{name} = {_shown(call, value)}"
-    pinned = "" if hosts is None else f", to be sent only to: {', '.join(hosts) or 'no host'}"
     waiting = "" if _owner(call).source else f" ({call.topic.app} is not installed yet)"
-    return f"{name} is stored{pinned}{waiting}."
-
-
-async def _pinned_hosts(call: Call, name: str) -> list[str] | None:
-    """For a linked app, the hosts of the actions that name the secret now."""
-    package = call.packages.get(call.topic.app or "")
-    if not package or package.folder:
-        return None
-    packages, shown = call.packages, await current_page(call)
-    pages = {shown.source.uri: shown} if shown else {}
-    declaring = (packages.page_of(package.name, each) for each in packages.action_ids(package.name))
-    for uri in (package.uri, *declaring):
-        if uri and uri not in pages:
-            with suppress(NotFound):
-                pages[uri] = await fetch(call, uri, CALLER)
-    hosts: set[str] = set()
-    for page in pages.values():
-        if page.document and page.package == package:
-            for action in page.document.actions.values():
-                if name in action.dollar_names:
-                    hosts |= literal_hosts(action, page.source.uri)
-    return sorted(hosts)
+    return f"{name} is stored{describe_pin(hosts)}{waiting}."
 
 
 def _shown(call: Call, value: str) -> str:

@@ -118,7 +118,7 @@ class Flags:
             minimum=least,
             maximum=most,
             choices=choices,
-            nullable=schema.nullable and required,
+            nullable=schema.nullable,
             shape=shape,
             see=see,
             # Without a page to see, the shape has left nothing out.

@@ -12,6 +12,7 @@ from typing import Any
 from string_runtime.errors import FormatError
 from string_runtime.packages.importers.schemas import mapping, sequence
 from string_runtime.sfmd.values import parse_toml
+from string_runtime.text.text import Text
 
 # The last is VS Code's settings.json, from before it had an mcp.json.
 _TABLES = (("mcpServers",), ("mcp_servers",), ("servers",), ("mcp", "servers"))
@@ -92,7 +93,7 @@ def project_of(path: Path) -> Path:
 
 def read_config(data: bytes, name: str) -> dict[str, Any]:
     """TOML when the file's `name` says so, else JSON, in which comments and last commas may be."""
-    text = data.decode("utf-8-sig", errors="replace")
+    text = Text.of(data).data.decode(errors="replace")
     kind = "TOML" if name.lower().endswith(".toml") else "JSON"
     try:
         config = parse_toml(text) if kind == "TOML" else _read_json(text)

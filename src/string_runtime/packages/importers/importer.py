@@ -79,6 +79,7 @@ class Draft:
              and the package's `import-notes.txt` all of them.
     part:    Tells this app from the others of its source, whose address becomes `SOURCE#PART`.
     skipped: One line for each other app of the source that was left out, for the reply.
+    advice:  Lines on signing in, for the reply.
     awaits:  What must be done before it has its actions, for the reply.
     """
 
@@ -89,6 +90,7 @@ class Draft:
     part: str = ""
     skipped: tuple[str, ...] = ()
     awaits: str = ""
+    advice: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin, urlsplit
 
+from string_runtime.actions.auth import describe_way
 from string_runtime.errors import InvalidPayload
 from string_runtime.packages.importers.flags import Flags
 from string_runtime.packages.importers.importer import Draft, Offer
+from string_runtime.packages.importers.inert import inert_line, plain_text
 from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.operation import (
     Operation,
@@ -18,10 +20,11 @@ from string_runtime.packages.importers.openapi.operation import (
     to_action,
     url_text,
 )
+from string_runtime.packages.importers.openapi.signing_in import logs_in, prefix_in, rank
 from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
 from string_runtime.packages.importers.schemas import Node, mapping, sequence, text
 from string_runtime.packages.summary import flatten
-from string_runtime.sfmd.action import HTTP_VERBS, Credential
+from string_runtime.sfmd.action import HTTP_VERBS, Action, Credential
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import without_accents
 
@@ -36,6 +39,7 @@ _DOMAIN_OWNER = re.compile(
 )
 _NAME_WORDS = 4
 _WAYS_SHOWN = 3
+_SCHEME_NOTE = 160
 
 _UNSET_SERVER = "$BASE_URL"
 _ABSOLUTE = re.compile(r"https?://[^\s/?#]+", re.IGNORECASE)
@@ -58,12 +62,14 @@ def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
     security, ids = _Security(description, servers), UniqueNames(separator="_")
     operations = list(_operations(description))
     unassigned = not any(each.node.get("security") for each in operations)
-    chosen = _chosen_ways(options["--auth"]) if "--auth" in options else ()
+    chosen = chosen_ways(options["--auth"]) if "--auth" in options else ()
     entries = []
     for operation in operations:
         server = servers.of(operation.path_item, operation.node)
         ways = chosen or security.ways(operation.node, unassigned=unassigned)
         action = to_action(description, flags, operation, ids.take(operation.name), server, ways)
+        if action.auth and () not in action.auth and logs_in(action):
+            action = replace(action, auth=(*action.auth, ()))
         entries.append(AppAction(action, _topics(operation)))
 
     actions = [entry.action for entry in entries]
@@ -73,9 +79,9 @@ def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
     notes = list(_unconverted(description, operations))
     if any(action.target.startswith(_UNSET_SERVER) for action in actions):
         requires.insert(0, _UNSET_SERVER[1:])
-        notes.insert(
-            0, f"No server is named: /set {_UNSET_SERVER}, or install with --base-url URL."
-        )
+        lacking = f"No host is named for {servers.path}" if servers.path else "No server is named"
+        notes.insert(0, f"{lacking}: /set {_UNSET_SERVER}, or install with --base-url URL.")
+    signing_in = _how_to_sign_in(usual, security.abouts, actions)
     info = mapping(description.root.get("info"))
     title = flatten(text(info.get("title")))[:200]
     name = _name(title, servers.main) or offer.name
@@ -85,10 +91,10 @@ def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
         text(info.get("description")) or text(info.get("summary")),
         entries,
         fields={"version": text(info.get("version"))[:40], "requires": requires},
-        remarks=_remarks(usual),
+        remarks="\n".join(signing_in),
     )
     pages |= flags.reference.pages()
-    return Draft(name, pages, notes=(*notes, *description.notes))
+    return Draft(name, pages, notes=(*notes, *description.notes), advice=tuple(signing_in[1:]))
 
 
 def _operations(description: Description) -> Iterator[Operation]:
@@ -129,13 +135,26 @@ def _variables(way: Way) -> list[str]:
     return list(dict.fromkeys(name for names in needed for name in names))
 
 
-def _remarks(usual: tuple[Way, ...]) -> str:
+def _how_to_sign_in(
+    usual: tuple[Way, ...], abouts: dict[str, str], actions: Sequence[Action]
+) -> list[str]:
+    """The values to set, then what the description says of them, and any action that issues one."""
+    ways = [way for way in usual[:_WAYS_SHOWN] if way]
+    if not ways:
+        return []
     options = [
-        " and ".join(f"`${name}`" for each in way for name in each.variables)
-        for way in usual[:_WAYS_SHOWN]
-        if way
+        " and ".join(f"`${name}`" for each in way for name in each.variables) for way in ways
     ]
-    return f"To sign in, `/set` {', or '.join(options)}." if options else ""
+    lines = [f"To sign in, `/set` {', or '.join(options)}."]
+    for credential in ways[0]:
+        if about := abouts.get(credential.variables[0]):
+            lines.append(f"Sent as {describe_way((credential,))}. {inert_line(about)}")
+    first = ways[0][0]
+    login = next(filter(logs_in, actions), None)
+    if login and len(first.variables) == 1:
+        pipe = f"| jq -r .FIELD > ${first.variables[0]}"
+        lines.append(f"To store a token unseen, end {login.id} with `{pipe}`.")
+    return lines
 
 
 def _unconverted(description: Description, operations: Sequence[Operation]) -> Iterator[str]:
@@ -148,13 +167,19 @@ def _unconverted(description: Description, operations: Sequence[Operation]) -> I
 
 
 class _Servers:
-    """Where requests go. `main` is the URL template before each path, or else `_UNSET_SERVER`."""
+    """Where requests go. `main` is the URL template before each path, which may begin with
+    `_UNSET_SERVER`. `path` is that of a server with no host, as in `/api/v2`."""
 
     def __init__(self, description: Description, base_url: str | None) -> None:
         self._description = description
         self._fixed = base_url is not None
+        declared = description.servers() or [{"url": "/"}]
+        first = self._expanded(mapping(next(iter(sequence(declared)), None)))
+        self.path = url_text(first.rstrip("/")) if re.fullmatch(r"/[\w.~-][\w./~-]*", first) else ""
         if base_url is None:
-            self.main = self._first(description.servers() or [{"url": "/"}]) or _UNSET_SERVER
+            self.main = self._first(declared) or _UNSET_SERVER + self.path
+        elif _ABSOLUTE.fullmatch(base_url):
+            self.main = url_text(base_url) + self.path
         elif _ABSOLUTE.match(base_url) and not re.search(r"[?#]", base_url):
             self.main = url_text(base_url.rstrip("/"))
         else:
@@ -170,7 +195,7 @@ class _Servers:
         """A token URL may be relative to the server. Empty when that is unknown."""
         if _ABSOLUTE.match(url):
             return url
-        if self.main == _UNSET_SERVER:
+        if self.main.startswith(_UNSET_SERVER):
             return ""
         return urljoin(self.main.replace("\\$", "$") + "/", url)
 
@@ -181,7 +206,8 @@ class _Servers:
         secure = "https:" + urls[0].removeprefix("http:")
         return url_text(secure if secure in urls else urls[0])
 
-    def _url(self, server: Node) -> str:
+    def _expanded(self, server: Node) -> str:
+        """Its URL, with each variable at its default."""
         variables = mapping(server.get("variables"))
 
         def value(found: re.Match[str]) -> str:
@@ -189,8 +215,10 @@ class _Servers:
             values = (variable.get("default"), *sequence(variable.get("enum")))
             return next((text(each) for each in values if each is not None), found[0])
 
-        url = re.sub(r"\{([^{}]*)\}", value, text(server.get("url")).strip())
-        source = self._description.uri
+        return re.sub(r"\{([^{}]*)\}", value, text(server.get("url")).strip())
+
+    def _url(self, server: Node) -> str:
+        url, source = self._expanded(server), self._description.uri
         if url.startswith("//"):
             url = f"{'http' if source.startswith('http:') else 'https'}:{url}"
         elif re.match(r"[\w-]+(\.[\w-]+)*\.[a-z]{2,}(:\d+)?(/|$)", url):
@@ -204,13 +232,17 @@ class _Servers:
 
 
 class _Security:
-    """Security schemes, as `auth:` lines over the app's stored values."""
+    """Security schemes, as `auth:` lines over the app's stored values.
+
+    `abouts` has what the description says of each scheme, by its first variable.
+    """
 
     def __init__(self, description: Description, servers: _Servers) -> None:
         self._description = description
         self._servers = servers
         self._schemes = description.security_schemes()
         self._counts = Counter(map(_family, self._schemes.values()))
+        self.abouts: dict[str, str] = {}
         self._owners: dict[str, str] = {}
         self._options: dict[str, list[Credential]] = {}
 
@@ -222,7 +254,7 @@ class _Security:
         ways: list[Way] = []
         for requirement in sequence(requirements):
             ways += self._combinations(mapping(requirement))
-        signed = [way for way in dict.fromkeys(ways) if way][:_MOST_WAYS]
+        signed = sorted(filter(None, dict.fromkeys(ways)), key=rank)[:_MOST_WAYS]
         return (*signed, ()) if signed and () in ways else tuple(signed)
 
     def _combinations(self, requirement: Node) -> list[Way]:
@@ -248,7 +280,13 @@ class _Security:
         family, place, key = _family(scheme), scheme.get("in"), text(scheme.get("name")).strip()
         if family == "key" and place in ("header", "query", "cookie"):
             if HEADER_NAME.fullmatch(key) or (key and place == "query"):
-                return [Credential(place, self._variables(name, family), key)]
+                about = flatten(text(scheme.get("description")))
+                prefix = (
+                    prefix_in(about) if (place, key.lower()) == ("header", "authorization") else ""
+                )
+                variables = self._variables(name, family)
+                self.abouts[variables[0]] = flatten(plain_text(about, _SCHEME_NOTE))
+                return [Credential(place, variables, key, prefix=prefix)]
         elif family in ("basic", "bearer"):
             return [Credential(family, self._variables(name, family))]
         elif family == "other":
@@ -280,7 +318,7 @@ class _Security:
         return tuple(f"{stem}_{each.removeprefix('API_')}" for each in usual)
 
 
-def _chosen_ways(kind: str) -> tuple[Way, ...]:
+def chosen_ways(kind: str) -> tuple[Way, ...]:
     """`--auth`, for a description such as GitHub's that does not say how to sign in."""
     place, _, name = kind.partition(":")
     if kind in ("bearer", "basic"):
