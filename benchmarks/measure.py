@@ -98,7 +98,9 @@ class StdioServer:
         )
         self._last_id = 0
         client = {"name": "benchmark", "version": "1"}
-        self.request("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)
+        self.greeting = self.request(
+            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
+        )
         self._send({"method": "notifications/initialized"})
 
     def request(self, method: str, **params: object) -> Any:

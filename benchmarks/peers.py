@@ -40,7 +40,7 @@ server.run()
 def python_peer(name: str, *requirements: str) -> Path:
     """The `bin` folder of an environment that holds `requirements`, by default `PYTHON[name]`."""
     folder = HOME / name
-    install_once(folder, _python_steps(folder, requirements or PYTHON[name]))
+    install_once(folder, python_steps(folder, requirements or PYTHON[name]))
     return folder / "bin"
 
 
@@ -55,7 +55,7 @@ def node_peer(name: str, *packages: str) -> Path:
 def installed_string() -> Path:
     """The `bin` folder of this checkout installed as a user would have it: a compiled wheel."""
     folder = HOME / "string"
-    create, install = _python_steps(folder, [str(REPOSITORY)])
+    create, install = python_steps(folder, [str(REPOSITORY)])
     install_once(folder, [create])
     subprocess.run([*install, "--reinstall-package", "string-runtime"], check=True)
     return folder / "bin"
@@ -92,7 +92,7 @@ def bare_sdk_server(python: Path) -> list[str]:
     return [str(python), "-c", _BARE_SERVER]
 
 
-def _python_steps(folder: Path, requirements: Sequence[str]) -> list[list[str]]:
+def python_steps(folder: Path, requirements: Sequence[str]) -> list[list[str]]:
     uv = [sys.executable, "-m", "uv", "--quiet"]
     return [
         [*uv, "venv", "--allow-existing", "--python", sys.executable, str(folder)],
