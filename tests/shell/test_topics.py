@@ -299,3 +299,35 @@ async def test_a_huge_line_is_bounded_and_held(agent):
     assert "@out-1" in text
     await agent.ok("/open @out-1 > all.txt", "bash:dev")
     assert (agent.workspace / "all.txt").read_bytes() == b"x" * 20_000_000 + b"\nEND\n"
+
+
+async def test_statuses_stay_true_after_exec_bash(bash):
+    for command in ("export A=1; exec bash --norc", "exec env B=2 bash --norc -i"):
+        code, status, _ = await bash(command)
+        assert code is None
+        assert "a new bash took over" in status
+        assert (await bash("(exit 4)"))[0] == "EXIT_4"
+    assert await bash("echo $A$B") == (None, "exit: 0 | cwd: WORK", "12")
+    assert (await bash("read line"))[1] == WAITING
+
+
+@pytest.fixture(params=["bash", "bash-3.2"])
+def each_bash(request, agent, tmp_path, monkeypatch):
+    """The shell is this system's bash, or the version of macOS if that is on `PATH`."""
+    program = shutil.which(request.param) or pytest.skip(f"{request.param} is not installed")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/bash").symlink_to(program)
+    monkeypatch.setattr("string_runtime.effects.shell.watchdog.BASH", program)
+    agent.env["PATH"] = f"{tmp_path / 'bin'}:{os.environ['PATH']}"
+
+
+@pytest.mark.usefixtures("each_bash")
+async def test_errexit_stops_nested_calls_and_an_interrupt_is_130(bash):
+    assert (await bash("cat"))[1] == WAITING
+    assert "exit: 130" in (await bash("//interrupt"))[1]
+    for command in ("set -e; f() { (exit 0); false; echo on; }; f", "eval 'f; echo on'", "false"):
+        assert await bash(f"{command}; echo deployed") == (
+            "EXIT_1",
+            "ERROR(EXIT_1): exit: 1 | cwd: WORK",
+            "",
+        )

@@ -7,7 +7,7 @@ and prompts play no part. All of this runs on bash 3.2.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,29 +30,39 @@ _UNATTENDED = {
 }
 _OF_A_TERMINAL = ("PROMPT_COMMAND", "TMOUT", "COLUMNS", "LINES", "COLORTERM", "OLDPWD", "SHELLOPTS")
 
+# 94 is a spare of the pipe of our lines, for a bash that replaces this one.
 # 95 is the report pipe, 96 the message and 97 the terminal. Under `set -e` the ERR trap returns
 # from the message, where bash would have exited. SIGURG abandons the rest of a message once the
 # foreground program has ended, provided that the message's file is still empty by then.
+# Bash 3 loses the status of a trap's `return`, so there a failure abandons the message too. It also
+# gives an abandoned message the status 1, where 130 is meant.
 _SETUP = r"""
-exec 95>&1 97<&2 >/dev/null 2>&1; set -E
+exec 94<&0 95>&1 97<&2 >/dev/null 2>&1; set -E
 __string_report() {
-  builtin local status=$? IFS=' '
+  builtin local status=${__string_failed:-$?} IFS=' '
+  [[ $status == 1 && ! -s /dev/fd/96 ]] && status=130
   { builtin printf '\0%s\0%s\0' "$1" "$status"
     [[ ${PWD-} -ef . ]] && builtin echo "$PWD" || builtin pwd -P || builtin echo "${PWD-}"
     builtin printf '\0'; builtin jobs -p; builtin printf '\0\0'
   } >&95
   builtin export MARK="${2-}"
   [[ ${__string_errexit-} ]] && builtin set -e
-  __string_errexit=
+  __string_errexit= __string_failed=
   builtin return $status
 }
 trap '{ __string_report 0 && :; } 2>/dev/null' EXIT
-trap '{ __string_status=$?; case $-,${BASH_SOURCE-} in
-  *e*,) builtin set +e; __string_errexit=1;; *e*,*) builtin return $__string_status;; esac
+trap '{ __string_status=$?; case $-,$BASH_SUBSHELL,$BASH_VERSINFO,${BASH_SOURCE-} in
+  *e*,0,*,) builtin set +e; __string_errexit=1;;
+  *e*,0,3,*) builtin set +e; __string_errexit=1 __string_failed=$__string_status
+    builtin kill -INT $$;;
+  *e*,0,*) builtin return $__string_status;; esac
 } 2>/dev/null' ERR
-trap '{ [[ ! ${BASH_SOURCE-} || -s /dev/fd/96 ]] || builtin kill -INT $$; } 2>/dev/null' URG
+trap '{ [[ ! ${BASH_SOURCE-} || -s /dev/fd/96 ]] || {
+  [[ $- == *e* ]] && builtin set +e && __string_errexit=1; builtin kill -INT $$; }
+} 2>/dev/null' URG
 """.replace("MARK", MARK)
 
+_PROMPT_OPTIONS = re.compile(r"(?:(?:--rcfile|--init-file|[-+][oO]) \S+ |--\S+ |[-+][^c\s-]+ )*")
 _REPORT = re.compile(rb"\0(\d+)\0(\d+)\0([^\0]*)\n\0([^\0]*)\0\0")
 
 
@@ -82,9 +92,22 @@ def arguments(sandbox: tuple[str, ...], terminal: str) -> list[str]:
     return ["-c", _START, CONFINED if sandbox else terminal]
 
 
-def setup(message_file: int) -> bytes:
+def setup(message_file: int = 96) -> bytes:
     move = f"exec 96<&{message_file} {message_file}<&-" if message_file != 96 else ""
     return (move + _SETUP).encode()
+
+
+def take_over() -> bytes:
+    """What to type at the prompt of a bash that `exec` started, so that it reads our lines."""
+    options = "+H +o history +o emacs +o vi"
+    return f" set {options}; unset PROMPT_COMMAND TMOUT; PS1=; exec <&94 >&95\n".encode()
+
+
+def is_at_prompt(arguments: Sequence[str]) -> bool:
+    """Whether these start a bash that takes its commands from the terminal."""
+    if not arguments or not Path(arguments[0]).name.lstrip("-").startswith("bash"):
+        return False
+    return bool(_PROMPT_OPTIONS.fullmatch(" ".join([*arguments[1:], ""])))
 
 
 def run_message() -> bytes:

@@ -24,6 +24,7 @@ from string_runtime.trust.effects import Spawn
 _FIRST_LOOK = 0.02
 _RAREST_LOOK = 0.25
 _PATIENCE = 1.0
+_START_SECONDS = 5.0
 _CLOCK_TICK = 0.01
 _EARLIER = b"[above: earlier output of background jobs]\n"
 
@@ -33,12 +34,14 @@ class ShellOutcome:
     """
     status:  None while the command waits for input.
     ended:   The shell itself is gone.
+    replaced: The command was `exec bash`, and that bash is now the shell.
     unread:  Bytes of input that nothing read.
     """
 
     status: int | None
     output: Body
     ended: bool = False
+    replaced: bool = False
     unread: int = 0
 
 
@@ -59,6 +62,8 @@ class Shell:
         self._last_output = b""
         self._received = bytearray()
         self._mark = new_mark()
+        # The mark that the running bash was started with. `exec` gives the process another.
+        self._mark_at_start: str | None = self._mark
         self._number = 0
         self._jobs: frozenset[int] = frozenset()
         self._earlier_jobs = self._jobs
@@ -135,6 +140,7 @@ class Shell:
     async def settle(self) -> ShellOutcome:
         """Wait until the command ends or wants input, and hand over its output so far."""
         await self._quiet()
+        replaced = self.running and await self._take_over()
         async with self._stopping:
             if self.running:
                 return ShellOutcome(None, self._take())
@@ -142,7 +148,8 @@ class Shell:
         if not self.alive:
             await self.close()
             return ShellOutcome(self._finished.result(), self._take(), ended=True)
-        return ShellOutcome(self._finished.result(), self._take(), unread=self._terminal.reset())
+        status, output = self._finished.result(), self._take()
+        return ShellOutcome(status, output, replaced=replaced, unread=self._terminal.reset())
 
     async def interrupt(self, *, insist: bool) -> None:
         """Ctrl-C. A program that then asks for input is spared, unless we `insist`."""
@@ -176,6 +183,26 @@ class Shell:
     @property
     def _next_mark(self) -> str:
         return f"{self._mark}.{self._number + 1}"
+
+    async def _take_over(self) -> bool:
+        """If `exec` has put another bash in this one's place, go on with that one."""
+        try:
+            process = psutil.Process(self.pid)
+            mark, arguments = process.environ().get(MARK), process.cmdline()
+        except psutil.Error:
+            return False
+        if mark == self._mark_at_start or not driver.is_at_prompt(arguments):
+            return False
+        if self._terminal.foreground() != self.pid:  # its start-up file runs a program that waits
+            return False
+        self._mark_at_start = mark
+        printed = self._take().read()
+        self._terminal.type(driver.take_over())
+        self._tell(driver.setup() + driver.report(self._number, self._next_mark))
+        await asyncio.wait([self._finished], timeout=_START_SECONDS)
+        self._take()
+        self._show(printed[: printed.rfind(b"\n") + 1])  # without the prompt
+        return not self.running
 
     async def _kill(self) -> None:
         group = inner_group if self.sandbox else os.getpgid
