@@ -13,6 +13,13 @@ _INVISIBLE = re.compile(
 )
 _MOVES = re.compile(r"\x1b\[([0-?]*)([A-HJK])|([\r\n\x08])")
 _WIDEST = 10_000
+# A percentage, `3/40`, a rate, a trailing `...`, a bar, a spinner, or blanks that wipe a frame.
+_PROGRESS = re.compile(
+    rb"\d ?%|(?<![\d/])\d+ ?(?:/|of) ?\d+(?![\d/])|[Bt]/s|\d:\d\d:\d\d +\d|\.\.\. *$|[#=]{3}[> ]"
+    rb"|^\W+$|^[|/\\] | [|/\\-]$|\xe2[\x94\x96\xa0-\xa3]"
+)
+_FIELDS = re.compile(rb"[^\s\d][,;\t]\S|\S[;\t]\S|\d,(?!\d{3}\b)\S")
+_SAMPLED_FRAMES = 50
 
 
 def clean(output: Body) -> Body:
@@ -37,6 +44,8 @@ def _pieces(output: Body) -> Iterator[bytes]:
 
 def _clean(data: bytes) -> bytes:
     data = _INVISIBLE.sub(b"", data).replace(b"\r\n", b"\n")
+    if b"\r" in data:
+        data = b"\n".join(map(_with_line_ends, data.split(b"\n")))
     if not _CONTROL.search(data):
         return data
     screen = _Screen()
@@ -47,6 +56,26 @@ def _clean(data: bytes) -> bytes:
         position = move.end()
     screen.write(text[position:])
     return "\n".join(screen.lines).encode(errors="surrogateescape")
+
+
+def _with_line_ends(line: bytes) -> bytes:
+    """A CR ends a line, as in old Mac files, unless there are signs that it starts a new frame."""
+    if b"\r" not in line or b"\x1b" in line or b"\x08" in line:
+        return line
+    parts = [part for part in line.split(b"\r") if part]
+    if len(parts) < 2 or _are_frames(line, parts):
+        return line
+    return line.replace(b"\r", b"\n")
+
+
+def _are_frames(line: bytes, parts: list[bytes]) -> bool:
+    overwritten = parts[:-1][:_SAMPLED_FRAMES]
+    if all(map(_FIELDS.search, overwritten)):
+        return False
+    if 2 * sum(bool(_PROGRESS.search(part)) for part in overwritten) > len(overwritten):
+        return True
+    # A program puts its CR before each frame, and a file has one after each line.
+    return line.startswith(b"\r") and not line.endswith(b"\r")
 
 
 class _Screen:
