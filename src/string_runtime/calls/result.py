@@ -34,11 +34,13 @@ class Verbatim(Display):
 
     read:   Read marks of files, one a line, which count once all of the text has been shown.
     roomy:  The caller asked for exactly these lines, so they may take several budgets.
+    asked_for: It is output that the caller asked to read, so it is not folded while it fits.
     """
 
     form: Form = Form.TEXT
     read: str | None = None
     roomy: bool = False
+    asked_for: bool = False
 
 
 @dataclass(frozen=True, slots=True)

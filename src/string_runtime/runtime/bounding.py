@@ -2,15 +2,16 @@
 
 A reply is a first line, `---`, the text, any stderr, and the `next:` line. The first line and the
 hints may each take a quarter of the room. The text gets what is left, and what does not fit of it
-is held for `/more`.
+is held for `/more`. A program's output is folded first, by `text/folding.py`.
 """
 
+import asyncio
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from string_runtime.body import MIB, Body, describe_size, off_loop
 from string_runtime.calls.call import Call
-from string_runtime.calls.result import Continuation, Form
+from string_runtime.calls.result import Continuation, Form, Verbatim
 from string_runtime.documents.markdown import outline_rows
 from string_runtime.documents.offers import short_name
 from string_runtime.documents.parts import PageDisplay
@@ -27,6 +28,8 @@ from string_runtime.sfmd.words import quote, unquoted
 from string_runtime.store.cursors import Rest, beginning_of, drop_cursor, save_cursor
 from string_runtime.store.held import HELD_VIEW
 from string_runtime.store.shortcuts import held_number
+from string_runtime.text.folding import SHORT_OUTPUT, fold
+from string_runtime.text.lines import after_lines
 
 _ROOMY_BUDGETS = 3
 _SEPARATOR = "\n---\n"
@@ -36,6 +39,8 @@ _PREVIEW = 2000
 # What a line such as `… 12 KB more, from L345` may take.
 _GAP_LINE = 35
 _SMALLEST_PART = 64
+# Room for the hints of a folded text is set aside before it has an address.
+_LONGEST_HINTS = ("/more @out-000000", "/grep PATTERN @out-000000")
 # A row of an outline is about as much work as this many bytes of text.
 _ROW_COST = 32
 
@@ -88,7 +93,12 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
 
     # Whether all of it fits does not depend on its form, and plain text is the cheapest to cut.
     whole = _first_part(call, view, Form.TEXT, room_beside(hints))
-    if whole.rest == text.size:
+    fits = whole.rest == text.size
+    if view.form is Form.OUTPUT and not (fits and _is_asked_for(view)):
+        folded = await _fold(call, view, room_beside((*_LONGEST_HINTS, *hints)), fits=fits)
+        if folded:
+            return folded._replace(text=head + folded.text + stderr)
+    if fits:
         read = None if was_defused(whole.text) else view.read
         return Fitted((head + whole.text + stderr).lstrip("\n"), hints, read=read)
 
@@ -98,13 +108,41 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
     hints = (f"/more {rest.target}", *ways_in, *hints)
     text_room = room_beside(hints) - _GAP_LINE
     if view.form is Form.OUTPUT:
-        shown, rest = _both_ends(text, rest, text_room)
+        shown, rest = _both_ends(text, rest, text_room - _GAP_LINE)
     else:
         cost = _ROW_COST * len(sections)
         outline = await off_loop(cost, lambda: _outline(call, sections, document, room // 3))
         shown, rest = _beginning(call, view, rest, text_room - len(outline), outline)
     save_cursor(call.services.database, call.topic.id, rest)
     return Fitted(head + shown + stderr, hints, rest)
+
+
+def _is_asked_for(view: View) -> bool:
+    display = view.result.display
+    return isinstance(display, Verbatim) and display.asked_for
+
+
+async def _fold(call: Call, view: View, room: int, *, fits: bool) -> Fitted | None:
+    """A program's output with gaps, if it has noise or failures. `/more` reads from the first."""
+    text = view.text
+    if fits and text.size <= SHORT_OUTPUT:
+        return None
+    failed = view.result.code not in (None, RUNNING)
+    folded = await asyncio.to_thread(fold, text, room, fits=fits, failed=failed)
+    if not folded:
+        return None
+    rest = await _hold(call, view)
+    start = await off_loop(text.size, lambda: after_lines(text, 0, folded.gaps[0].first - 1))
+    end = await off_loop(text.size, lambda: after_lines(text, 0, folded.gaps[-1].last))
+    rest = rest._replace(start=start, end=end, form=Form.TEXT)
+    save_cursor(call.services.database, call.topic.id, rest)
+    hints = (f"/more {rest.target}", *_ways_in(unquoted(rest.address), ()), *view.result.hints)
+    return Fitted(folded.text(_address_of_text(rest)), hints, rest)
+
+
+def _address_of_text(rest: Rest) -> str:
+    """Where the lines are as they were shown, which terminal codes may make differ from the data."""
+    return f"@out-{rest.number}" if rest.number else rest.address
 
 
 def _continued(view: View) -> Rest | None:
@@ -155,7 +193,11 @@ async def _hold(call: Call, view: View) -> Rest:
     text, rendered = view.text, view.text is not view.result.body
     address = (await with_address(call, view.result)).address
     number = held_number(address)
-    if rendered or (not number and text.size <= _COPIED_UP_TO):
+    if rendered and view.form is Form.OUTPUT:
+        # Its gaps are addresses in the text, whose lines may not be those of the data.
+        shown = view.result._replace(body=text, media="", address="")
+        number = held_number((await with_address(call, shown)).address)
+    elif rendered or (not number and text.size <= _COPIED_UP_TO):
         number = await call.services.held.hold(call.topic, text, HELD_VIEW, address)
     return Rest(
         number, 0, text.size, view.form, "", view.read, address, beginning_of(text), False, rendered
@@ -181,7 +223,8 @@ def _both_ends(text: Body, rest: Rest, room: int) -> tuple[str, Rest]:
     """A program's output, whose end matters more than its beginning."""
     head = first_part(text, Form.TEXT, 0, text.size, room * 2 // 5)
     tail, left_out = last_part(text.slice(head.rest, text.size), room - len(head.text))
-    shown = f"{head.text}\n… {describe_size(left_out)} more …\n{tail}"
+    gap = f"{_address_of_text(rest)}#B{head.rest}-B{head.rest + left_out}"
+    shown = f"{head.text}\n… {describe_size(left_out)} more: {gap}\n{tail}"
     return shown, rest._replace(start=head.rest, end=head.rest + left_out, form=Form.TEXT)
 
 
@@ -214,7 +257,7 @@ def _outline(call: Call, regions: Sequence[Region], document: str, room: int) ->
 
 
 async def _stderr(call: Call, stderr: Body, room: int) -> str:
-    """Its end, with an address for all of it if that is more."""
+    """Its failures or else its end, with an address for all of it if that is more."""
     label = "\n[stderr] "
     if not stderr.size:
         return ""
@@ -224,4 +267,7 @@ async def _stderr(call: Call, stderr: Body, room: int) -> str:
     if not start:
         return label + shown
     number = await call.services.held.hold(call.topic, stderr)
+    folded = await asyncio.to_thread(fold, stderr, room - _GAP_LINE, fits=False, failed=True)
+    if folded:
+        shown = folded.text(f"@out-{number}")
     return f"{label}(all: @out-{number}) {shown}"

@@ -5,6 +5,7 @@ What starts a process is imported on first use, for the libraries behind it.
 
 import asyncio
 import os
+import re
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from string_runtime.body import KIB, Body, Spool, off_loop
 from string_runtime.calls.call import Call
-from string_runtime.calls.result import Result, output_result, text_result
+from string_runtime.calls.result import Form, Result, Verbatim, output_result, text_result
 from string_runtime.calls.services import Services
 from string_runtime.calls.verb import SHELL, BodyRule, Verb, operand
 from string_runtime.effects.gate import Permit
@@ -33,6 +34,11 @@ if TYPE_CHECKING:
 _LONGEST_ARGUMENT = 100 * KIB
 _REPORT_SECONDS = 5
 _LOST = "its variables and jobs are gone"
+# A command that prints a file or a list, or picks lines: its output is what the caller wants to see.
+_READS = re.compile(
+    r"(?:^|[;&(\n]|\bdo )[ \t]*(?:cat(?! *[<>])|head|tail|nl|ls|find|diff|git (?:diff|show|log))\s"
+    r"|(?:^|[;&(\n|])[ \t]*(?:[ef]?grep|rg|awk|jq|sort|cut|sed(?! -i))\s"
+)
 _HELP = """\
 Each message is run by one bash, which keeps its folder, variables and jobs.
 While a program waits for input, a message is its answer."""
@@ -54,7 +60,7 @@ async def execute(call: Call, body: str | None, command: str = "") -> Result:
     call.record.output = output.body
     adopt = partial(pool.adopt, call.topic)
     status = await run_process(process, call.gate, CALLER, output, output, adopt)
-    return _ended(f"exit: {status}", output.body(), status)
+    return _as_asked(command, _ended(f"exit: {status}", output.body(), status))
 
 
 async def send(call: Call, text: str) -> Result:
@@ -76,7 +82,7 @@ async def send(call: Call, text: str) -> Result:
     async with shell.turn:
         shell.start(permit)
         result = await _finish_turn(call, shell)
-    return result._replace(status=result.status + note)
+    return _as_asked(text, result._replace(status=result.status + note))
 
 
 async def _answer(call: Call, shell: "Shell", permit: Permit) -> Result:
@@ -108,6 +114,8 @@ async def _finish_turn(call: Call, shell: "Shell") -> Result:
     facts = [f"exit: {outcome.status}", _describe_folder(shell.cwd)]
     if outcome.ended:
         facts.append(f"the shell ended, so {_LOST}")
+    if outcome.replaced:
+        facts.append("a new bash took over, and nothing after `exec` was run")
     if outcome.unread:
         facts.append(f"{outcome.unread} bytes of the input were not read")
     return _ended(" | ".join(facts), output, outcome.status)
@@ -231,6 +239,12 @@ def _is_complete(line: str, body: str) -> bool:
 
 def _ended(status: str, output: Body, exit_status: int) -> Result:
     return output_result(status, output, f"EXIT_{exit_status}" if exit_status else None)
+
+
+def _as_asked(command: str, result: Result) -> Result:
+    if result.code or not _READS.search(command):
+        return result
+    return result._replace(display=Verbatim(Form.OUTPUT, asked_for=True))
 
 
 def _describe(call: Call, topic: Topic) -> str:

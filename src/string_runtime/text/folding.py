@@ -1,0 +1,150 @@
+"""A short view of a program's long output: its failures, and a count for each run of like lines.
+
+- Output that fits is folded only if it is evidently a log, and a quarter of it is saved.
+- If what remains does not fit, the lines that matter least go, and failures go last.
+- Every line that is left out is in a gap, and every gap has an address.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from string_runtime.body import Body
+from string_runtime.reply import defuse
+from string_runtime.text import folding_signs as signs
+from string_runtime.text.folding_ranks import MANY, Rank, rank_lines
+from string_runtime.text.folding_scan import OutputLine, scan
+
+SHORT_OUTPUT = 2000
+_WIDEST_LINE = 400
+# A gap's line costs about as much as this many characters.
+_SMALLEST_GAP = 70
+# What an address such as `@out-12` is allowed.
+_ADDRESS = "@out-000000"
+_DIGITS = re.compile(r"\d+")
+
+
+class Gap(NamedTuple):
+    """Lines `first` to `last`, which are left out."""
+
+    first: int
+    last: int
+    what: str
+
+    def describe(self, address: str) -> str:
+        lines = f"L{self.first}"
+        if self.last > self.first:
+            lines += f"-L{self.last}"
+        return f"… {self.what}: {address}#{lines}"
+
+
+class Folded(NamedTuple):
+    parts: Sequence[str | Gap]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return [part for part in self.parts if isinstance(part, Gap)]
+
+    def text(self, address: str = _ADDRESS) -> str:
+        lines = (part.describe(address) if isinstance(part, Gap) else part for part in self.parts)
+        return defuse("\n".join(lines))
+
+
+def fold(output: Body, room: int, *, fits: bool, failed: bool) -> Folded | None:
+    """A view of at most `room` characters. None if it is as well shown whole, or by its ends."""
+    if fits and signs.DIFF.match(output.slice(0, min(output.size, 500)).text()):
+        return None
+    lines, count = scan(output)
+    ranks = rank_lines([line.text for line in lines], failed=failed, is_too_long=not fits)
+    is_log = ranks.count(Rank.NOISE) >= MANY
+    if not is_log and (fits or Rank.FAILURE not in ranks):
+        return None
+    folded = _Transcript(lines, count, ranks).within(room)
+    size = len(folded.text())
+    if not folded.gaps or size > room or (fits and size > output.size * 3 // 4):
+        return None
+    return folded
+
+
+class _Transcript:
+    """Ranked lines, some of which are to be shown."""
+
+    def __init__(self, lines: Sequence[OutputLine], count: int, ranks: Sequence[Rank]) -> None:
+        self._lines, self._count, self._ranks = lines, count, ranks
+
+    def within(self, room: int) -> Folded:
+        """As many of the lines that matter most as fit."""
+        wanted = self._by_worth()[:room]
+        low, high = 0, len(wanted)
+        while low < high:
+            middle = (low + high + 1) // 2
+            if len(self._showing(wanted[:middle]).text()) <= room:
+                low = middle
+            else:
+                high = middle - 1
+        return self._showing(wanted[:low])
+
+    def _by_worth(self) -> list[int]:
+        """Within a rank: new kinds of failure before more of one kind, and else the two ends."""
+        alike: Counter[str] = Counter()
+        worth = {}
+        for index, (line, rank) in enumerate(zip(self._lines, self._ranks, strict=True)):
+            if rank >= Rank.DETAIL:
+                continue
+            repeats = 0
+            if rank is Rank.FAILURE:
+                shape = _DIGITS.sub("", line.text)
+                repeats = alike[shape]
+                alike[shape] += 1
+            distance = index
+            if rank is Rank.PLAIN:
+                distance = min(3 * line.number, 2 * (self._count - line.number))
+            worth[index] = (rank, repeats, distance)
+        return sorted(worth, key=worth.__getitem__)
+
+    def _showing(self, chosen: Sequence[int]) -> Folded:
+        parts: list[str | Gap] = []
+        for before, after in pairwise([-1, *sorted(chosen), len(self._lines)]):
+            parts += self._between(before, after)
+            if after < len(self._lines):
+                parts += self._line(after)
+        return Folded(parts)
+
+    def _line(self, index: int) -> Sequence[str | Gap]:
+        number, text, is_whole = self._lines[index]
+        is_plain = self._ranks[index] in (Rank.ENDING, Rank.PLAIN)
+        if is_whole and (is_plain or len(text) <= _WIDEST_LINE):
+            return [text]
+        return [_narrowed(text), Gap(number, number, "the whole line")]
+
+    def _between(self, before: int, after: int) -> Sequence[str | Gap]:
+        """A gap; or the lines themselves, where they are shorter than saying so."""
+        first = self._lines[before].number + 1 if before >= 0 else 1
+        last = self._lines[after].number - 1 if after < len(self._lines) else self._count
+        inside = slice(before + 1, after)
+        lines = self._lines[inside]
+        is_all_read = len(lines) == last - first + 1
+        is_few = is_all_read and len(lines) < _SMALLEST_GAP
+        if is_few and sum(len(line.text.strip()) + 1 for line in lines) < _SMALLEST_GAP:
+            return [line.text for line in lines]
+        ranks = self._ranks[inside]
+        what = "lines"
+        if first == last:
+            what = "line"
+        elif is_all_read and min(ranks) >= Rank.DETAIL and median(ranks) == Rank.NOISE:
+            what = "like lines"
+        if Rank.FAILURE in ranks:
+            what += " with more failures"
+        return [Gap(first, last, f"{last - first + 1:,} {what}")]
+
+
+def _narrowed(text: str) -> str:
+    """A long line's beginning, and its end or the failure that it tells of."""
+    half = _WIDEST_LINE // 2
+    failure = signs.FAILURE.search(text, half)
+    start = min(failure.start(), len(text) - half) if failure else len(text) - half
+    ending = " …" if start + half < len(text) else ""
+    return f"{text[:half]} … {text[start : start + half]}{ending}"

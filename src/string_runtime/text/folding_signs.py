@@ -1,0 +1,56 @@
+"""What a line of a program's output says of itself: that something failed, where, or all is well.
+
+These are conventions that many programs share. None of them names a program.
+"""
+
+import re
+
+# A word of its own, and not a part of a name, a path or a flag such as `-Werror`.
+_BEFORE, _AFTER = r"(?<![\w/.=-])", r"(?![\w/=-]|\.\w)"
+
+FAILURE = re.compile(
+    rf"{_BEFORE}(?:ERRORS?|ERR!|FAIL(?:ED|URES?)?|FATAL|CRITICAL|PANIC|Killed|Aborted){_AFTER}"
+    rf"|{_BEFORE}(?i:error|fatal|panic|failure|failed)(?: ?\[?[A-Z]+\d+\]?|\])?[:!](?: |$)"
+    r"|(?:Error|Exception)(?: \[\w+\])?: +[^#\s]|^\s*[\w.]+(?:Error|Exception)$"
+    r"""|(?i:level"?[=:] ?"?(?:error|fatal|crit)|\[(?:error|fatal|crit)\]|segmentation fault)"""
+    r"|^\s*(?:not ok\b|[✗✘✕✖×●❌] |Traceback \()|^E(?:  |:)|^\w+ error |: \*\*\* "
+    r"|\b[1-9]\d* (?:failed|failing|errors?)\b|panicked at|undefined reference"
+)
+# Words that tell of a failure in a log, and that are common in source code and prose too.
+TROUBLE = re.compile(
+    rf"{_BEFORE}(?:errors?|fail(?:s|ed|ure|ing)?|fatal|exception|warn(?:ing)?|cannot|can't|unable"
+    r"|could not|couldn't|denied|refused|timed out|not found|no such|out of memory|expected"
+    rf"|unexpected|invalid|missing|abort(?:ed|ing)){_AFTER}",
+    re.IGNORECASE,
+)
+# Every line that `FAILURE` matches has one of these, once it is in lower case.
+FAILURE_CLUES = (
+    *(b"error", b"err!", b"fail", b"fatal", b"crit", b"panic", b"killed", b"aborted", b"exception"),
+    *(b"n fault", b"not ok", b"traceback", b"\ne ", b"\ne:", b"*** ", b"undefined ref"),
+    *(sign.encode() for sign in "✗✘✕✖×●❌"),
+)
+
+PASS = re.compile(
+    r"^\W{0,24}(?:[✓✔√✅] |ok \d|ok\s\s|(?:PASS(?:ED)?|SKIP|RUN|OK|CONT|PAUSE)\b[^,])"
+    r"|\s(?:PASSED|XFAIL|SKIPPED)\b(?: \(.*)?(?:\s+\[ *\d+%\])?$|\sPassed +[\d.]+ ?s"
+    r"|\.\.\. ?(?:ok|OK|done|yes|no|skipped.*)$"
+)
+PROGRESS = re.compile(r"\[ *\d+(?:%|/\d+)\]|[━█▏▎▍▌▋▊▉]{4}|\d%\||\[[=#]+>? *\]|^[.sx]{20,}$")
+# `Compiling serde`, `-- Looking for dlopen`
+ACTIVITY = re.compile(r"\W{0,12}([A-Za-z][a-z]{1,12}ing) \S+(?: \S+)*(?<![;{,])$")
+# `cc -O2 -Wall -c lapi.c`
+ECHOED_COMMAND = re.compile(r"\s*([\w/][\w./+-]*)(?: +[^\s-]\S*){0,3}(?: +--?[a-zA-Z]\S*){3}")
+# `npm http fetch GET …`, `Requirement already satisfied: …`
+OPENING_WORDS = re.compile(r"\s*((?:[A-Za-z]+:? ){3})\S")
+
+# The mark before each line of a long message
+MARGIN = re.compile(r"E(?:  |$)")
+PLACE = re.compile(r"""\w\.[A-Za-z]\w{0,5}(?::\d+|\(\d+,\d+\)|", line \d+| line \d+)""")
+LIBRARY_FRAME = re.compile(
+    r"^\s*(?:at|File|❯) .*(?:node_modules|node:|-packages/|/lib/python|<anonymous>\)|/rustc/"
+    r"|java\.base/|<frozen )"
+)
+# `____ test_sum ____`, `2) Parser`
+TITLE = re.compile(r"^[_=⎯─-]{3,} ?\w.* ?[_=⎯─-]{3,}$|^_ \S+ _$|^\s*\d+\) \S")
+TIMESTAMP = re.compile(r"^\W?(?:[\d/-]{8,10}[T ]|\w{3} +\d+ )?\d\d:\d\d:\d\d|^\[ *\d+\.\d+\]")
+DIFF = re.compile(r"diff |--- .*\n\+\+\+ |commit [0-9a-f]{7}")
