@@ -46,7 +46,7 @@ sed -i 's/rv.update(zip(map(func, d.keys()), d.values()))/rv.update(d)/' toolz/d
 JMESPATH = """package jmespath@0.15.0
 sed -i 's/return Math.ceil(/return Math.floor(/; s/return Math.abs(/return (/' jmespath.js"""
 ZOD = """package zod@3.25.76
-sed -i 's/input.data.length < check.value/input.data.length <= check.value/' src/v3/types.ts v3/types.js"""
+sed -i 's/\\(input.data.length\\) < check.value/\\1 <= check.value/' src/v3/types.ts v3/types.js"""
 
 TUNED = (
     Run("pytest -v, toolz", TOOLZ, "python -m pytest -v toolz", PYTEST),
@@ -121,7 +121,8 @@ UNSEEN = (
         "go test -v, encoding/csv",
         """cp -r "$(go env GOROOT)"/src/encoding/csv project; cd project; chmod -R u+w .
         rm -f example_test.go fuzz_test.go; go mod init example.com/csv
-        sed -i 's/if r.TrimLeadingSpace {/if false {/' reader.go; echo 'var _ = unicode.IsSpace' >> reader.go""",
+        sed -i 's/if r.TrimLeadingSpace {/if false {/' reader.go
+        echo 'var _ = unicode.IsSpace' >> reader.go""",
         "go test -v .",
         (r"--- FAIL: (\S+)", r"(\w+_test\.go:\d+: .{0,60})"),
     ),
@@ -135,7 +136,8 @@ UNSEEN = (
     Run(
         "npm install, express",
         """mkdir project; cd project
-        echo '{"scripts": {"postinstall": "node -e \\"require(`./setup`)\\""}}' | tr '`' "'" > package.json
+        echo '{"scripts": {"postinstall": "node -e \\"require(`./setup`)\\""}}' > template
+        tr '`' "'" < template > package.json
         npm pkg set dependencies.express=4.18.2 dependencies.request=2.88.2""",
         "npm install --no-audit --loglevel http",
         (r"(Error: .{0,80})", r"npm error (command .*)"),

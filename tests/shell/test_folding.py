@@ -102,3 +102,15 @@ def test_every_line_is_shown_or_in_a_gap():
             whole += lines[part.first - 1 : part.last] if isinstance(part, Gap) else [part]
         assert whole == lines
         assert len(folded.text()) <= room
+
+
+@pytest.mark.parametrize("redirection", ["", ">&2"])
+async def test_an_action_is_folded_on_either_stream(agent, redirection):
+    lines = lines_of(NOISE["ticks"], 600)
+    lines[300:300] = FAILURE
+    agent.write("log", "\n".join(lines))
+    agent.write("app.md", f"```act.test\nCLI cat log {redirection}; exit 1\n```\n")
+    await agent.ok("/open app.md")
+    shown = (await agent("/act.test")).content
+    assert "\n".join(FAILURE) in shown
+    assert lines[150] in await agent.ok("/open " + re.search(r"like lines: (\S+)", shown)[1])

@@ -88,4 +88,4 @@ async def test_a_bad_topic_or_agent_is_refused(agent, topic, name):
 async def test_stats_compare_fetched_with_shown(agent):
     await agent.install("big", "```act.go\nCLI seq 100000\n```")
     await agent.ok("/tool:big.go")
-    assert "|big|tool|1|589 KB|8.0 KB|" in await agent.ok("/stats", "system")
+    assert "|big|tool|1|589 KB|7.9 KB|" in await agent.ok("/stats", "system")

@@ -141,7 +141,7 @@ async def _fold(call: Call, view: View, room: int, *, fits: bool) -> Fitted | No
 
 
 def _address_of_text(rest: Rest) -> str:
-    """Where the lines are as they were shown, which terminal codes may make differ from the data."""
+    """The address of the lines as shown. Terminal codes may make those of the data differ."""
     return f"@out-{rest.number}" if rest.number else rest.address
 
 

@@ -51,8 +51,10 @@ def last_part(body: Body, room: int) -> tuple[str, int]:
     """The end of `body` in at most `room` characters, and the offset at which it begins."""
     window = body.read(max(0, body.size - 4 * room)).decode(errors="surrogateescape")[-room:]
     while True:
-        line = window.find("\n", 0, len(window) // 2)
-        window = window[line + 1 :]
+        cut = window.find("\n", 0, len(window) // 2)
+        if cut < 0:
+            cut = window.find(" ", 0, len(window) // 2)
+        window = window[cut + 1 :]
         data = window.encode(errors="surrogateescape")
         if len(text := _shown(data)) <= room:
             return text, body.size - len(data)

@@ -22,6 +22,7 @@ SHORT_OUTPUT = 2000
 _WIDEST_LINE = 400
 # A gap's line costs about as much as this many characters.
 _SMALLEST_GAP = 70
+_RULER = " \t=-_"
 # What an address such as `@out-12` is allowed.
 _ADDRESS = "@out-000000"
 _DIGITS = re.compile(r"\d+")
@@ -128,7 +129,7 @@ class _Transcript:
         lines = self._lines[inside]
         is_all_read = len(lines) == last - first + 1
         is_few = is_all_read and len(lines) < _SMALLEST_GAP
-        if is_few and sum(len(line.text.strip()) + 1 for line in lines) < _SMALLEST_GAP:
+        if is_few and sum(len(line.text.strip(_RULER)) + 1 for line in lines) < _SMALLEST_GAP:
             return [line.text for line in lines]
         ranks = self._ranks[inside]
         what = "lines"

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _LONGEST_ARGUMENT = 100 * KIB
 _REPORT_SECONDS = 5
 _LOST = "its variables and jobs are gone"
-# A command that prints a file or a list, or picks lines: its output is what the caller wants to see.
+# A command that prints a file or a list, or picks lines: the caller wants to read its output.
 _READS = re.compile(
     r"(?:^|[;&(\n]|\bdo )[ \t]*(?:cat(?! *[<>])|head|tail|nl|ls|find|diff|git (?:diff|show|log))\s"
     r"|(?:^|[;&(\n|])[ \t]*(?:[ef]?grep|rg|awk|jq|sort|cut|sed(?! -i))\s"
