@@ -323,11 +323,11 @@ def each_bash(request, agent, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("each_bash")
 async def test_errexit_stops_nested_calls_and_an_interrupt_is_130(bash):
-    assert (await bash("cat"))[1] == WAITING
-    assert "exit: 130" in (await bash("//interrupt"))[1]
     for command in ("set -e; f() { (exit 0); false; echo on; }; f", "eval 'f; echo on'", "false"):
         assert await bash(f"{command}; echo deployed") == (
             "EXIT_1",
             "ERROR(EXIT_1): exit: 1 | cwd: WORK",
             "",
         )
+    assert (await bash("set +e; cat"))[1] == WAITING
+    assert "exit: 130" in (await bash("//interrupt"))[1]
