@@ -25,6 +25,7 @@ async def read(agent, data):
         ("name,amount\nMüller,1234.5\nAda,\n", ""),
         ("name,amount\rMüller,1.2345E+03\rAda\r", ""),
         ('name,amount,\nMüller,"1,234.50",\n,,\nAda, ,\n', ""),
+        ("name,amount\nMüller ,1234.5 \nAda,#DIV/0!\n", '"#DIV/0!" was read as null'),
         ("name;amount\nMüller;1.234,5\nAda;\n", ""),
         ("name\tamount\nMüller\t1234.5\nAda\t\n".encode("utf-16"), ""),
         ("name,amount\nMüller,1234.5\nAda,\n".encode("cp1252"), "read as cp1252"),
@@ -74,6 +75,11 @@ async def test_a_malformed_table_names_its_row(agent, server):
     assert "row 2 has more cells" in (await agent("/open t.csv | jq .")).content
     url = server.route("/t", "n,x\na,5\nDoe, J,6\n", type="text/csv")
     assert "row 2 has more cells" in await agent.ok(f"/open {url}")
+
+
+async def test_a_script_is_told_of_a_guess(agent):
+    agent.write("t.csv", "n;x\na;1,234\n")
+    assert '"1,234" was read as 1.234' in await agent.ok('/py len(read_rows("t.csv"))')
 
 
 def test_a_spreadsheet_s_cells_keep_their_types():

@@ -64,8 +64,8 @@ async def run_action(
     dry = False
     if typed and isinstance(given, str):
         given, dry = _without_dry_run(action, given)
-        action = with_stored_defaults(action, given)
         given, in_line = take_headers(action, given)
+        action = with_stored_defaults(action, given)
         headers = {**(headers or {}), **in_line}
     if headers:
         action = _with_headers(action, headers)

@@ -35,6 +35,7 @@ from string_runtime.documents.page import Page, fetch
 from string_runtime.documents.parts import data_of
 from string_runtime.effects.gate import Gate, StepRecord
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound, TooLarge
+from string_runtime.formats.data.csv_records import csv_table, decoded, is_csv
 from string_runtime.formats.table import records_of
 from string_runtime.phrases import sentences
 from string_runtime.scripting.frames import Frame, to_json
@@ -272,7 +273,14 @@ class RequestServer:
         records = await records_of(result.body, result.media)
         if not records and "json" not in result.media:
             raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
-        return Result(body=records or result.body)
+        notices: tuple[str, ...] = ()
+        if is_csv(result.media):
+            text, notices = await asyncio.to_thread(decoded, result.body)
+            # A notice quotes the start of a cell, which must not be that of a secret.
+            masked = await call.masked(text)
+            table = await asyncio.to_thread(csv_table, masked.read(), declared=True)
+            notices += table.notices
+        return Result(body=records or result.body, notices=notices)
 
     async def _apps(self, call: Call, request: Request) -> Result:
         return text_result(to_json(list(installed_apps(call).values())))

@@ -1,7 +1,7 @@
 """A grid of cells, as people lay one out, read as records. CSV and spreadsheets share it.
 
 - Rows above the header are titles, and blank rows are passed over.
-- Every column has a name of its own, and one type. A blank is null.
+- Every column has a name of its own, and one type. A blank is null, and padding is dropped.
 - A column is numbers only if every cell is one, so `98765` beside `01234` stays text.
 - Whatever was set aside, or could have been read in another way, has a notice.
 """
@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 
 from string_runtime.phrases import clip, counted
+from string_runtime.sfmd.conversion import JSON_NUMBER
 from string_runtime.sfmd.values import Number, Value, as_text
 
 Cell = str | Number | bool | None
@@ -30,9 +31,10 @@ _NUMBERS = {
 }
 _INTEGER = re.compile(r"-?[1-9][0-9]*|0")
 _YEAR = re.compile(r"(?:19|20)[0-9]{2}")
-# A number with a currency, a percent sign or an accountant's brackets.
-_AMOUNT = re.compile(r"[-($€£¥]{0,3}\s?[0-9][0-9.,\s]*[-)%$€£¥]?")
-_NO_VALUE = frozenset(("na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"))
+# A number with a currency, a unit or an accountant's brackets.
+_AMOUNT = re.compile(r"[-($€£¥]{0,3}\s?\d[\d.,．，\s]*(?:[-)%$€£¥]|[^\W\d]{1,3})?")
+_SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
+_NO_VALUE = frozenset(("na", "n/a", "nan", "null", "none", "-", "–", "—", *_SHEET_ERRORS))
 _TOTAL = re.compile(r"(?i)(?:grand |sub)?totals?:?|sum:?|summe|gesamt")
 _HEAD_ROWS = 30
 _MOST_NOTICES = 5
@@ -73,7 +75,9 @@ class _Column:
             self.truths += 1
         if isinstance(cell, Number):
             self.numbers += 1
-        if isinstance(cell, Number) or _INTEGER.fullmatch(text):
+        # Most cells take this short way. Only the first marked number of a column is kept.
+        usual = JSON_NUMBER if self.marked and COMMA not in self.marks else _INTEGER
+        if isinstance(cell, Number) or usual.fullmatch(text):
             self.amounts += 1
             return
         fitting = _marks_that_fit(text)
@@ -95,7 +99,7 @@ class _Column:
             return _number(text, self.mark)
         if isinstance(cell, bool) and self.truths == self.filled:
             return cell
-        return as_text(cell)
+        return as_text(cell).strip(" ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,7 +130,7 @@ def read_table(rows: Iterable[Row], *, typed: bool = False, semicolons: bool = F
     """
     head = list(islice(_filled_rows(rows), _HEAD_ROWS))
     if not head:
-        return Table((), rows, 0, ())
+        return Table(("The table is empty.",), rows, 0, ())
     position = _header_position(head)
     header = head[position]
     columns = [_Column() for _ in header]
@@ -169,7 +173,7 @@ def _marks_that_fit(text: str) -> set[str]:
 
 
 def _number(text: str, mark: str) -> Number | None:
-    if _INTEGER.fullmatch(text):
+    if (JSON_NUMBER if mark == POINT else _INTEGER).fullmatch(text):
         return Number(text)
     parts = _NUMBERS[mark].fullmatch(text)
     if not parts:
