@@ -1,6 +1,8 @@
 """From a description to a signed call, with no secret in any reply."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -54,6 +56,13 @@ async def test_a_login_stores_its_token_unseen(agent, server, shop):
     await agent.ok("/tool:shop.me")
     assert server.requests[1].headers["Authorization"] == f"Token {TOKEN}"
     assert [path.name for path in agent.workspace.iterdir()] == ["shop.json"]
+    with closing(sqlite3.connect(agent.root / "state.db")) as database:
+        holders = [
+            line
+            for line in database.iterdump()
+            if TOKEN in line or TOKEN.encode().hex() in line.lower()
+        ]
+    assert [line.split('"')[1] for line in holders] == ["secrets"]
 
 
 @pytest.mark.parametrize("renewed", [TOKEN, TOKEN[:-8] + "3Rt6Yu1P"])
@@ -102,6 +111,26 @@ async def test_hints_lead_to_the_header(agent, server, shop):
     await agent.ok(f"/set $API_KEY = Token {TOKEN}", "app:shop")
     await agent("/tool:shop.me")
     assert server.requests[-1].headers["Authorization"] == f"Token {TOKEN}"
+
+
+@pytest.mark.parametrize(
+    ("about", "prefix"),
+    [
+        ('API tokens must be prepended with "token" followed by a space.', "token "),
+        ("Enter 'Bearer' [space] and then your token", "Bearer "),
+        ("Prefix the key with Token.", "Token "),
+        ("Token <key>", "Token "),
+        ("Your key, without the `Bearer` prefix", ""),
+        ("Your API key", ""),
+    ],
+)
+async def test_a_prefix_is_added_only_where_it_is_asked_for(agent, server, about, prefix):
+    schemes = {**SCHEMES, "apiKey": {**SCHEMES["apiKey"], "description": about}}
+    agent.write("shop.json", json.dumps(DESCRIPTION | {"components": {"securitySchemes": schemes}}))
+    await agent.ok(f"/install shop.json --base-url {server.url}")
+    await agent.ok(f"/set $API_KEY = {TOKEN}", "app:shop")
+    await agent("/tool:shop.me")
+    assert server.requests[0].headers["Authorization"] == prefix + TOKEN
 
 
 async def test_a_relative_server_keeps_its_path(agent, server):

@@ -22,6 +22,8 @@ from string_runtime.errors import InvalidPayload, LoadError, StringError, TooLar
 
 _CHILD = Path(__file__).with_name("jq_child.py")
 _SECONDS = 5
+# More for each MiB of CSV, which is read twice: for its types, and then for its records.
+_TABLE_SECONDS = 2
 _MEMORY = 1024 * MIB
 # jq's values take up to this many times the room of their text.
 _GROWTH = 30
@@ -74,6 +76,8 @@ class _JqWorker:
         """The output and jq's complaint, if any. Without a body the filter is only compiled."""
         data = body or Body.of(b"")
         seconds, memory = _SECONDS + data.size // MIB, _MEMORY + _GROWTH * data.size
+        if is_csv:
+            seconds += _TABLE_SECONDS * (data.size // MIB)
         order = {name: getattr(program, name) for name in ("source", "flags", "indent")}
         order |= {"variables": dict(program.variables), "seconds": seconds, "memory": memory}
         order |= {"size": data.size, "run": body is not None, "csv": is_csv}

@@ -9,9 +9,11 @@ from string_runtime.sfmd.action import Action, Credential
 _WORD = r"(token|bearer|api-?key|jwt|key|ssws|bot)"
 _PREFIXES = (
     re.compile(rf"""(?i)(?:prefix|prepend|preced|word)[\w ,:]{{0,20}}?["'`]{_WORD}[\s"'`]"""),
-    re.compile(rf"""(?i)["'`]{_WORD} ?["'`] prefix|prefix(?: is|ed with|:) {_WORD}\b"""),
-    re.compile(rf"""(?i)(?:["'`]|: ){_WORD} (?:[<{{\[$]|your[_-]|x{{3}}|\w*\d)"""),
+    re.compile(rf"""(?i)["'`]{_WORD} ?["'`] (?:prefix|followed|\[space)"""),
+    re.compile(rf"(?i)prefix(?: is|:|[\w ]{{0,16}} with) {_WORD}\b"),
+    re.compile(rf"""(?i)(?:["'`]|: |\A){_WORD} (?:[<{{\[$]|your[_-]|x{{3}}|\w*\d)"""),
 )
+_NO_PREFIX = re.compile(r"(?i)\b(?:no|not|don.t|without|omit)\b[^.]{0,30}(?:prefix|bearer)")
 _SECOND_FACTOR = re.compile(r"(?i)sudo|otp|impersonat")
 _LOGS_IN = re.compile(r"(?i)log[-_]?(?:in|on)(?!g)|sign[-_]?in(?!g)|authenticate")
 _ISSUES_TOKEN = re.compile(r"(?i)(?:token|session|auth|jwt)s?(?:/create|/obtain)?/?$")
@@ -20,6 +22,8 @@ _PASSWORD = re.compile(r"(?i)pass(?:word|wd)?|(?:client_?)?secret")
 
 def prefix_in(description: str) -> str:
     """The word that must stand before the key in `Authorization`, if exactly one is named."""
+    if _NO_PREFIX.search(description):
+        return ""
     matches = (found for pattern in _PREFIXES for found in pattern.finditer(description))
     words = {found[found.lastindex or 0].lower(): found[found.lastindex or 0] for found in matches}
     return words.popitem()[1] if len(words) == 1 else ""
