@@ -253,12 +253,13 @@ class TargetSearch:
         self._seen.add(path)
         try:
             page = await fetch(self.call, uri_of(path), CALLER)
+            head = page.text.read(0, SAMPLE)
         except TooLarge:
             self._skipped.add(Reason.TOO_LARGE, folder, name)
         except (OSError, StringError):
             self._skipped.add(Reason.UNREADABLE, folder, name)
         else:
-            if "without text" in page.source.note or _is_binary(page.text.read(0, SAMPLE)):
+            if "without text" in page.source.note or _is_binary(head):
                 self._skipped.add(Reason.NO_TEXT, folder, name)
             else:
                 await self._search_page(page)
