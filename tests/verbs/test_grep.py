@@ -211,6 +211,7 @@ async def test_a_folder_s_documents_are_searched_as_text_and_its_html_as_source(
         canvas.showPage()
     canvas.save()
     agent.write("r.pdf", pdf.getvalue())
+    agent.write("wide.txt", "needle\n".encode("utf-32"))
     agent.write("broken.pdf", b"%PDF-1.4 needle")
     agent.write("p.html", '<p>\n  <b class="needle">x</b>\n')
     reply = await agent.ok("/grep needle")
@@ -221,7 +222,7 @@ async def test_a_folder_s_documents_are_searched_as_text_and_its_html_as_source(
         "r.pdf#page-2",
         "7:A needle",
     ]
-    assert "Skipped 1 unreadable (broken.pdf)." in reply
+    assert "Skipped 1 unreadable (broken.pdf), 1 binary (wide.txt)." in reply
     assert rows(await agent.ok("/grep needle p.html")) == rows(reply)[:2]
 
 
@@ -229,6 +230,8 @@ async def test_habitual_flags_work_or_get_an_answer(agent):
     agent.write("a.txt", 'f"{e}"\nother\n')
     for flags in ("-rnI", "-Hs --hidden --no-heading --color=never", "-uu", "-E"):
         assert rows(await agent.ok(f"/grep {flags} '\"{{e}}' .")) == ["a.txt", '1:f"{e}"']
+    assert "Leave it out" in (await agent("/grep --color other a.txt")).content
+    assert "1 match" in await agent.ok("/grep other --include=\\*.txt")
     assert "/ls" in (await agent("/grep --files")).content
     assert "within a line" in (await agent("/grep -U a.b")).content
 

@@ -32,7 +32,7 @@ from string_runtime.errors import InvalidTarget, StringError, TooLarge
 from string_runtime.formats.charset import to_utf8
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import symbol_at, symbols_of
-from string_runtime.formats.data.binary import SAMPLE, signed_media
+from string_runtime.formats.data.binary import SAMPLE, UTF16, signed_media
 from string_runtime.formats.table import FORMATS, HTML, is_page
 from string_runtime.paths import uri_of
 from string_runtime.phrases import some
@@ -371,7 +371,7 @@ def _is_document(name: str, head: bytes) -> bool:
 
 def _is_binary(head: bytes) -> bool:
     """Text in any encoding has few NULs, if it is not marked as UTF-16."""
-    if b"\0" not in head or head.startswith(_UTF16_MARKS):
+    if b"\0" not in head or (head.startswith(_UTF16_MARKS) and signed_media(head) == UTF16):
         return False
     text = head.replace(b"\0", b"")
     if b"\n" not in text or signed_media(head):

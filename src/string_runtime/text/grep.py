@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import regex
 
 from string_runtime.body import KIB, MIB, Body
-from string_runtime.errors import StringError
+from string_runtime.errors import InvalidPayload, StringError
 from string_runtime.phrases import clip, one_line
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.text.lines import after_lines, before_lines
@@ -33,6 +33,7 @@ _SYNTAXES = {
     "fixed_strings": Syntax.FIXED,
     "basic_regexp": Syntax.BASIC,
 }
+_COLOURINGS = ("auto", "always", "never", "ansi", "none", "no")
 _WHOLE_LINE = 200
 _BEFORE, _AFTER = 50, 110
 # Opening a longer line would cost more than looking at a window of it.
@@ -184,6 +185,8 @@ def _following(body: Body, line: Line, count: int) -> Iterator[Line]:
 
 def read_query(patterns: Sequence[str], given: Mapping[str, Any]) -> Query:
     """`given` has the flags of `runtime.filters.GREP_FLAGS`, by keyword."""
+    if given.get("color", "auto") not in _COLOURINGS:
+        raise InvalidPayload("--color took the next word as its value. Leave it out.")
     syntax = next((_SYNTAXES[name] for name in _SYNTAXES if given.get(name)), Syntax.EITHER)
     # Escapes such as `\W` are not capital letters.
     is_lower_case = not any(map(str.isupper, re.sub(r"\\.", "", "".join(patterns))))
@@ -315,7 +318,7 @@ def _excerpt(body: Body, line: Line, start: int, size: int) -> str:
 
 def shown_line(data: bytes) -> str:
     """With its indentation, and nothing that a reader would take for the end of a line."""
-    return one_line(_NULS.sub("␀", data.decode(errors="replace")))
+    return one_line(_NULS.sub("␀", data.decode(errors="replace")).replace("\r", "␍"))
 
 
 class Sieve:

@@ -36,6 +36,7 @@ _FOLDER_FLAGS = (
     flag("no-messages", "s"),
     flag("skip-binary", "I"),
     flag("hidden"),
+    flag("line-buffered"),
     flag("heading"),
     flag("no-heading"),
     # These are declared for the sake of their answers in `_INSTEAD`.
@@ -43,11 +44,23 @@ _FOLDER_FLAGS = (
     flag("multiline", "U"),
     flag("quiet", "q"),
     flag("follow"),
+    flag("json"),
+    flag("no-line-number", "N"),
+    flag("count-matches"),
+    flag("search-zip", "z"),
+    option("iglob"),
+    option("sort"),
 )
 _INSTEAD = {
     "files": "/grep does not list files. /ls takes a glob: /ls '**/*.py'",
     "multiline": "/grep matches within a line. Search for the first line, with -A N for the rest.",
     "quiet": "/grep has no exit status to test. -l names the files that match, and -c counts.",
+    "json": "/grep has no JSON. A filter or > FILE gets one path:line:text for each match.",
+    "no_line_number": "Lines are always numbered. With -h, a filter or > FILE gets the text alone.",
+    "count_matches": "-c counts lines. To count each match: /grep -o PATTERN | grep -c ''",
+    "search_zip": "/grep does not unpack archives. Unpack the file with /exec first.",
+    "iglob": "Globs heed letter case. Write both cases: -g '*.{jpg,JPG}'",
+    "sort": "Files always come in order of name, a folder's own first. Leave --sort out.",
     "follow": "/grep does not follow links in a folder. It names them, and searches one you name.",
 }
 # ripgrep's names for the kinds of file that are not just their own suffix.
@@ -109,7 +122,8 @@ def _file_filter(flags: Arguments) -> "FileFilter":
     from string_runtime.documents.ignoring import FileFilter
 
     def patterns(*names: str) -> list[str]:
-        typed = (glob for name in names for glob in flags.get(name, ()))
+        # `\*.py` is how a shell is kept from expanding it.
+        typed = (glob.replace("\\*", "*") for name in names for glob in flags.get(name, ()))
         return [each.removeprefix("./") for glob in typed for each in expand_braces(glob)]
 
     def of_types(name: str) -> list[str]:

@@ -13,6 +13,7 @@ _CONTAINER = re.compile(
 _MANY_TAGS = 20_000
 _DEEPEST = 2000
 _MOST_COPIES = 8
+_LONGEST_FALLBACK = 100
 
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
@@ -32,6 +33,9 @@ def _place_streamed(tree: LexborHTMLParser, room: int) -> None:
     """
     places = {place.id: place for place in tree.css("template[id]")}
     for part in reversed(tree.css('[hidden][id*="S:"], [hidden] > [id*="S:"]')):
+        # A place that is about to be copied could no longer be filled.
+        for inner in part.css("template[id]"):
+            places.pop(inner.id, None)
         prefix, _, number = (part.id or "").rpartition("S:")
         boundary = places.pop(f"{prefix}B:{number}", None)
         place = boundary or places.pop(f"{prefix}P:{number}", None)
@@ -52,7 +56,7 @@ def _remove_fallback(boundary: LexborNode) -> None:
     fallback: list[LexborNode] = []
     depth = 0
     node = boundary.next
-    while node:
+    while node and len(fallback) < _LONGEST_FALLBACK:
         comment = (node.html or "") if node.is_comment_node else ""
         if comment == "<!--/$-->" and not depth:
             for each in fallback:
