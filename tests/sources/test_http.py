@@ -3,7 +3,12 @@ import contextlib
 import datetime
 import gzip
 import ipaddress
+import random
+import socket
 import ssl
+import struct
+import time
+import zlib
 
 import pytest
 from cryptography import x509
@@ -276,3 +281,101 @@ def test_a_typed_address_is_encoded_once():
 async def test_a_status_is_explained(send, server, status, headers, body, message):
     response = await send(server.route("/v1/x", body, status, headers=headers) + "?key=hush")
     assert status_error(response).message == message
+
+
+@pytest.mark.parametrize(
+    ("status", "to", "cause"),
+    [
+        (301, "/new", "not sent there"),
+        (302, "/old/", "not sent there"),
+        (302, "/users/sign_in?next=x", "login page"),
+        (303, "/form", "login page"),
+        (302, "/home", "a web page"),
+        (303, "/missing", "HTTP 404"),
+    ],
+)
+async def test_a_redirected_write_does_not_pass_for_a_success(send, server, status, to, cause):
+    server.route("/form", '<input name="p" type="password">', type="text/html")
+    server.route("/home", "<p>Welcome</p>", type="text/html")
+    with pytest.raises(LoadError, match=f"redirect, HTTP {status}, to http.*{cause}"):
+        await send(redirect(server, "/old", to, status), "POST", body=b"{}")
+
+
+async def test_a_cookie_lasts_through_its_redirects(send, server, other_server):
+    def gate(request):
+        if request.headers["Cookie"] == "own=1; seen=1":
+            return 302, {"Location": other_server.route("/in", "in")}, ""
+        return 302, {"Location": "/", "Set-Cookie": "seen=1; Path=/"}, ""
+
+    response = await send(server.route("/", gate), headers=(("Cookie", "own=1"),))
+    assert response.body.read() == b"in"
+    assert "Cookie" not in other_server.requests[0].headers
+
+
+@pytest.mark.parametrize("encoding", ["gzip", "deflate"])
+async def test_a_compressed_body_is_whole_or_an_error(send, server, encoding):
+    data = random.Random(1).randbytes(50_000) + bytes(3_000_000)
+    packed = zlib.compress(data)
+    if encoding == "gzip":
+        packed = gzip.compress(data[:9]) + gzip.compress(data[9:])
+    headers = {"Content-Encoding": encoding}
+    assert (await send(server.route("/a", packed, headers=headers))).body.read() == data
+    for end in (15, len(packed) // 2, len(packed) - 1):
+        with pytest.raises(LoadError, match="cut short"):
+            await send(server.route("/a", packed[:end], headers=headers))
+
+
+@pytest.mark.parametrize("pause", [0, 0.05])
+async def test_a_reset_is_not_the_end_of_a_body(send, pause):
+    def answer(listener):
+        with listener.accept()[0] as peer:
+            peer.recv(65_536)
+            peer.sendall(b"HTTP/1.1 200 OK\r\n\r\nthe first half")
+            time.sleep(pause)
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        serving = asyncio.create_task(asyncio.to_thread(answer, listener))
+        with pytest.raises(LoadError):
+            await send(f"http://127.0.0.1:{listener.getsockname()[1]}/", "POST")
+        await serving
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "tries"),
+    [
+        (429, {"Retry-After": "0"}, 2),
+        (429, {}, 2),
+        (403, {"Retry-After": "0"}, 2),
+        (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "1500000000"}, 2),
+        (503, {"Retry-After": "0"}, 2),
+        (429, {"Retry-After": "3600"}, 1),
+        (403, {}, 1),
+        (503, {}, 1),
+        (502, {"Retry-After": "0"}, 1),
+    ],
+)
+async def test_only_a_rate_limit_is_waited_out(send, server, status, headers, tries):
+    answers = iter([(status, headers, ""), "done"])
+    response = await send(server.route("/a", lambda _: next(answers)), "POST", body=b"x")
+    assert [each.body for each in server.requests] == [b"x"] * tries
+    assert response.ok == (tries == 2)
+
+
+async def test_a_socks_proxy_carries_all_but_loopback(send, server):
+    named = []
+
+    async def proxy(reader, writer):
+        await reader.readexactly((await reader.readexactly(2))[1])
+        writer.write(b"\5\0")
+        named.append(await reader.readexactly((await reader.readexactly(5))[4] + 2))
+        writer.write(b"\5\0\0\1" + bytes(6))
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nfar")
+        writer.close()
+
+    async with await asyncio.start_server(proxy, "127.0.0.1", 0) as listener:
+        env = {"ALL_PROXY": f"socks5://127.0.0.1:{listener.sockets[0].getsockname()[1]}"}
+        assert (await send(server.route("/a", "near"), env=env)).body.read() == b"near"
+        assert (await send("http://site.test/", env=env)).body.read() == b"far"
+    assert named == [b"site.test\0P"]

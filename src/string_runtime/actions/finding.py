@@ -6,6 +6,7 @@ from dataclasses import replace
 from urllib.parse import parse_qsl, urldefrag
 
 from string_runtime.actions.help import usage
+from string_runtime.actions.paging import offer_more
 from string_runtime.actions.running import run_action
 from string_runtime.actions.signature import python_name
 from string_runtime.calls.call import Call
@@ -114,7 +115,8 @@ async def follow_action_link(call: Call, target: str, via: Origin) -> Result:
             f"/source {page.label}",
             sentences(invocation(call, page, action.id), json.dumps(values) if values else ""),
         )
-    return await run_action(call, page, action, json.dumps(values), typed=False)
+    result = await run_action(call, page, action, json.dumps(values), typed=False)
+    return await offer_more(call, result)
 
 
 async def with_default_action(call: Call, page: Page, opened: Result) -> Result:
@@ -132,7 +134,7 @@ async def with_default_action(call: Call, page: Page, opened: Result) -> Result:
     person = call.gate.person and call.gate.person._replace(ask=_decline)
     unasked = call._replace(gate=call.gate._replace(person=person))
     try:
-        result = await run_action(unasked, page, action, "", typed=False)
+        result = await offer_more(call, await run_action(unasked, page, action, "", typed=False))
     except Denied:
         call.record.decision, call.record.rule = "allowed", ""
         return offered
@@ -142,6 +144,8 @@ async def with_default_action(call: Call, page: Page, opened: Result) -> Result:
     if result.code:
         status += f", but /act.{action.id} failed: {result.status}"
     display = replace(opened.display, default=result._replace(status="", numbered=False))
+    if result.paging:
+        opened = opened._replace(notices=(*opened.notices, *result.notices))
     return opened._replace(status=status, display=display, code=result.code, stderr=result.stderr)
 
 

@@ -23,13 +23,15 @@ from string_runtime.actions.paging_styles import (
     read_signs,
     takes_last_id,
 )
-from string_runtime.calls.result import Following, Paging
+from string_runtime.body import Body
+from string_runtime.calls.result import Following, Paging, Result
 from string_runtime.documents.page import Page
 from string_runtime.effects.http.request import Headers, encode_url
 from string_runtime.errors import LoadError
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import parameter_name
-from string_runtime.sfmd.values import Number, Value, as_text, parse_json
+from string_runtime.sfmd.values import Number, Value, as_json, as_text, parse_json
+from string_runtime.trust.origin import Origin
 
 _LARGEST_SIZE = 1000
 _REMEMBERED = 32
@@ -71,12 +73,12 @@ class Progress(NamedTuple):
 class Trail(Following):
     """The call that gives a page: an action with `values`, sent to `address` if there is one.
 
-    page:        The document that declares the action; None for an address that was opened.
+    source:      The document that declares the action, or the origin of an opened address.
     stands_for:  As for the `Intent` of a path that no action describes.
     is_lost:     Rows remain, but no request is known to bring them.
     """
 
-    page: Page | None
+    source: Page | Origin
     action: Action
     values: Mapping[str, Value] = field(default_factory=dict)
     config: str | None = None
@@ -111,6 +113,19 @@ def is_chosen(action: Action, given: set[str]) -> bool:
     controls = controls_of(action)
     picking = (each for each in (controls.size, *controls.positions) if each)
     return any(each.name in given and not each.needed for each in picking)
+
+
+def with_paging(trail: Trail, url: str, result: Result) -> Result:
+    """`result`, which `trail` fetched from `url`, with its place in a list if it has one."""
+    try:
+        data = json.loads(result.body.text(), strict=False)
+    except (ValueError, RecursionError):
+        return result
+    paging = paging_of(trail, url, data, result.headers)
+    if paging and not paging.rows_at and not isinstance(data, list):
+        # Some servers leave the list out of an empty page.
+        result = result._replace(body=Body.of("[]"))
+    return result._replace(paging=paging)
 
 
 def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | None:
@@ -234,7 +249,7 @@ def _advanced(trail: Trail, controls: Controls, signs: Signs, rows: list[Any]) -
 
 
 def request_mark(trail: Trail) -> str:
-    return _fingerprint((trail.address, sorted(trail.values.items())))
+    return _fingerprint(trail.address + as_json(dict(trail.values)))
 
 
 def _rows_skipped(trail: Trail, controls: Controls) -> int | None:

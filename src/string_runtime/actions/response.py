@@ -69,11 +69,22 @@ def reads_fields(template: Template) -> bool:
 
 
 def apply_template(
-    template: Template, status: int, body: Value, scope: Scope, bind: Bind, size: int
+    template: Template,
+    status: int,
+    body: Value,
+    scope: Scope,
+    bind: Bind,
+    size: int,
+    headers: Iterable[tuple[str, str]] = (),
 ) -> FilledTemplate:
     """`size`, that of the reply, limits the work: nested loops over one list would never end."""
     run = _TemplateRun(scope, bind, _FREE_STEPS + _STEPS_PER_BYTE * size)
-    run.steps(template.steps, {"Response": {"status": Number(status), "body": body}})
+    by_name: dict[str, Value] = {}
+    for name, value in headers:
+        earlier = by_name.get(name.lower())
+        by_name[name.lower()] = f"{earlier}, {value}" if earlier else value
+    response: Value = {"status": Number(status), "headers": by_name, "body": body}
+    run.steps(template.steps, {"Response": response})
     return run.filled_in
 
 
@@ -155,6 +166,8 @@ class _TemplateRun:
         if not name:
             bound = self._shortcuts.get(match["shortcut"])
             return Piece(f"@{bound}", "author") if bound else None
+        if name == "Response" and path.startswith(".headers"):
+            path = path.lower()
         if name in roots:
             value = _dig(roots[name], path)
             if name == "Response" and path.startswith(".body"):

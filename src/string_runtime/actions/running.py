@@ -163,8 +163,7 @@ def _first_page(call: Call, scope: Scope, trail: Trail) -> tuple[Scope, Trail]:
         for name, value in scope.arguments.items()
         if name in scope.given or name not in defaults or "$" not in (defaults[name].default or "")
     }
-    app = trail.page.origin.app if trail.page else None
-    config = call.config_of(app) if app else None
+    config = call.config_of(call.record.app) if call.record.app else None
     return scope, replace(trail, values=values, chosen=chosen, config=config)
 
 
@@ -182,7 +181,7 @@ def _acknowledged(call: Call, page: Page, action: Action, status: int, result: R
     if is_empty and not (result.status or result.notices):
         return result._replace(notices=(done,))
     is_its_topic = (call.topic.app or "").lower() == (app or "").lower()
-    if not writer or is_its_topic or call.word.lower().startswith("tool"):
+    if not writer or result.paging or is_its_topic or call.word.lower().startswith("tool"):
         return result
     if action.verb == "CLI":  # It may well have only read, so its output stays first.
         return result._replace(hints=(*result.hints, f"/open app:{app}"))

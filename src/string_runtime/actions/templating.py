@@ -132,7 +132,10 @@ async def _fill(
     texts = {name: mask(each) for name, each in scope.arguments.items() if isinstance(each, str)}
     scope = replace(scope, arguments={**scope.arguments, **texts})
     size = result.body.size
-    return await off_loop(size, lambda: apply_template(template, status, body, scope, bind, size))
+    headers = [(name, mask(value)) for name, value in result.headers]
+    return await off_loop(
+        size, partial(apply_template, template, status, body, scope, bind, size, headers)
+    )
 
 
 async def _save(call: Call, page: Page, saved: Saved) -> str:

@@ -19,6 +19,7 @@ class Source(NamedTuple):
     note:      The runtime's remark for the status line, such as `from HTML`.
     hints:     Commands for the `next:` line.
     aside:     Markdown that was set aside from the main content, opened as `#aside`.
+    headers:   Those of the reply that brought it.
     anchors:   Other names for places in `body`: an anchor, and the byte offsets at which it
                starts and ends. An end of 0 is the end of its section.
     """
@@ -33,6 +34,7 @@ class Source(NamedTuple):
     aside: str = ""
     anchors: tuple[Anchor, ...] = ()
     served_as: str = ""
+    headers: tuple[tuple[str, str], ...] = ()
 
     def converted(self, markdown: bytes, note: str) -> "Source":
         """Its content as Markdown, which is inert wherever it came from."""

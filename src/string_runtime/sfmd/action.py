@@ -8,6 +8,9 @@ HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE
 TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "object", "file")
 PLACES = ("query", "header", "cookie", "field", "body", "querystring", "stdin")
 STYLES = ("comma", "space", "pipe", "tab", "deep", "json", "label", "matrix")
+# What a `paging:` line may name: parameters of the action, and fields of its reply.
+PAGING_PARAMETERS = ("page", "offset", "cursor", "size")
+PAGING_FIELDS = ("rows", "next", "total")
 
 # The type of a verb's last parameter, when it takes what remains of the line just as it was typed.
 REST_OF_LINE = "text"

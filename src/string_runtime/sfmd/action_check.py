@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from string_runtime.errors import TooLarge
-from string_runtime.sfmd.action import TEMPLATE_PART, Action, Parameter
+from string_runtime.sfmd.action import PAGING_PARAMETERS, TEMPLATE_PART, Action, Parameter
 from string_runtime.sfmd.body_template import (
     content_type,
     encoding_of,
@@ -61,6 +61,11 @@ def _misplaced(action: Action, parameter: Parameter) -> str:
 def check_call(action: Action) -> Iterator[Problem]:
     if action.auth and not action.is_http:
         yield Problem(action.line, "`auth:` is for HTTP actions.")
+    if action.paging and not action.is_http:
+        yield Problem(action.line, "`paging:` is for HTTP actions.")
+    for role, name in action.paging:
+        if role in PAGING_PARAMETERS and all(each.name != name for each in action.parameters):
+            yield Problem(action.line, f"`paging:` names `{name}`, which is not a parameter.")
     if action.verb == "CLI":
         from string_runtime.sfmd.shell_template import check_command
 

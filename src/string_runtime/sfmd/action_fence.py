@@ -9,7 +9,14 @@ import textwrap
 from dataclasses import replace
 
 from string_runtime.errors import TooLarge
-from string_runtime.sfmd.action import HTTP_VERBS, Action, Credential, Parameter
+from string_runtime.sfmd.action import (
+    HTTP_VERBS,
+    PAGING_FIELDS,
+    PAGING_PARAMETERS,
+    Action,
+    Credential,
+    Parameter,
+)
 from string_runtime.sfmd.action_check import HEADER_NAME, check_call, check_parameters
 from string_runtime.sfmd.parameter_line import HEAD, Malformed, begins_with_type, parse_parameter
 from string_runtime.sfmd.problem import Problem
@@ -187,12 +194,14 @@ def _with_setting(action: Action, line: str) -> Action | None:
     if line.split() in (["body:", "none"], ["body:", "optional"]):
         return replace(action, bodiless=True)
     key, _, value = line.partition(":")
-    if key not in ("description", "timeout", "auth", "read-only"):
+    if key not in ("description", "timeout", "auth", "paging", "read-only"):
         return None
     if begins_with_type(value := value.strip()):
         return None
     if key == "auth":
         return replace(action, auth=(*action.auth, _way_to_sign_in(value)))
+    if key == "paging":
+        return replace(action, paging=_paging(value))
     if key == "description" and re.fullmatch(QUOTED, value) and not action.description:
         return replace(action, description=unquote(value))
     if key == "timeout" and (duration := _DURATION.fullmatch(value)) and float(duration[1]):
@@ -202,6 +211,21 @@ def _with_setting(action: Action, line: str) -> Action | None:
     form = {"description": 'one `description: "What it does"`', "timeout": "`timeout: 30s`"}
     fix = f"Write {form.get(key, '`read-only`')}, or `{key}: string` for a parameter."
     raise Malformed(f"Cannot understand `{line[:60]}`.", fix)
+
+
+def _paging(text: str) -> tuple[tuple[str, str], ...]:
+    if text == "none":
+        return (("none", ""),)
+    pairs = [part.split() for part in text.split(",")]
+    if not all(
+        len(pair) == 2 and pair[0] in (*PAGING_PARAMETERS, *PAGING_FIELDS) for pair in pairs
+    ):
+        fix = (
+            "Write `paging: none`, or parts such as `cursor after, next meta.end`. A parameter"
+            f" follows {', '.join(PAGING_PARAMETERS)}; a field follows {', '.join(PAGING_FIELDS)}."
+        )
+        raise Malformed(f"Cannot understand `paging: {text[:60]}`.", fix)
+    return tuple((role, name) for role, name in pairs)
 
 
 def _way_to_sign_in(text: str) -> tuple[Credential, ...]:

@@ -52,6 +52,8 @@ def _lines(action: Action) -> Iterator[str]:
     if action.bodiless:
         has_fields = any(each.place == "field" for each in action.parameters)
         yield "  body: optional" if has_fields else "  body: none"
+    if action.paging:
+        yield "  paging: " + ", ".join(" ".join(pair).strip() for pair in action.paging)
     for way in action.auth:
         yield f"  auth: {' and '.join(map(_credential, way)) or 'none'}"
     for parameter in action.parameters:

@@ -1,4 +1,4 @@
-"""Where each reply that was cut goes on."""
+"""Where each reply that was cut, and each page of a list, goes on."""
 
 import json
 import zlib
@@ -9,6 +9,8 @@ from string_runtime.store.database import Database
 from string_runtime.store.shortcuts import held_number
 
 _KEPT = 256
+# Begins the target of a list's next page. No command can hold a line break there.
+_TRAIL = "\npage "
 
 
 class Rest(NamedTuple):
@@ -46,9 +48,38 @@ def beginning_of(body: Body) -> int:
 
 
 def save_cursor(database: Database, topic: int, rest: Rest) -> None:
+    _save(database, topic, rest.target, rest.address, json.dumps(rest))
+
+
+def save_trail(database: Database, topic: int, address: str, trail: str) -> None:
+    """Keep the way on from the page at `address`, which is now the topic's latest. An empty
+    address says that the latest list has ended."""
+    if address:
+        _save(database, topic, _TRAIL + address, "", trail)
+    _save(database, topic, _TRAIL, "", address)
+
+
+def find_trail(database: Database, topic: int, address: str) -> str | None:
+    database.flush()
+    select = "SELECT rest FROM cursors WHERE topic = ? AND target = ?"
+    trail: str | None = database.value(select, topic, _TRAIL + address) if address else None
+    return trail
+
+
+def latest_page(database: Database, topic: int, rival: Rest | None) -> str:
+    """The address of the topic's latest page of a list, unless `rival` was cut after it."""
+    database.flush()
+    select = (
+        "SELECT target, rest FROM cursors WHERE topic = ? AND target IN (?, ?) ORDER BY id DESC"
+    )
+    newest = database.execute(select, topic, _TRAIL, rival.target if rival else "").fetchone()
+    return str(newest[1]) if newest and newest[0] == _TRAIL else ""
+
+
+def _save(database: Database, topic: int, target: str, address: str, rest: str) -> None:
     database.later(
         "INSERT OR REPLACE INTO cursors SELECT NULL, id, ?, ?, ? FROM topics WHERE id = ?",
-        (rest.target, rest.address, json.dumps(rest), topic),
+        (target, address, rest, topic),
     )
     database.later(
         "DELETE FROM cursors WHERE id IN"

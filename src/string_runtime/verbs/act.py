@@ -6,6 +6,7 @@ from string_runtime.actions.by_path import run_path
 from string_runtime.actions.finding import UnknownAction, explain_unknown, find_action
 from string_runtime.actions.help import describe, usage, wants_help
 from string_runtime.actions.methods import package_named
+from string_runtime.actions.paging import offer_more
 from string_runtime.actions.running import run_action
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
@@ -95,7 +96,8 @@ async def _by_path(call: Call, page: Page, line: str) -> Result:
     """`line` is a method, a path and any flags."""
     words = scan_words(line)
     method, path = next(words), next(words)
-    return await run_path(call, page, method.text, path.text, line[path.end :].strip())
+    result = await run_path(call, page, method.text, path.text, line[path.end :].strip())
+    return await offer_more(call, result)
 
 
 async def _front_page(call: Call, name: str) -> Page:
@@ -109,7 +111,7 @@ async def _front_page(call: Call, name: str) -> Page:
 
 async def _help_or_run(call: Call, page: Page, action: Action, args: str) -> Result:
     if not wants_help(action, args):
-        return await run_action(call, page, action, args, typed=True)
+        return await offer_more(call, await run_action(call, page, action, args, typed=True))
     call.record.app = page.origin.app or ""
     command = invocation(call, page, action.id)
     return text_result(describe(action, command, args, page.origin.app), usage(action, command))

@@ -1,9 +1,10 @@
-"""Following up a reply: `/more` for one that was cut, `/wait` and `/kill` for `RUNNING`."""
+"""Following up a reply: `/more` for one that goes on, `/wait` and `/kill` for `RUNNING`."""
 
 import re
 from collections.abc import Sequence
 from functools import partial
 
+from string_runtime.actions.paging import follow, offer_more, restored
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import (
@@ -22,15 +23,20 @@ from string_runtime.phrases import sentences
 from string_runtime.runtime.jobs import KILLED, RUNNING, WAIT_SECONDS, Job, Jobs
 from string_runtime.sfmd.action import REST_OF_LINE
 from string_runtime.sfmd.words import unquoted
-from string_runtime.store.cursors import beginning_of, find_cursor
+from string_runtime.store.cursors import beginning_of, find_cursor, find_trail, latest_page
 from string_runtime.store.jobs import drop_job, stored_jobs
 
 _JOB = re.compile(r"@job-(\d{1,12})")
 
 
 async def more(call: Call, target: str = "") -> Result:
-    topic = call.topic
-    rest = find_cursor(call.services.database, topic.id, target) if target else topic.rest
+    """The rest of a page's view comes before the list's next page."""
+    topic, database = call.topic, call.services.database
+    target = target or latest_page(database, topic.id, topic.rest)
+    rest = find_cursor(database, topic.id, target) if target else topic.rest
+    if not rest and (trail := find_trail(database, topic.id, target)):
+        # A request may be slow, so it takes its turn, and can be waited for or killed.
+        return await call.services.get(Jobs).run(Job(call), "/more", partial(_rows, call, trail))
     if not rest:
         raise NotFound(
             f"There is no more of {target}." if target else "There is no more: nothing is cut."
@@ -45,7 +51,18 @@ async def more(call: Call, target: str = "") -> Result:
             raise Conflict(cause, f"/open {rest.address}")
     status = f"More of {rest.address}" if rest.interrupted else ""
     display = Continuation(rest._replace(interrupted=False))
-    return Result(status, body.slice(rest.start, rest.end), display, is_file=True)
+    result = Result(status, body.slice(rest.start, rest.end), display, is_file=True)
+    if find_trail(database, topic.id, rest.address):
+        return result._replace(notices=("The list goes on.",), hints=(f"/more {rest.address}",))
+    return result
+
+
+async def _rows(call: Call, trail: str) -> Result:
+    result = await follow(call, await restored(call, trail))
+    if result.paging and not result.paging.following:
+        notice = "The last page." if result.paging.count else "There are no more rows."
+        result = result._replace(notices=(*result.notices, notice))
+    return await offer_more(call, result)
 
 
 async def wait(call: Call, words: Sequence[str] = ()) -> Result:
@@ -134,8 +151,8 @@ VERBS = (
         "more",
         more,
         "[TARGET]",
-        "The next part of a cut reply",
-        "Without the target that the reply named, that of the topic's last cut reply.",
+        "The next part of a cut reply, or page of a list",
+        "Without the target that the reply named, that of the topic's last such reply.",
         parameters=(operand("target", REST_OF_LINE),),
     ),
     _FOLLOW_UP("wait", wait, "[SECONDS]", "Go on waiting for a RUNNING command", parameters=_WORDS),

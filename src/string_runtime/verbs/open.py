@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from string_runtime.actions.finding import follow_action_link, with_default_action
+from string_runtime.actions.paging import offer_more, with_paging_of_page
 from string_runtime.body import KIB, describe_size, off_loop
 from string_runtime.calls.call import DEFAULT_BUDGET, Call
 from string_runtime.calls.result import Result, Summary, text_result
@@ -98,7 +99,8 @@ async def ls(call: Call, folder: Sequence[str] = (), hidden: bool = False, **fla
 async def _show(call: Call, page: Page, verb: str) -> Result:
     if page.is_folder and page.path and not page.block:
         return await _listing(call, page.path, hidden=False)
-    return await opened_result(call, page, verb)
+    opened = await opened_result(call, page, verb)
+    return await offer_more(call, await with_paging_of_page(page, opened))
 
 
 async def _arrive(call: Call, page: Page, opened: Result) -> Result:

@@ -1,25 +1,28 @@
 """Running an HTTP action."""
 
-import json
+import re
 from dataclasses import replace
 from functools import partial
 from urllib.parse import unquote_plus, urljoin
 
 from string_runtime.actions.auth import Tokens
-from string_runtime.actions.paging_trail import Trail, has_same_path, paging_of
+from string_runtime.actions.paging_trail import Trail, has_same_path, with_paging
 from string_runtime.actions.request import plan_request
 from string_runtime.actions.runners.table import BoundAction, Outcome
-from string_runtime.body import Body, off_loop
+from string_runtime.body import off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result, Summary
 from string_runtime.calls.services import Services
 from string_runtime.documents.web.fetching import http
 from string_runtime.documents.web.served import as_utf8
 from string_runtime.effects.http.errors import status_error
-from string_runtime.effects.http.request import Request, Response
+from string_runtime.effects.http.request import Request, Response, encode_url
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import Kind, Origin
 from string_runtime.trust.remote import same_origin
+
+_LONGEST_URL = 2000
+_TOTAL_HEADER = re.compile(r"(x-)?(\w+-)?total(-\w+)?|content-range", re.IGNORECASE)
 
 
 async def run(bound: BoundAction) -> Outcome:
@@ -33,8 +36,8 @@ async def run(bound: BoundAction) -> Outcome:
         signed = partial(send, origin=page.origin)
         response = await tokens.send(request, bound.action, bound.scope, signed)
     else:
-        # The server chose this address, so it has a link's rights, and gets no credentials.
-        response = await send(Request("GET", request.url), Origin(Kind.DATA, planned.url))
+        # The server chose this address, as it might a redirect's. It gets no credentials.
+        response = await send(Request("GET", request.url), page.origin)
     result = await result_of(call, trail, response)
     following = result.paging and result.paging.following
     if result.paging and isinstance(following, Trail) and following.address:
@@ -56,6 +59,7 @@ async def result_of(call: Call, trail: Trail, response: Response) -> Result:
         http_status=response.status,
     )
     if response.ok:
+        result = result._replace(notices=_notices(response))
         return await off_loop(result.body.size, lambda: with_paging(trail, response.url, result))
     # The message quotes the start of the body, so only a longer one needs an address.
     error = status_error(response, call.masker.text)
@@ -63,17 +67,18 @@ async def result_of(call: Call, trail: Trail, response: Response) -> Result:
     return result._replace(status=error.message, display=display, code=error.code)
 
 
-def with_paging(trail: Trail, url: str, result: Result) -> Result:
-    """`result`, which `trail` fetched from `url`, with its place in a list if it has one."""
-    try:
-        data = json.loads(result.body.text(), strict=False)
-    except (ValueError, RecursionError):
-        return result
-    paging = paging_of(trail, url, data, result.headers)
-    if paging and not paging.rows_at and not isinstance(data, list):
-        # Some servers leave the list out of an empty page.
-        result = result._replace(body=Body.of("[]"))
-    return result._replace(paging=paging)
+def _notices(response: Response) -> tuple[str, ...]:
+    """What the headers say that the body may not. A query may hold a key, which is masked."""
+    notices = []
+    if response.redirected_write:
+        notices.append(f"The server answered with a redirect to {response.url}, shown here.")
+    location = response.header("location") or response.header("operation-location")
+    if location:
+        notices.append(f"HTTP {response.status}. Location: {encode_url(location)[:_LONGEST_URL]}")
+    if not response.body.size:
+        totals = (each for each in response.headers if _TOTAL_HEADER.fullmatch(each[0]))
+        notices += (f"{name}: {value[:_LONGEST_URL]}" for name, value in totals)
+    return tuple(notices)
 
 
 def _secret_pairs(bound: BoundAction, planned: Request) -> dict[str, str]:

@@ -58,7 +58,7 @@ async def read_reply(response: Response) -> Served:
     media = media_of(response)
     kind = Kind.REMOTE if media == MARKDOWN else Kind.DATA
     origin = Origin(kind, response.url, private=response.private)
-    source = Source(response.url, response.body, media, origin)
+    source = Source(response.url, response.body, media, origin, headers=response.headers)
     if format_of(response.body, media) is not HTML:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
         source = await convert(source._replace(body=as_utf8(response)))

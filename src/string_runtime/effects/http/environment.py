@@ -9,6 +9,8 @@ from yarl import URL
 from string_runtime.errors import LoadError
 
 _AUTHORITY_FILES = ("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
+_SOCKS = ("socks", "socks4", "socks4a", "socks5", "socks5h")
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 
 def proxy_for(url: URL, env: Mapping[str, str]) -> URL | None:
@@ -18,8 +20,13 @@ def proxy_for(url: URL, env: Mapping[str, str]) -> URL | None:
     if not named or any(_covers(entry, url) for entry in exempt):
         return None
     proxy = URL(named if "://" in named else f"http://{named}")
-    if proxy.scheme not in ("http", "https"):
-        raise LoadError(f"Only HTTP proxies work, and the environment names a {proxy.scheme} one.")
+    if proxy.scheme in ("http", "https"):
+        return proxy
+    # A SOCKS proxy is a tunnel to another machine, whose loopback is not this one's.
+    if any(_covers(entry, url) for entry in _LOOPBACK):
+        return None
+    if proxy.scheme not in _SOCKS:
+        raise LoadError(f"The environment names a {proxy.scheme} proxy. HTTP and SOCKS ones work.")
     return proxy
 
 

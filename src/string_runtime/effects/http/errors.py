@@ -1,17 +1,15 @@
 """What went wrong with a request, and what to do. A URL may hold a secret, so none is quoted."""
 
 import html
-import math
 import os
 import re
-import time
 from collections.abc import Callable
-from email.utils import mktime_tz, parsedate_tz
 from http.client import responses
 from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
+from string_runtime.effects.http.rate_limit import asked_wait
 from string_runtime.effects.http.request import Request, Response
 from string_runtime.errors import InvalidPayload, InvalidTarget, LoadError, NotFound, StringError
 
@@ -43,7 +41,7 @@ def status_error(response: Response, mask: Callable[[str], str] = str) -> String
     `mask` hides secrets before the explanation is cut, so that no part of one is left.
     """
     status = response.status
-    advice = _ADVICE.get(status) or _retry_advice(response)
+    advice = _retry_advice(response) or _ADVICE.get(status, "")
     cause = f"HTTP {status} {responses.get(status, '')}".strip() + (advice and f": {advice}")
     message = f"{cause}.\n{_explanation(response, mask)}".strip()
     return NotFound(message) if status in (404, 410) else Refused(message, status)
@@ -95,11 +93,9 @@ def _host(url: str) -> str:
 
 
 def _retry_advice(response: Response) -> str:
-    asked = response.header("retry-after").strip()
-    if re.fullmatch("[0-9]{1,9}", asked):
-        return f"retry after {int(asked)} s"
-    if (date := parsedate_tz(asked)) and 1970 < date[0] < 3000:
-        return f"retry after {max(0, math.ceil(mktime_tz(date) - time.time()))} s"
+    asked = asked_wait(response) if response.status != 401 else None
+    if asked is not None:
+        return f"retry after {asked} s"
     return "wait before retrying" if response.status in (429, 503) else ""
 
 

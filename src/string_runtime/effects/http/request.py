@@ -37,6 +37,7 @@ class Response(NamedTuple):
     body:    Decompressed, in the charset that the server used.
     media:   The declared type in lower case, without parameters; empty when none was declared.
     private: It came from an address that is not on the open internet.
+    redirected_write: A write was answered by a redirect, and this is what that led to.
     """
 
     status: int
@@ -45,6 +46,7 @@ class Response(NamedTuple):
     body: Body
     media: str
     private: bool
+    redirected_write: bool = False
 
     @property
     def ok(self) -> bool:

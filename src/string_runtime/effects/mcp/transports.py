@@ -23,7 +23,7 @@ from string_runtime.effects.shell import watchdog
 from string_runtime.effects.shell.child import new_mark
 from string_runtime.effects.shell.family import MARK, Family, end
 from string_runtime.effects.shell.terminal import Stream
-from string_runtime.errors import NotFound
+from string_runtime.errors import LoadError, NotFound
 
 _STDERR_KEPT = 64 * KIB
 # A tool may work for as long as it likes: `/kill` or the action's timeout ends the wait.
@@ -114,6 +114,8 @@ class Endpoint:
 def http_client(url: str, env: Mapping[str, str], **options: Any) -> httpx2.AsyncClient:
     """One that takes its proxy and certificates from the caller's environment, not the daemon's."""
     proxy, named = proxy_for(URL(url), env), named_authorities(env)
+    if proxy and proxy.scheme.startswith("socks"):
+        raise LoadError("An MCP server cannot be reached through a SOCKS proxy. Set no_proxy.")
     if any(named) and URL(url).scheme == "https":
         options["verify"] = load_authorities(*named)
     return httpx2.AsyncClient(
