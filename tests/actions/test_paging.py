@@ -188,4 +188,4 @@ async def test_a_write_is_not_sent_again_for_more_rows(call, agent, server):
 async def test_headers_are_shown_and_templates_read_them(call, server):
     run = await call("POST URL/x", "```act.a.response\nLeft: {Response.headers.X-Left}\n```\n")
     server.route("/x", "", 201, headers={"Location": "/x/7", "x-left": "9"})
-    assert (await run()).content.startswith("HTTP 201. Location: /x/7\n---\nLeft: 9")
+    assert (await run()).content.startswith(f"Location: {server.url}/x/7\n---\nLeft: 9")

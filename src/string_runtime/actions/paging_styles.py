@@ -213,8 +213,13 @@ def _lists(data: Any, keys: Keys) -> Iterator[tuple[Keys, list[Any]]]:
 
 def _likeness_to_rows(candidate: tuple[Keys, list[Any]]) -> tuple[int, bool, bool, int]:
     keys, rows = candidate
-    has_usual_name = bool(keys and _ROWS.fullmatch(plain_name(keys[-1])))
-    return -len(keys), has_usual_name, bool(rows) and isinstance(rows[0], dict), len(rows)
+    are_records = bool(rows) and isinstance(rows[0], dict)
+    return -len(keys), has_usual_name(keys), are_records, len(rows)
+
+
+def has_usual_name(rows_at: Keys) -> bool:
+    """Whether the list is the whole body, or has a name such as `items`."""
+    return not rows_at or bool(_ROWS.fullmatch(plain_name(rows_at[-1])))
 
 
 def _members(data: dict[str, Any], rows_at: Keys, depth: int = 0) -> Iterator[tuple[str, Any]]:

@@ -19,6 +19,7 @@ from string_runtime.actions.paging_styles import (
     Signs,
     controls_of,
     count_in,
+    has_usual_name,
     plain_name,
     read_signs,
     takes_last_id,
@@ -35,6 +36,7 @@ from string_runtime.trust.origin import Origin
 
 _LARGEST_SIZE = 1000
 _REMEMBERED = 32
+_ROUND = 10
 _DEFAULT_IN_WORDS = re.compile(r"(?i)\bdefaults?(?: is| to|:)? `?(\d{1,6})\b")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 # A POST is sent again on a mere guess only if its name says that it reads.
@@ -101,7 +103,9 @@ def largest_size(action: Action) -> dict[str, Value]:
     """The argument that asks for as many rows as the action declares that it allows."""
     controls = controls_of(action)
     size = controls.size
-    if not size or not controls.positions or size.type not in ("integer", "number"):
+    if not size or size.type not in ("integer", "number") or not _only_reads(action):
+        return {}
+    if not controls.positions and plain_name(size.key) not in ("limit", "perpage", "pagesize"):
         return {}
     allowed = [count_in(each) or 0 for each in (size.maximum, *size.choices)]
     most = max(allowed) if size.choices else min(max(allowed), _LARGEST_SIZE)
@@ -125,6 +129,11 @@ def with_paging(trail: Trail, url: str, result: Result) -> Result:
     if paging and not paging.rows_at and not isinstance(data, list):
         # Some servers leave the list out of an empty page.
         result = result._replace(body=Body.of("[]"))
+    if paging and not paging.following and not paging.chosen:
+        total, given = paging.total or 0, paging.through
+        if given is not None and given < total:
+            notice = f"The server counts {total:,} rows, but gave {given:,} and no next page."
+            result = result._replace(notices=(*result.notices, notice))
     return result._replace(paging=paging)
 
 
@@ -144,6 +153,8 @@ def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | N
     _refuse_repeats(trail, rows)
     progress = _advanced(trail, controls, signs, rows)
     following = _following(replace(trail, progress=progress), url, controls, signs, before.widest)
+    if following and not rows and request_mark(following) == request_mark(trail):
+        following = None  # A feed that has nothing new points to the place where it will go on.
     return Paging(signs.rows_at, progress.total, following, trail.chosen, len(rows), progress.rows)
 
 
@@ -174,12 +185,15 @@ def _is_a_page(trail: Trail, controls: Controls, signs: Signs) -> bool:
         return True
     has_usual_total = signs.total is not None and count_in(signs.echoes.get("total")) is None
     is_placed = signs.page or signs.offset or controls.size or not signs.rows_at
-    return has_usual_total or bool(is_counted and is_placed) or _is_full(trail, controls, signs)
+    is_limited = controls.size and has_usual_name(signs.rows_at)
+    return bool(has_usual_total or is_limited or (is_counted and is_placed))
 
 
 def _only_reads(action: Action) -> bool:
-    if action.verb != "POST" or action.read_only or action.paging:
+    if action.verb in ("GET", "QUERY") or action.read_only or action.paging:
         return True
+    if action.verb != "POST":
+        return False
     last_segment = action.target.partition("?")[0].rstrip("/").rpartition("/")[2]
     words = {word.lower() for word in _WORD.findall(f"{action.id} {last_segment}")}
     return bool(words & _READING) and not words & _WRITING
@@ -276,7 +290,7 @@ def _following(
         return _with_value(led, _taker_of_token(controls, signs), signs.token)
     if progress.is_led and not signs.more:
         return None
-    remain = signs.more or _rows_remain(progress, signs)
+    remain = signs.more or _rows_remain(progress, signs, _is_full(trail, controls, signs))
     if not rows and remain and progress.pages > 1:
         raise LoadError(f"Page {progress.pages} is empty, though the server counts more rows.")
     if not rows or remain is False:
@@ -293,9 +307,9 @@ def _following(
     return None
 
 
-def _rows_remain(progress: Progress, signs: Signs) -> bool | None:
+def _rows_remain(progress: Progress, signs: Signs, is_full: bool) -> bool | None:
     """None where the reply's numbers do not tell. Some servers' `total` is that of the page."""
-    is_size_of_page = progress.total == len(signs.rows or ()) and progress.pages > 1
+    is_size_of_page = progress.total == len(signs.rows or ()) and (is_full or progress.pages > 1)
     if progress.total is not None and progress.rows is not None and not is_size_of_page:
         return progress.rows < progress.total
     if signs.pages is not None and progress.rows is not None:
@@ -304,12 +318,18 @@ def _rows_remain(progress: Progress, signs: Signs) -> bool | None:
 
 
 def _is_short(trail: Trail, controls: Controls, count: int, widest: int) -> bool:
-    """A size that was asked for proves nothing, since the server may have a lower limit."""
+    """A size that was asked for proves nothing, since the server may have a lower limit.
+
+    Less than its default size ends the list, unless the number is round, as limits are, or the
+    caller will walk all pages, and can as well ask for one more.
+    """
     if count < widest:
         return True
+    if trail.all_rows or count % _ROUND == 0:
+        return False
     usual = controls.size and _default_of(controls.size)
     asked = _usual_size(trail, controls)
-    return bool(usual and asked and not trail.all_rows and count < min(usual, asked))
+    return bool(usual and asked and count < min(usual, asked))
 
 
 def _taker_of_token(controls: Controls, signs: Signs) -> Parameter:
@@ -333,7 +353,7 @@ def _counted_on(trail: Trail, controls: Controls, signs: Signs) -> Trail | None:
     rows, page, offset = signs.rows or [], controls.page, controls.offset
     if not controls.positions and signs.offset:
         offset = Parameter(parameter_name(signs.offset[0]), wire_name=signs.offset[0])
-    elif not controls.positions and signs.page:
+    elif not controls.positions and (signs.page or (trail.progress.is_sure and not signs.more)):
         page = Parameter("page")
     if offset and not (page and page.name in trail.values):
         start = count_in(trail.values.get(offset.name))

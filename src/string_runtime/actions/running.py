@@ -178,8 +178,9 @@ def _acknowledged(call: Call, page: Page, action: Action, status: int, result: R
         is_empty = not result.display.filled.text.strip()
     else:
         is_empty = not result.body.size
-    if is_empty and not (result.status or result.notices):
-        return result._replace(notices=(done,))
+    is_told = result.notices and not (action.is_http and not result.body.size)
+    if is_empty and not result.status and not is_told:
+        return result._replace(notices=(done, *result.notices))
     is_its_topic = (call.topic.app or "").lower() == (app or "").lower()
     if not writer or result.paging or is_its_topic or call.word.lower().startswith("tool"):
         return result

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
-from urllib.parse import unquote_plus, urljoin
+from urllib.parse import quote, unquote_plus, urljoin
 
 from string_runtime.actions.auth import Tokens
 from string_runtime.actions.paging_trail import Trail, has_same_path, with_paging
@@ -16,12 +16,13 @@ from string_runtime.calls.services import Services
 from string_runtime.documents.web.fetching import http
 from string_runtime.documents.web.served import as_utf8
 from string_runtime.effects.http.errors import status_error
-from string_runtime.effects.http.request import Request, Response, encode_url
+from string_runtime.effects.http.request import Request, Response
+from string_runtime.paths import resolve_url
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import Kind, Origin
 from string_runtime.trust.remote import same_origin
 
-_LONGEST_URL = 2000
+_IN_ADDRESSES = "!$%&'()*+,/:;=?@[]#"
 _TOTAL_HEADER = re.compile(r"(x-)?(\w+-)?total(-\w+)?|content-range", re.IGNORECASE)
 
 
@@ -74,10 +75,11 @@ def _notices(response: Response) -> tuple[str, ...]:
         notices.append(f"The server answered with a redirect to {response.url}, shown here.")
     location = response.header("location") or response.header("operation-location")
     if location:
-        notices.append(f"HTTP {response.status}. Location: {encode_url(location)[:_LONGEST_URL]}")
+        address = resolve_url(response.url.partition("?")[0], location) or location
+        notices.append(f"Location: {quote(address, safe=_IN_ADDRESSES, errors='replace')}")
     if not response.body.size:
         totals = (each for each in response.headers if _TOTAL_HEADER.fullmatch(each[0]))
-        notices += (f"{name}: {value[:_LONGEST_URL]}" for name, value in totals)
+        notices += (f"{name}: {value}" for name, value in totals)
     return tuple(notices)
 
 
