@@ -74,6 +74,16 @@ async def test_an_undescribed_path_is_signed_in(shop, server):
     assert server.requests[-1].path == "/api/v1/labels/$TOKEN?a=1&a=2&q=x+y"
 
 
+async def test_words_keep_their_evident_meaning(shop, server):
+    await shop.ok('/tool:shop POST /labels --name "12" --size 12 --open --tags a --tags b')
+    sent = json.loads(server.requests[-1].body)
+    assert sent == {"name": "12", "size": 12, "open": True, "tags": ["a", "b"]}
+    await shop.ok("/tool:shop GET /labels per_page=5 q=a")
+    assert server.requests[-1].path == "/api/v1/labels?per_page=5&q=a"
+    await shop.ok("/py shop.get('/orders', state=None, n=None, deep=[1, 2])")
+    assert server.requests[-1].path == "/api/v1/orders?deep=1&deep=2"
+
+
 async def test_a_described_path_is_its_action_and_any_other_gets_the_strictest_verdict(
     shop, server
 ):

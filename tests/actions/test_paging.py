@@ -189,3 +189,14 @@ async def test_headers_are_shown_and_templates_read_them(call, server):
     run = await call("POST URL/x", "```act.a.response\nLeft: {Response.headers.X-Left}\n```\n")
     server.route("/x", "", 201, headers={"Location": "/x/7", "x-left": "9"})
     assert (await run()).content.startswith(f"Location: {server.url}/x/7\n---\nLeft: 9")
+
+
+@pytest.mark.parametrize("style", STYLES)
+async def test_a_script_gets_all_rows_though_the_server_caps_the_size(lists, server, style):
+    server.route("*", Listing(server.url, style, 23, 7, first=1))
+    reply = await lists.ok(f"/py len({{row['id'] for row in lists.{style}()}})")
+    assert reply.startswith("23\n")
+    if STYLES[style]:
+        assert re.search(
+            rb"limit\W+100", server.requests[0].path.encode() + server.requests[0].body
+        )

@@ -6,6 +6,7 @@ the app's way of signing in, and the policy takes it for all of the app's action
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -25,7 +26,7 @@ from string_runtime.sfmd.values import Value, parse_json
 from string_runtime.sfmd.words import scan_words
 
 _QUERY_ONLY = ("GET", "HEAD", "DELETE", "OPTIONS", "TRACE")
-_FLAG = re.compile(r"--([^\s=]+)")
+_FLAG = re.compile(r"--([^\s=]+)(=?)|([A-Za-z_][\w-]*)(=)")
 _MOST_DECODINGS = 5
 _NAMED_IN_NOTICE = 5
 
@@ -227,14 +228,36 @@ def _with_flags(action: Action, line: str, queried: Mapping[str, Value]) -> Acti
             each = replace(each, default=text, expands=False)
         parameters.append(each)
     action = replace(action, parameters=tuple(parameters))
-    flags = [_FLAG.match(word.text) for word in scan_words(line) if not word.quoted]
-    keys = [flag[1] for flag in flags if flag and flag[1] != "dry-run"]
-    for key in dict.fromkeys(keys):
+    named = _named_in(line)
+    counts = Counter(key for key, _ in named)
+    for key, type in dict(named).items():
         stem = re.sub(r"^no[-_]|-file$", "", key)
-        if _declared(action, key) or _declared(action, stem):
+        if key == "dry-run" or _declared(action, key) or _declared(action, stem):
             continue
         if any(each.place == "body" for each in action.parameters):
             raise InvalidPayload(f"Unknown flag --{key[:60]}. Give this body as one JSON object.")
-        type = "json[]" if keys.count(key) > 1 else "json"
+        type = "json[]" if counts[key] > 1 else type
         action, _ = _added(action, key.removesuffix("-file"), _place_of_values(action), type)
     return action
+
+
+def _named_in(line: str) -> list[tuple[str, str]]:
+    """The name of each `--name` or `name=value`, and the type that its value shows."""
+    named: list[tuple[str, str]] = []
+    awaits_value = False
+    for word in scan_words(line):
+        flag = _FLAG.match(line, word.start, word.end)
+        if awaits_value and not (flag and flag[1]):
+            named[-1] = (named[-1][0], _type_of(line[word.start : word.end]))
+            awaits_value = False
+        elif flag:
+            awaits_value = not (flag[2] or flag[4])
+            type = "boolean" if awaits_value else _type_of(line[flag.end() : word.end])
+            named.append((flag[1] or flag[3], type))
+    return named
+
+
+def _type_of(typed: str) -> str:
+    """Quotes make a number a string, but leave a list or an object what it is."""
+    is_quoted_text = typed.startswith(("'", '"')) and not typed[1:].startswith(("[", "{"))
+    return "string" if is_quoted_text else "json"

@@ -155,7 +155,15 @@ def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | N
     following = _following(replace(trail, progress=progress), url, controls, signs, before.widest)
     if following and not rows and request_mark(following) == request_mark(trail):
         following = None  # A feed that has nothing new points to the place where it will go on.
-    return Paging(signs.rows_at, progress.total, following, trail.chosen, len(rows), progress.rows)
+    return Paging(
+        signs.rows_at,
+        progress.total,
+        following,
+        trail.chosen,
+        len(rows),
+        progress.rows,
+        _only_reads(action),
+    )
 
 
 def _take_echoed_cursor(trail: Trail, controls: Controls, signs: Signs) -> None:

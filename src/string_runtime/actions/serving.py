@@ -146,7 +146,7 @@ class RequestServer:
     def _note(self, call: Call, result: Result, began: float) -> None:
         """Count and audit a step. A list is a read, though some are asked for with a POST."""
         record = call.record
-        wrote = record.changing and not result.paging
+        wrote = record.changing and not (result.paging and result.paging.is_read)
         was_refused = 400 <= result.http_status < 500 or result.code == "TOOL_ERROR"
         if wrote and (not result.code or record.took_effect):
             self.writes[self._name(call)] += 1

@@ -92,6 +92,7 @@ class Paging:
     chosen:     The caller passed a size, page or cursor, and so wants this one page.
     count:      The rows of this page.
     through:    The rows of this page and all before it, if that is known.
+    is_read:    Asking for it changed nothing, even if that took a POST.
     """
 
     rows_at: tuple[str, ...]
@@ -100,6 +101,7 @@ class Paging:
     chosen: bool
     count: int = 0
     through: int | None = None
+    is_read: bool = True
 
 
 class Result(NamedTuple):

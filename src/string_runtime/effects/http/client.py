@@ -120,13 +120,15 @@ class Http:
             private = await _names_private(url.raw_host)
             if private and not anywhere:
                 raise private_address_error(url.raw_host)
-        body = request.body
+        body, headers = request.body, request.headers
+        if all(name.lower() != "accept-encoding" for name, _ in headers):
+            headers += (("Accept-Encoding", ENCODINGS),)
         socks = proxy if proxy and proxy.scheme.startswith("socks") else None
         async with self._session(socks or anywhere or bool(proxy)).request(
             request.method,
             url,
             # As with curl, an empty header is not sent, and nor is the client's default for it.
-            headers=[(name, value) for name, value in request.headers if value],
+            headers=[(name, value) for name, value in headers if value],
             skip_auto_headers=[name for name, value in request.headers if not value] or None,
             data=io.BytesIO(body) if body and len(body) > IN_MEMORY else body,
             allow_redirects=False,
@@ -157,7 +159,7 @@ class Http:
                 connector=_connector(reach),
                 auto_decompress=False,
                 cookie_jar=aiohttp.DummyCookieJar(),
-                headers={"User-Agent": _USER_AGENT, "Accept-Encoding": ENCODINGS},
+                headers={"User-Agent": _USER_AGENT},
                 response_class=_Reply,
                 timeout=aiohttp.ClientTimeout(sock_connect=_CONNECT_SECONDS),
                 max_line_size=_HEADER_LIMIT,
