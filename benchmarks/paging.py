@@ -1,6 +1,6 @@
 """For how many of the catalogue's paged lists String finds the way to the second page.
 
-python -m benchmarks.paging [--misses] [FOLDER of further descriptions]
+python -m benchmarks.paging [--misses]
 
 A paged list is a GET or POST whose reply holds an array, and which has a parameter that says where
 a page starts, by its name or its description. That test shares nothing with String's own.
@@ -27,8 +27,7 @@ from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.parse import parse
 from string_runtime.trust.origin import PLAIN_DATA
 
-# Names were added to String's tables from the misses of the first set only.
-SETS = {"catalogue": CATALOG, "other, untuned": CATALOG.parent / "other" / "specs.txt"}
+SETS = {"catalogue": CATALOG, "other": CATALOG.parent / "other" / "specs.txt"}
 ROWS = 1000
 URL = "https://api.example/list"
 _DEEPEST = 4
@@ -180,18 +179,14 @@ async def measure(files: list[Path]) -> dict[Path, Counter[str]]:
 
 
 async def main() -> None:
-    sets = {name: listed(specs) for name, specs in SETS.items()}
-    for folder in (Path(word) for word in sys.argv[1:] if not word.startswith("-")):
-        sets[folder.name] = sorted(folder.rglob("*.json"))
     rows = []
-    for name, files in sets.items():
-        counts = await measure(files)
+    for name, specs in SETS.items():
+        counts = await measure(listed(specs))
         total = sum(counts.values(), Counter())
         shares = [each["recognised"] / each.total() for each in counts.values()]
         row = [name, str(len(counts)), str(total.total())]
-        if counts:
-            row += (f"{total[key] / total.total():.1%}" for key in ("recognised", "only announced"))
-            rows.append([*row, f"{sum(shares) / len(shares):.1%}"])
+        row += (f"{total[key] / total.total():.1%}" for key in ("recognised", "only announced"))
+        rows.append([*row, f"{sum(shares) / len(shares):.1%}"])
     print_table(
         ["Set", "Services", "Paged lists", "Recognised", "Only announced", "Mean by service"], rows
     )

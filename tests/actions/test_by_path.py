@@ -28,6 +28,10 @@ POST URL/api/v1/orders/{id}/refund
   reason: string
 ```
 
+```act.root
+GET URL/api/v1/
+```
+
 ```act.list_users
 GET URL/api/v1/users
 ```
@@ -111,6 +115,12 @@ async def test_a_path_cannot_leave_the_server(shop, server, other_server):
     assert not other_server.requests
 
 
+async def test_help_for_a_path_is_that_of_its_action(shop, server):
+    assert "/tool:shop.refund" in await shop.ok("/tool:shop POST orders/7/refund --help")
+    assert (await shop("/tool:shop GET /other --help")).code == "NOT_FOUND"
+    assert not server.requests
+
+
 async def test_a_header_for_one_call(shop, server):
     await shop.ok('/tool:shop.get_order 7 -H "Accept: text/csv" --header "X-A: $TOKEN"')
     await shop.ok('/tool:shop GET /x -H "Accept: text/csv"')
@@ -120,3 +130,19 @@ async def test_a_header_for_one_call(shop, server):
     assert "csv" not in third["Accept"]
     refused = await shop('/tool:shop.get_order 7 -H "X-HTTP-Method-Override: DELETE"')
     assert refused.code == "INVALID_PAYLOAD"
+
+
+async def test_an_example_in_prose_does_not_move_the_server(agent, server, other_server):
+    example = f"````\n```act.a\nGET {other_server.url}/a\n```\n````\n"
+    await agent.install("demo", f"```act.a\nGET {server.url}/a\n```\n\n{example}\n{example}")
+    assert (await agent("/tool:demo GET /b")).code == "CONFLICT"
+    assert not other_server.requests
+
+
+async def test_a_server_that_is_a_stored_value(agent, server):
+    server.route("*", {"ok": True})
+    await agent.install("demo", "```act.a\nGET $BASE_URL/a/{id}\n  id: string\n```\n")
+    await agent.ok(f'/set $BASE_URL = "{server.url}/api/"', "app:demo")
+    for path in ("/a/1", "/api/a/1", "/b", "/api/b"):
+        await agent.ok(f"/tool:demo GET {path}")
+    assert [each.path for each in server.requests] == ["/api/a/1", "/api/a/1", "/api/b", "/api/b"]

@@ -13,12 +13,12 @@ from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from string_runtime.actions.finding import find_action
-from string_runtime.actions.routes import Routes, routes_of
+from string_runtime.actions.routes import Route, Routes, routes_of
 from string_runtime.actions.running import run_action, take_headers
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.documents.page import Page
-from string_runtime.errors import InvalidPayload, InvalidTarget
+from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget, NotFound
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import HTTP_VERBS, Action, Parameter
 from string_runtime.sfmd.action_writer import parameter_name
@@ -83,6 +83,23 @@ async def run_path(
     return result
 
 
+async def describing(call: Call, page: Page, method: str, path: str) -> tuple[Page, Action]:
+    """The action that describes a path, and its page."""
+    routes = await routes_of(call, page)
+    _, route = routes.resolve(method.upper(), path.partition("?")[0])
+    if not route:
+        raise NotFound("No action describes that path, though it can be called.", "/find WORDS")
+    return await _action_of(call, page, route)
+
+
+async def _action_of(call: Call, page: Page, route: Route) -> tuple[Page, Action]:
+    """Routes are only skimmed from the pages, so an example in prose could pass for one."""
+    page, action = await find_action(call, page, route.action_id, in_topic=False)
+    if (action.verb, action.target.split()[0]) != (route.method, route.written):
+        raise Conflict(f"The app's pages disagree on where {action.id} goes. Install it again.")
+    return page, action
+
+
 def _refuse_escapes(address: str) -> None:
     """Servers differ in how often they decode a path before they resolve its dots."""
     decoded = address
@@ -100,10 +117,10 @@ async def _action_at(
     call: Call, page: Page, routes: Routes, method: str, address: str
 ) -> tuple[Page, Action, tuple[str, ...]]:
     """The action aimed at `address`, its page, and the ids that an undescribed one stands for."""
-    url, action_id = routes.resolve(method, address)
-    page, action = await find_action(call, page, action_id or routes.usual, in_topic=False)
+    url, route = routes.resolve(method, address)
+    page, action = await _action_of(call, page, route or routes.usual)
     authored = action.target.partition("#")[0].partition("?")[2].split("&")
-    if action_id and action.verb == method:
+    if route:
         aimed = replace(action, target="?".join(filter(None, (url, "&".join(authored)))))
         in_path = action.placeholders - aimed.placeholders
         kept = (each for each in action.parameters if each.place or each.name not in in_path)

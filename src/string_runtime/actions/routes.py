@@ -24,15 +24,18 @@ _SERVER = re.compile(r"https?://[^/{]+(?=/|$)|\$\w+(?=/|$)", re.IGNORECASE)
 _ROOT_SEGMENT = re.compile(r"api|rest|v?\d[\w.]*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(?<!\\)\{[^{}]*\}")
 _KEPT_APPS = 64
+_NEARLY_ALL = 0.8
 
 
 class Route(NamedTuple):
-    """The first line of an HTTP action. It `signs_in` if its fence names a stored value."""
+    """The first line of an HTTP action. `target` is the URL template that was `written`, made
+    absolute. It `signs_in` if its fence names a stored value."""
 
     action_id: str
     method: str
     target: str
     signs_in: bool
+    written: str
 
 
 @dataclass(slots=True)
@@ -41,7 +44,7 @@ class _Branch:
 
     fixed: dict[str, "_Branch"] = field(default_factory=dict)
     patterns: dict[str, "_Branch"] = field(default_factory=dict)
-    actions: dict[str, str] = field(default_factory=dict)
+    actions: dict[str, Route] = field(default_factory=dict)
 
     def add(self, segments: Sequence[str], route: Route) -> None:
         branch = self
@@ -51,10 +54,10 @@ class _Branch:
                 branch = branch.fixed.setdefault(texts[0], _Branch())
             else:
                 branch = branch.patterns.setdefault(".+".join(map(re.escape, texts)), _Branch())
-        branch.actions.setdefault(route.method, route.action_id)
+        branch.actions.setdefault(route.method, route)
 
-    def find(self, segments: Sequence[str], method: str) -> Iterator[str]:
-        """The ids of the actions that match, the most exact first."""
+    def find(self, segments: Sequence[str], method: str) -> Iterator[Route]:
+        """The routes that match, the most exact first."""
         if not segments:
             if method in self.actions:
                 yield self.actions[method]
@@ -70,7 +73,7 @@ class _Branch:
 class Routes:
     """The paths of an app's own server: the one to which most of its actions go.
 
-    usual: The action whose way of signing in serves for a path that none describes.
+    usual: The route whose way of signing in serves for a path that none describes.
     """
 
     def __init__(self, routes: Sequence[Route], action_ids: Sequence[str]) -> None:
@@ -80,31 +83,31 @@ class Routes:
         self.action_ids = tuple(action_ids)
         self._server = Counter(server for server, _ in served).most_common(1)[0][0]
         own = [each for server, each in served if server == self._server]
-        self.usual = max(own, key=lambda each: (each.signs_in, each.method == "GET")).action_id
+        self.usual = max(own, key=lambda each: (each.signs_in, each.method == "GET"))
         self._root = _Branch()
         paths = [_segments(each.target[len(self._server) :]) for each in own]
         for segments, route in zip(paths, own, strict=True):
             self._root.add(segments, route)
         self._base = _base_of(paths)
+        self._shared = max(_shared(paths), self._base, key=len)
 
-    def resolve(self, method: str, address: str) -> tuple[str, str]:
-        """The URL template for `address`, and the id of the action that describes it, if any."""
-        base = self._base
+    def resolve(self, method: str, address: str) -> tuple[str, Route | None]:
+        """The URL template for `address`, and the route that describes it, if any."""
+        base, shared = self._base, self._shared
         if re.match(r"[A-Za-z][\w+.-]*://", address):
             if not same_origin(address, self._server) or "@" in address.split("/")[2]:
                 raise InvalidTarget(f"A path goes only to the app's own server, {self._server}.")
-            address, base = "/" + address.partition("://")[2].partition("/")[2], []
+            address = "/" + address.partition("://")[2].partition("/")[2]
+            base, shared = [], []
         path = quote("/" + address.removeprefix("/"), safe="/%:@!$&'()*+,;=")
         segments = _segments(path)
         # The path may leave out all of the base, some of it, or none.
-        prefixes = [base[:length] for length in range(len(base), -1, -1)]
-        for prefix in prefixes:
-            if action_id := next(self._root.find([*prefix, *segments], method), ""):
-                return self._url(prefix, path), action_id
-        for prefix in reversed(prefixes):
-            if [*prefix, *segments][: len(base)] == base:
-                break
-        return self._url(prefix, path), ""
+        prefixes = [shared[:length] for length in range(len(shared) + 1)]
+        likeliest = next(each for each in prefixes if [*each, *segments][: len(base)] == base)
+        for prefix in (likeliest, *prefixes):
+            if route := next(self._root.find([*prefix, *segments], method), None):
+                return self._url(prefix, path), route
+        return self._url(likeliest, path), None
 
     def _url(self, prefix: Sequence[str], path: str) -> str:
         return "/".join([self._server, *prefix]) + literal(path)
@@ -115,19 +118,22 @@ def _segments(path: str) -> list[str]:
     return trimmed.split("/") if trimmed else []
 
 
+def _shared(paths: Sequence[list[str]]) -> list[str]:
+    """The fixed segments with which nearly all of the paths begin."""
+    shared: list[str] = []
+    while True:
+        depth = len(shared) + 1
+        start, count = Counter(tuple(path[:depth]) for path in paths).most_common(1)[0]
+        if len(start) < depth or count < _NEARLY_ALL * len(paths) or _PLACEHOLDER.search(start[-1]):
+            return shared
+        shared = [*start]
+
+
 def _base_of(paths: Sequence[list[str]]) -> list[str]:
-    """The segments, such as `api/v1`, with which nearly all of the paths begin."""
-    firsts = Counter(tuple(path[:1]) for path in paths)
-    usual, count = firsts.most_common(1)[0]
-    if count >= 0.9 * len(paths):
-        paths = [path for path in paths if tuple(path[:1]) == usual]
-    shared = []
-    for column in zip(*(path[:-1] for path in paths), strict=False):
-        if len(set(column)) > 1 or _PLACEHOLDER.search(column[0]):
-            break
-        shared.append(column[0])
+    """What a path that no action describes is put after, such as `api/v1`."""
+    shared = _shared(paths)
     roots = [index for index, each in enumerate(shared) if _ROOT_SEGMENT.fullmatch(each)]
-    return shared[: roots[-1] + 1] if roots else shared
+    return shared[: roots[-1] + 1] if roots else _shared([path[:-1] for path in paths])
 
 
 async def routes_of(call: Call, page: Page) -> Routes:
@@ -170,7 +176,7 @@ def _routes_in(text: str, uri: str, plain: dict[str, str]) -> Iterator[Route]:
         if not uri.startswith("file:") and not target.startswith("$"):
             target = urljoin(uri, target)
         signs_in = bool(re.search(r"\$[A-Z]", fence[0].replace(fence[3].partition("?")[0], "")))
-        yield Route(fence[1], method, target, signs_in)
+        yield Route(fence[1], method, target, signs_in, fence[3])
 
 
 def _kept_routes(_: Services) -> dict[object, Routes]:

@@ -129,7 +129,8 @@ async def _run(
     try:
         scope = await bind_action(action, given, scope, resolver)
     except InvalidPayload as error:
-        error.hints = error.hints or (f"{invocation(call, page, action.id)} --help",)
+        if not error.hints and not trail.stands_for:
+            error.hints = (f"{invocation(call, page, action.id)} --help",)
         raise
     if action.is_http and not trail.progress.pages:
         scope, trail = _first_page(call, scope, trail)

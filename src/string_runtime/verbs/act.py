@@ -2,7 +2,7 @@
 
 import re
 
-from string_runtime.actions.by_path import run_path
+from string_runtime.actions.by_path import describing, run_path
 from string_runtime.actions.finding import UnknownAction, explain_unknown, find_action
 from string_runtime.actions.help import describe, usage, wants_help
 from string_runtime.actions.methods import package_named
@@ -22,7 +22,7 @@ from string_runtime.sfmd.words import scan_words
 from string_runtime.trust.origin import CALLER
 
 _APP_AND_CONFIG = re.compile(r"[\w-]+(:[\w-]+)*")
-_PATH_CALL = re.compile(r"""(\w+)\s+["']?(?:/|https?://)""")
+_PATH_CALL = re.compile(r"""([A-Z]+(?=\s+\w)|\w+(?=\s+["']?(?:/|https?://)))""")
 _LONGEST_DESCRIPTION = 80
 # The action binds these itself, to the parameters that its page declares.
 _ARGS = (operand("args", REST_OF_LINE),)
@@ -96,7 +96,10 @@ async def _by_path(call: Call, page: Page, line: str) -> Result:
     """`line` is a method, a path and any flags."""
     words = scan_words(line)
     method, path = next(words), next(words)
-    result = await run_path(call, page, method.text, path.text, line[path.end :].strip())
+    args = line[path.end :].strip()
+    if args.split()[:1] in (["--help"], ["-h"]):
+        return await _help_or_run(call, *await describing(call, page, method.text, path.text), args)
+    result = await run_path(call, page, method.text, path.text, args)
     return await offer_more(call, result)
 
 
