@@ -25,7 +25,6 @@ from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER, Kind, Origin
 
 _TITLE, _ADDRESS, _CONTEXT = 1.0, 0.7, 0.5
-_EXACT_NAME = 2.0
 _IDENTIFIER = re.compile(r"\b[^\W_]++(?:_[^\W_]++)+")
 _PER_PAGE, _PER_TITLE = 3, 2
 _RENDERING = re.compile(r"(?:/index)?(?:\.html?)?(?:\.md)?/?(?=#|$)")
@@ -79,11 +78,12 @@ class SiteIndex:
             rarity = log(1 + len(self._titles) / (1 + pages)) + 0.1
             for number, weight in postings:
                 scores[number] += weight * rarity
-        # Where a name such as `max_size` is spelled out, its words in other orders are not meant.
-        if names := set(_IDENTIFIER.findall(words[:1000].lower())):
-            for number in scores:
-                if names.intersection(_IDENTIFIER.findall(self._entries[number].title.lower())):
-                    scores[number] *= _EXACT_NAME
+        # Where a title spells out the name that was asked for, its words apart are not meant.
+        name = words.strip().lower()
+        if _IDENTIFIER.fullmatch(name):
+            exact = [n for n in scores if name in _IDENTIFIER.findall(self._entries[n].title.lower())]
+            for number in scores.keys() - (exact or scores):
+                del scores[number]
         shown: Counter[str] = Counter()
         namesakes: Counter[str] = Counter()
         found: list[ListedPage] = []

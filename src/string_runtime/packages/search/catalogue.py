@@ -11,7 +11,7 @@ the weight of the field that holds it. A word may be matched by the action or by
 import json
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -46,15 +46,18 @@ _METHODS = {
 }
 _QUESTIONS = frozenset("what which who when where how is are does do did has".split())  # noqa: SIM905
 
-_ACTION_WEIGHTS = (1.0, 1.0, 0.9, 0.5)
+_ACTION_WEIGHTS = (1.0, 1.0, 0.9, 0.6)
 _APP_WEIGHTS = (1.3, 0.7, 0.0, 0.6)
 _STAND_IN = 0.8  # a synonym or a kindred word, against the word itself
 _COVERAGE = 3.0  # for an action whose name or summary says nothing more than the query
 _METHOD_BONUS = 2.0
-_PLAIN_BONUS = 4.0  # for the plain list, get, create, edit or delete of a noun that was asked for
-_BESIDE_THE_NOUN = 0.2  # what is left of that, for each word that asks for something else
+_PLAIN_BONUS = 5.5  # for the plain list, get, create, edit or delete of a noun that was asked for
+_BESIDE_THE_NOUN = 0.35  # what is left of that, for each word that asks for something else
 _LATER_DEED = 0.1  # for each of those that comes before it
-_UNASKED_CONTEXT = 0.25  # of the rarity of each step of its route that the query does not name
+_AT_HOME = 0.3  # for each that the noun has in the same place, which is then its main one
+_NOUN_BY_SYNONYM = 0.6
+_OTHER_DEED = 2.0  # when the query asks for another of them
+_UNASKED_CONTEXT = 0.4  # of the rarity of each step of its route that the query does not name
 _SAME_STEP = 10.0  # for each step of a path that a route spells out
 _DEPRECATED = "deprec"  # as stemmed
 _OUTDATED = 2.0
@@ -228,6 +231,7 @@ class _Ranking:
         self._subjects = [
             each for each in query.concepts if each.weight == 1 and each.own not in verbs
         ]
+        self._deeds: defaultdict[object, set[str]] = defaultdict(set)
         self._counts = counts
         self._total = max(total, _LEAST_TOTAL)
         self._apps: dict[App, tuple[list[float], float]] = {}
@@ -243,8 +247,11 @@ class _Ranking:
     def _rarity(self, term: str) -> float:
         return math.log(1 + self._total / (1 + self._counts.get(term, 0)))
 
-    def best(self, candidates: Iterable[Candidate]) -> list[Match]:
+    def best(self, candidates: Sequence[Candidate]) -> list[Match]:
         """Those with enough evidence, best first."""
+        for candidate in candidates:
+            deed, noun, context = candidate.role
+            self._deeds[candidate.app, noun, context].add(deed)
         scored = [(*self._score(candidate), candidate) for candidate in candidates]
         scored.sort(key=lambda row: -row[0])
         floor = _WEAKEST * max((evidence for _, evidence, _ in scored), default=0)
@@ -275,7 +282,9 @@ class _Ranking:
         called = fields._replace(path=f"{fields.path} {stem(role.deed)}")
         evidence = sum(self._match(called, _ACTION_WEIGHTS, list(best)))
         coverage = max(self._share(fields.name), self._share(fields.summary))
-        score = evidence + prior + _COVERAGE * coverage + self._plainness(role, app)
+        # A plain action is no further from the query for having a longer name.
+        plainness = self._plainness(candidate, fields)
+        score = evidence + prior + max(_COVERAGE * coverage, plainness)
         if candidate.verb in self._query.methods or self._is_asked_for(role):
             score += _METHOD_BONUS
         if _DEPRECATED in f"{fields.name} {fields.summary}".split():
@@ -286,16 +295,21 @@ class _Ranking:
         """By its deed, or by a route that ends in the query's own verb, as `…/close` does."""
         return role.deed in self._query.methods or self._query.verb in role.noun
 
-    def _plainness(self, role: ActionRole, app: App) -> float:
+    def _plainness(self, candidate: Candidate, fields: Fields) -> float:
         """What an action gains by being the usual thing to do with a noun of the query."""
+        role = candidate.role
         if not (role.deed and role.noun and role.noun <= self._terms):
             return 0
+        gain = _PLAIN_BONUS - _LATER_DEED * DEEDS.index(role.deed)
+        gain -= _UNASKED_CONTEXT * sum(map(self._rarity, role.context - self._terms))
+        gain += _AT_HOME * len(self._deeds[candidate.app, role.noun, role.context])
         if self._query.methods and not self._is_asked_for(role):
-            return 0
-        unasked = sum(map(self._rarity, role.context - self._terms))
-        gain = _PLAIN_BONUS - _LATER_DEED * DEEDS.index(role.deed) - _UNASKED_CONTEXT * unasked
+            gain -= _OTHER_DEED
+        if not role.noun <= {concept.own for concept in self._query.concepts}:
+            gain *= _NOUN_BY_SYNONYM
         # The more else the query says, the less it asks for the usual thing.
-        said = role.noun | role.context | set(app.fields.name.split())
+        names = f"{candidate.app.fields.name} {fields.name} {fields.summary}"
+        said = {*role.noun, *role.context, *names.split()}
         unexplained = sum(said.isdisjoint((each.own, *each.others)) for each in self._subjects)
         return max(gain, 0) * _BESIDE_THE_NOUN**unexplained
 

@@ -50,6 +50,8 @@ def role_of(action: str, method: str, route: str) -> ActionRole:
     picks_one = "/{" in route.rpartition(named[-1])[2]
     if deed == "get" and _PLURAL.search(named[-1]) and not picks_one:
         deed = "list"
+    elif deed == "create" and picks_one:
+        deed = "edit"
     return ActionRole(deed, _terms_of(named[-1:]), _terms_of(named[:-1]))
 
 
