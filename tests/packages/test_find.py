@@ -2,6 +2,11 @@ import json
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from string_runtime.actions.signature import signature
+from string_runtime.sfmd.action import Action
 
 ISSUES = {
     "listIssues": ("GET", "List the issues of a repository"),
@@ -52,7 +57,7 @@ async def test_many_equal_matches_make_a_short_reply(agent):
         "big", actions({f"get{n}": ("GET", "Get a thing " * 30) for n in range(90)})
     )
     content = await agent.ok("/find thing")
-    assert len(await rows(agent, "thing")) == 8
+    assert len(await rows(agent, "thing")) == 10
     assert "More in big: get" in content and len(content) < 1300
 
 
@@ -227,3 +232,23 @@ async def test_an_author_says_what_comes_back(agent):
     )
     await agent.install("tides", fence)
     assert "tides.level(at?: {port}) -> [{height: m}]" in await agent.ok("/find level")
+
+
+async def test_a_swagger_response_is_sketched_however_it_loops(agent):
+    node = record(name=TEXT, parent={"$ref": "#/definitions/Node"})
+    description = {
+        "swagger": "2.0",
+        "info": {"title": "Tree"},
+        "paths": {"/root": {"get": {"responses": {"200": {"$ref": "#/responses/One"}}}}},
+        "responses": {"One": {"schema": {"$ref": "#/definitions/Node"}}},
+        "definitions": {"Node": node},
+    }
+    agent.write("tree.json", json.dumps(description))
+    await agent.ok("/install tree.json")
+    assert "get_root() -> {name, parent{name, parent{…}}}" in await agent.ok("/find tree root")
+
+
+@given(st.text("[]{},:ab …", max_size=40))
+def test_any_text_reads_as_a_sketch(text):
+    action = Action("get", "GET", "https://api.example/", returns=text)
+    assert signature("app", action, whole=True).startswith("app.get()")

@@ -108,7 +108,8 @@ def signature(
         line = _each_choice_once(line)
     if summary := _summary(app, action, room):
         line += f"  # {summary}"
-    return line
+    # A choice or a shape is imported text, which must not begin a line of its own.
+    return " ".join(line.splitlines())
 
 
 def _rows_or_whole(action: Action) -> SketchField:
@@ -170,7 +171,7 @@ def _parameters(
         if parameter.takes_json:
             kind = _structure(parameter, room, beyond_name, opened=parameter in opened) or kind
         written.append(f"{name}: {kind}".removesuffix(": "))
-    if len(kept) < len(optional):
+    if len(kept) < len(optional) or (action.verb == "CLI" and "ARGS" in action.dollar_names):
         written.append(MORE)
     return written
 

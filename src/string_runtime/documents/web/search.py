@@ -81,7 +81,9 @@ class SiteIndex:
         # Where a title spells out the name that was asked for, its words apart are not meant.
         name = words.strip().lower()
         if _IDENTIFIER.fullmatch(name):
-            exact = [n for n in scores if name in _IDENTIFIER.findall(self._entries[n].title.lower())]
+            exact = [
+                n for n in scores if name in _IDENTIFIER.findall(self._entries[n].title.lower())
+            ]
             for number in scores.keys() - (exact or scores):
                 del scores[number]
         shown: Counter[str] = Counter()

@@ -22,7 +22,7 @@ from string_runtime.trust.origin import CALLER
 class _Allowance(NamedTuple):
     """What one search may show.
 
-    characters: About 3.7 of them make a token. Signatures leave `for_names` of them unused.
+    characters: About 3.6 of them make a token. Signatures leave `for_names` of them unused.
     signatures: Of which only the first `full` may be more than brief.
     gap:        How far a signature's score may fall below the best. A name's may fall twice as far.
     """
@@ -35,7 +35,7 @@ class _Allowance(NamedTuple):
     gap: float
 
 
-_ALONE = _Allowance(1200, 300, signatures=8, full=2, names=16, gap=5.0)
+_ALONE = _Allowance(1170, 220, signatures=10, full=2, names=12, gap=6.5)
 # Each of several searches is usually a plain one, and needs fewer rivals beside it.
 _AMONG_OTHERS = _Allowance(1000, 150, signatures=2, full=1, names=4, gap=2.5)
 _FULL_GAP = 1.0

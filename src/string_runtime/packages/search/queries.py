@@ -13,7 +13,7 @@ from string_runtime.text.terms import terms, word_terms, words
 MOST_SEARCHES = 12
 
 # The commas of a sentence part its clauses, and not one search from the next.
-_SENTENCE = re.compile(r"[.?!]$|(^|\s)(?i:i|me|the|our|this|that|please)(\s|,)")
+_SENTENCE = re.compile(r"[.?!]$|(^|,)\s*+([^\s,]++\s++){8}")
 _PATH = re.compile(
     rf"(?:(?P<app>[\w-]+) +)??(?:(?P<method>{'|'.join(HTTP_VERBS)}) +)?"
     r"""["']?(?P<path>(?:https?://[^/\s]+)?/[^\s"']*)["']?""",
