@@ -36,7 +36,14 @@ TOOLS = {
         },
     },
     "give": {"inputSchema": {"type": "object", "properties": {"result": {"type": "object"}}}},
-    "files/crash": {},
+    "files/crash": {
+        "outputSchema": {
+            "type": "object",
+            "properties": {
+                "result": {"type": "array", "items": {"properties": {"file": {"type": "string"}}}}
+            },
+        },
+    },
     "linger": {},
 }
 

@@ -35,6 +35,7 @@ async def test_tools_become_typed_actions(agent):
     assert (await agent("/tool:p.echo a --count many")).code == "INVALID_PAYLOAD"
     assert "kids" in await agent.ok("/open app:p/schemas/1.md#node")
     assert "p.about(" in await agent.ok("/find tell length")
+    assert "p.files_crash() -> [{file}]" in await agent.ok("/find crash")
 
 
 async def test_a_server_that_has_no_handshake(agent):
