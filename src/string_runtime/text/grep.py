@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import regex
+import stringzilla
 
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.errors import InvalidPayload, StringError
@@ -39,6 +40,7 @@ _BEFORE, _AFTER = 50, 110
 # Opening a longer line would cost more than looking at a window of it.
 _OPENS_WHOLE = 4000
 _KEPT_LINE = MIB
+_LOWER_CASE = bytes(range(256)).lower()
 _MOST_WINDOWS = 1000
 _NULS = re.compile("\0+")
 
@@ -335,10 +337,11 @@ class Sieve:
             self._plain = [text.lower() for text in self._plain]
 
     def passes(self, data: bytes) -> bool:
-        if self._fold:
-            data = data.lower()
+        # The library does these several times as fast as `bytes` does.
+        if self._fold and data:
+            data = stringzilla.translate(data, _LOWER_CASE)
         for text in self._plain:
-            if text in data:
+            if stringzilla.contains(data, text):
                 return True
         return self._takes_all or (self._takes_non_ascii and not data.isascii())
 
