@@ -17,6 +17,7 @@ from string_runtime.actions.routes import Route, Routes, routes_of
 from string_runtime.actions.running import run_action, take_headers
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
+from string_runtime.documents.owners import stored_for
 from string_runtime.documents.page import Page
 from string_runtime.errors import Conflict, InvalidPayload, InvalidTarget, NotFound
 from string_runtime.phrases import some
@@ -86,7 +87,7 @@ async def run_path(
 async def describing(call: Call, page: Page, method: str, path: str) -> tuple[Page, Action]:
     """The action that describes a path, and its page."""
     routes = await routes_of(call, page)
-    _, route = routes.resolve(method.upper(), path.partition("?")[0])
+    _, route = routes.resolve(method.upper(), path.partition("?")[0], stored_for(call, page))
     if not route:
         raise NotFound("No action describes that path, though it can be called.", "/find WORDS")
     return await _action_of(call, page, route)
@@ -117,7 +118,7 @@ async def _action_at(
     call: Call, page: Page, routes: Routes, method: str, address: str
 ) -> tuple[Page, Action, tuple[str, ...]]:
     """The action aimed at `address`, its page, and the ids that an undescribed one stands for."""
-    url, route = routes.resolve(method, address)
+    url, route = routes.resolve(method, address, stored_for(call, page))
     page, action = await _action_of(call, page, route or routes.usual)
     authored = action.target.partition("#")[0].partition("?")[2].split("&")
     if route:

@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urljoin
+from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from string_runtime.calls.call import Call
 from string_runtime.calls.services import Services
@@ -17,6 +17,7 @@ from string_runtime.paths import path_of
 from string_runtime.sfmd.action import TEMPLATE_PART, literal
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.remote import same_origin
+from string_runtime.trust.secrets import Stored
 
 # Parsing every fence of a large app would take seconds, and only their first lines matter here.
 _FENCE = re.compile(r"^`{3,}act\.(\S+)\s*\n\s*(?:HTTP )?([A-Za-z-]+) +(\S+)(.*)(?:\n +\S.*)*", re.M)
@@ -88,12 +89,15 @@ class Routes:
         paths = [_segments(each.target[len(self._server) :]) for each in own]
         for segments, route in zip(paths, own, strict=True):
             self._root.add(segments, route)
-        self._base = _base_of(paths)
-        self._shared = max(_shared(paths), self._base, key=len)
+        self._base, self._shared = _bases_of(paths)
 
-    def resolve(self, method: str, address: str) -> tuple[str, Route | None]:
+    def resolve(
+        self, method: str, address: str, stored: Mapping[str, Stored]
+    ) -> tuple[str, Route | None]:
         """The URL template for `address`, and the route that describes it, if any."""
         base, shared = self._base, self._shared
+        if self._server.startswith("$") and self._server[1:] in stored:
+            address = _below(stored[self._server[1:]].value, address)
         if re.match(r"[A-Za-z][\w+.-]*://", address):
             if not same_origin(address, self._server) or "@" in address.split("/")[2]:
                 raise InvalidTarget(f"A path goes only to the app's own server, {self._server}.")
@@ -113,6 +117,15 @@ class Routes:
         return "/".join([self._server, *prefix]) + literal(path)
 
 
+def _below(server: str, address: str) -> str:
+    """`address` without the URL or the base path of a server that is kept as a secret."""
+    server = server.strip().rstrip("/")
+    for start in (server, urlsplit(server).path):
+        if f"{address}/".startswith(f"{start}/"):
+            return address.removeprefix(start)
+    return address
+
+
 def _segments(path: str) -> list[str]:
     trimmed = re.split("[?#]", path)[0].removeprefix("/").removesuffix("/")
     return trimmed.split("/") if trimmed else []
@@ -129,11 +142,17 @@ def _shared(paths: Sequence[list[str]]) -> list[str]:
         shared = [*start]
 
 
-def _base_of(paths: Sequence[list[str]]) -> list[str]:
-    """What a path that no action describes is put after, such as `api/v1`."""
+def _bases_of(paths: Sequence[list[str]]) -> tuple[list[str], list[str]]:
+    """What a path that no action describes is put after, such as `api/v1`; and the most that one
+    which is described may leave out."""
     shared = _shared(paths)
+    # A base leads to several names, where a collection such as `notes` leads to ids.
+    following = {path[len(shared)] for path in paths if len(path) > len(shared)}
+    is_base = len(following) > 1 and not any(map(_PLACEHOLDER.search, following))
+    longest = shared if is_base else shared[:-1]
     roots = [index for index, each in enumerate(shared) if _ROOT_SEGMENT.fullmatch(each)]
-    return shared[: roots[-1] + 1] if roots else _shared([path[:-1] for path in paths])
+    base = shared[: roots[-1] + 1] if roots else longest
+    return base, max(base, longest, key=len)
 
 
 async def routes_of(call: Call, page: Page) -> Routes:
