@@ -39,7 +39,10 @@ async def load(call: Call, target: str) -> Page:
             scheme = "http" if url["local"] else "https"
             error.hints = (f"/open {scheme}://{target}", *error.hints)
         raise
-    return page._replace(block=address.part) if address.part else page
+    if not address.part:
+        return page
+    page.require_readable()
+    return page._replace(block=address.part)
 
 
 def shortcut(call: Call, name: str) -> Shortcut:

@@ -13,7 +13,7 @@ from string_runtime.documents.files import has_parts, read_page, refuse_utf16, w
 from string_runtime.effects.files import read_file, some_names
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.formats.source import MARKDOWN, Source
-from string_runtime.formats.table import convert, media_of_name
+from string_runtime.formats.table import convert_if_readable, format_of, media_of_name
 from string_runtime.paths import inside, path_of, real_path, uri_of
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
@@ -21,6 +21,7 @@ from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import nearest, quote
 from string_runtime.store.packages import ENTRY, Package
 from string_runtime.store.topics import UNNUMBERED, Held, Place, keep_page, kept_page
+from string_runtime.text.lines import BYTE_RANGE, LINE_RANGE
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import (
     CALLER,
@@ -63,11 +64,20 @@ class Page(NamedTuple):
     @property
     def is_file(self) -> bool:
         """Whether its text is the very bytes on disk."""
-        return self.path is not None and self.origin.local
+        return self.path is not None and (self.origin.local or self._keeps_own_lines)
+
+    @property
+    def _keeps_own_lines(self) -> bool:
+        """A named part of a converted file is in the conversion alone."""
+        original, block = self.source.original, self.block
+        found = original and format_of(original, self.source.served_as)
+        is_named = block and not (LINE_RANGE.fullmatch(block) or BYTE_RANGE.fullmatch(block))
+        return bool(found and found.own_lines and not is_named)
 
     @property
     def text(self) -> Body:
         """What its line and byte numbers count: a file's own text, or a conversion's."""
+        self.require_readable()
         if self.is_file and self.source.original:
             return self.source.original
         return self.source.body
@@ -83,6 +93,10 @@ class Page(NamedTuple):
     @property
     def place(self) -> Place:
         return Place(self.source.uri, self.block, encode_origin(self.via))
+
+    def require_readable(self) -> None:
+        if self.source.refusal:
+            raise self.source.refusal
 
 
 async def fetch(call: Call, address: str, via: Origin) -> Page:
@@ -114,7 +128,8 @@ async def current_page(call: Call) -> Page | None:
     about, body = kept
     about["origin"] = decode_origin(about["origin"])
     about["anchors"] = tuple(map(tuple, about["anchors"]))
-    return await _remote_page(call, Source(body=Body.of(body), **about), via)
+    source = await convert_if_readable(Source(body=Body.of(body), **about))
+    return await _remote_page(call, source, via)
 
 
 async def require_page(call: Call) -> Page:
@@ -131,6 +146,8 @@ def keep_open(call: Call, page: Page) -> None:
     if page.path:
         return
     source = page.source
+    if source.records and source.original:  # Its records are not in its text.
+        source = Source(source.uri, source.original, source.served_as, source.origin)
     about = {name: getattr(source, name) for name in ("uri", "media", "note", "aside", "anchors")}
     about["origin"] = encode_origin(source.origin)
     keep_page(call.services.database, call.topic, about, source.body.read())
@@ -139,6 +156,7 @@ def keep_open(call: Call, page: Page) -> None:
 async def held_page(held: Held) -> Page:
     origin = decode_origin(held.via) if held.via else PLAIN_DATA
     source = Source(held.base, held.body, held.media, origin._replace(kind=Kind.DATA))
+    source = await convert_if_readable(source)
     label = "@out" if held.number == UNNUMBERED else f"@out-{held.number}"
     return Page(source, label, source.origin, document=await _document(source), is_held=True)
 
@@ -158,7 +176,7 @@ async def _fetch_file(call: Call, path: Path, via: Origin) -> Page:
         body = await read_file(call.gate, path, via)
     except (FileNotFoundError, NotADirectoryError):
         raise _missing(call, path, label) from None
-    source = await convert(Source(uri, body, media_of_name(path.name), origin))
+    source = await convert_if_readable(Source(uri, body, media_of_name(path.name), origin))
     if source.media == MARKDOWN and not source.original:
         source = _markdown_file(call, path, source)
     return Page(source, label, via, "", await _document(source), path, package)

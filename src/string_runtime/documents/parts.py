@@ -172,14 +172,20 @@ async def _select(call: Call, page: Page) -> tuple[Result, Span]:
         span = await off_loop(body.size, partial(span_of, page, body, page.document))
     else:
         span = Span(0, body.size)
-    if page.block:
+    notices: tuple[str, ...] = ()
+    records = dict(source.records).get(span.start)
+    if records and page.block and not is_range(page.block):
+        body, media, converted = records.lines, "application/jsonl", body.slice(*span)
+        notices = records.notices
+    elif page.block:
         body = body.slice(*span)
     elif source.original:
         body, media, converted = source.original, source.served_as, page.text
     can_reopen = (page.path or page.document or page.is_held) and page.label != "@out"
     result = Result(
         body=body,
-        hints=() if page.block else source.hints,
+        hints=() if page.block else _hints(page),
+        notices=notices,
         media=media,
         origin=page.origin._replace(kind=Kind.DATA, uri=source.uri),
         converted=converted,
@@ -189,6 +195,16 @@ async def _select(call: Call, page: Page) -> tuple[Result, Span]:
     return result, span
 
 
+def _hints(page: Page) -> tuple[str, ...]:
+    source = page.source
+    if source.records:
+        sheet = quote(f"{page.label}#SHEET")
+        return (f"/open {sheet}", f"/open {sheet} | jq FILTER")
+    if page.is_file and source.original and source.note:
+        return (f"/source {quote(page.label)}",)
+    return source.hints
+
+
 def _display(
     call: Call, page: Page, body: Body, span: Span, lines: tuple[int, int] | None
 ) -> Display:
@@ -196,6 +212,9 @@ def _display(
     document = page.document
     if page.block == ASIDE and page.source.aside:
         return PageDisplay(page, parse(body.read(), inert=True), span)
+    if page.source.overview and not page.block:
+        overview = parse(page.source.overview.encode(), inert=True)
+        return PageDisplay(page, overview, Span(0, len(overview.source)))
     if is_range(page.block):
         if document and not page.is_file and not page.is_held:
             return PageDisplay(page, document, span, roomy=bool(lines))

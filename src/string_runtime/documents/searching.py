@@ -33,7 +33,7 @@ from string_runtime.formats.charset import to_utf8
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import symbol_at, symbols_of
 from string_runtime.formats.data.binary import SAMPLE, UTF16, signed_media
-from string_runtime.formats.table import FORMATS, HTML, is_page
+from string_runtime.formats.table import FORMATS, is_page
 from string_runtime.paths import uri_of
 from string_runtime.phrases import some
 from string_runtime.sfmd.document import Document, Span
@@ -63,7 +63,7 @@ _PDF_MARK = b"%PDF-"
 _NOT_PLAIN_MARKS = (*_UTF16_MARKS, _PDF_MARK)
 # HTML in a folder is source code, and is searched as its own lines.
 _DOCUMENT_SUFFIXES = tuple(
-    suffix for each in FORMATS if each.convert and each is not HTML for suffix in each.suffixes
+    suffix for each in FORMATS if each.convert and not each.own_lines for suffix in each.suffixes
 )
 
 

@@ -15,6 +15,7 @@ from string_runtime.effects.files import some_names
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import Symbol
+from string_runtime.formats.table import read_only_kind
 from string_runtime.paths import path_of
 from string_runtime.sfmd.document import Region, Span
 from string_runtime.sfmd.parse import parse
@@ -63,6 +64,13 @@ def edit_target(call: Call, typed: str) -> EditTarget:
         name, part = typed, ""
     if name.endswith("/"):
         raise InvalidTarget(f"{name} is a folder.")
+    kind = read_only_kind(name)
+    if kind:
+        raise InvalidTarget(
+            f"{name} names {kind}, which String only reads: it is a ZIP archive of XML, and text"
+            " written into it would break it. Change it with a library, in a shell.",
+            f"/open {quote(name)}",
+        )
     if LINE_RANGE.fullmatch(part):
         return EditTarget(call.path(name), lines=part)
     return EditTarget(call.path(name), block=part)

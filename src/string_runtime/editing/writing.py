@@ -8,6 +8,7 @@ from string_runtime.calls.call import Call
 from string_runtime.documents.reads import editor
 from string_runtime.effects.disk.file import DiskFile, refuse_oversize
 from string_runtime.errors import Conflict
+from string_runtime.formats.table import read_only_kind
 from string_runtime.sfmd.words import quote
 from string_runtime.text.diff import Row, diff, render
 from string_runtime.text.mark import Lines, Mark, overlap
@@ -39,7 +40,7 @@ async def write_file(
     await off_loop(body.size, lambda: refuse_masks(data))
     async with open_to_write(call, path, origin) as file:
         if not file.status or data != file.data:
-            if not _holds(file, made_from):
+            if read_only_kind(path.name) or not _holds(file, made_from):
                 await refuse_blind_overwrite(call, file, _CHOOSE_ANOTHER)
             await overwrite(call, file, data)
     return f"Saved {file.label} ({describe_size(len(data))})"

@@ -4,6 +4,7 @@ Only what could be read as markup is escaped, since every backslash costs the re
 """
 
 import re
+from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
 # Text may be joined to anything, so a character at either end is taken at its worst.
@@ -66,6 +67,19 @@ def link(label: str, target: str) -> str:
         if not _BALANCED.fullmatch(target):
             target = target.replace("(", "%28").replace(")", "%29")
     return f"[\\{label}]({target})" if label[0] in "@!^" else f"[{label}]({target})"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Cells are inline Markdown on one line. The first row is the header."""
+    width = max(map(len, rows), default=0)
+    if not width:
+        return ""
+    header = [*rows[0], *[""] * (width - len(rows[0]))]
+    return "\n".join(map(table_row, [header, ["-"] * width, *rows[1:]]))
+
+
+def table_row(cells: Iterable[str]) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _ticks_around(text: str, least: int) -> str:

@@ -3,10 +3,18 @@
 from typing import NamedTuple
 
 from string_runtime.body import Body
+from string_runtime.errors import StringError
 from string_runtime.trust.origin import Kind, Origin
 
 MARKDOWN = "text/markdown"
 Anchor = tuple[str, int, int]
+
+
+class Records(NamedTuple):
+    """A table as JSON Lines, with a sentence for each thing that its user should know."""
+
+    lines: Body
+    notices: tuple[str, ...] = ()
 
 
 class Source(NamedTuple):
@@ -22,6 +30,9 @@ class Source(NamedTuple):
     headers:   Those of the reply that brought it.
     anchors:   Other names for places in `body`: an anchor, and the byte offsets at which it
                starts and ends. An end of 0 is the end of its section.
+    overview:  Markdown to show in place of the whole `body`, such as each sheet's first rows.
+    records:   The sections of `body` that are tables, by the offset at which each starts.
+    refusal:   Why `body` could not be converted. It can still be saved or sent on.
     """
 
     uri: str
@@ -35,6 +46,9 @@ class Source(NamedTuple):
     anchors: tuple[Anchor, ...] = ()
     served_as: str = ""
     headers: tuple[tuple[str, str], ...] = ()
+    overview: str = ""
+    records: tuple[tuple[int, Records], ...] = ()
+    refusal: StringError | None = None
 
     def converted(self, markdown: bytes, note: str) -> "Source":
         """Its content as Markdown, which is inert wherever it came from."""

@@ -1,21 +1,29 @@
 """The one table of formats. The library behind each is imported on its first use."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from string_runtime.body import MIB, PAGE_LIMIT, Body
-from string_runtime.errors import InvalidPayload, TooLarge
+from string_runtime.body import KIB, MIB, PAGE_LIMIT, Body
+from string_runtime.errors import InvalidPayload, LoadError, TooLarge
 from string_runtime.formats.code.grammars import GRAMMARS
 from string_runtime.formats.code.symbols import Symbol, read_symbols
-from string_runtime.formats.source import MARKDOWN, Source
+from string_runtime.formats.data.binary import SAMPLE, is_binary
+from string_runtime.formats.office import kinds
+from string_runtime.formats.source import MARKDOWN, Records, Source
 from string_runtime.phrases import counted
 from string_runtime.sfmd.values import as_json
 
 if TYPE_CHECKING:
     from string_runtime.formats.html.page import HtmlPage
+
+# The types under which servers send a notebook without naming it.
+_ANY_JSON = ("application/json", "text/plain", "application/octet-stream")
+_NOTEBOOK_START = re.compile(rb'\s*\{\s*"(?:cells|nbformat|metadata)"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +35,10 @@ class Format:
     recognises:  Whether bytes are of this kind, whatever type they were declared as.
     convert:     Makes Markdown of it, whose headings are then its outline and its addresses. This
                  is the text that `/open`, `/grep` and line filters see. It runs in a thread.
-    tables:      Its tables by name, each as JSON Lines of records. It runs in a thread.
+    own_lines:   People write it by hand, so `/grep`, line filters and line numbers keep to a local
+                 file's own lines, as edits do.
+    read_only:   What it is called when an edit is refused, if it cannot be edited as text.
+    tables:      Its tables by name. It runs in a thread.
     outline:     The symbols of source code, which are its addresses. It runs in a thread.
     """
 
@@ -35,7 +46,9 @@ class Format:
     suffixes: tuple[str, ...] = ()
     recognises: Callable[[Body, str], bool] | None = None
     convert: Callable[[Source], Source] | None = None
-    tables: Callable[[Body], dict[str, str]] | None = None
+    own_lines: bool = False
+    read_only: str = ""
+    tables: Callable[[Body], dict[str, Records]] | None = None
     outline: Callable[[bytes], Sequence[Symbol]] | None = None
 
 
@@ -71,28 +84,72 @@ def from_html(source: Source, page: "HtmlPage") -> Source:
     return converted._replace(aside=page.aside, anchors=page.anchors)
 
 
-def _csv_tables(body: Body) -> dict[str, str]:
+def _csv_tables(body: Body) -> dict[str, Records]:
     from string_runtime.formats.data.csv_records import csv_table, decoded
 
     text, _ = decoded(body)
     try:
         table = csv_table(text.read(), declared=True)
-        return {"": "".join(f"{as_json(record)}\n" for record in table.records())}
+        lines = "".join(f"{as_json(record)}\n" for record in table.records())
+        return {"": Records(Body.of(lines))}
     except ValueError as error:
         raise InvalidPayload(f"The CSV is malformed: {error}.") from None
 
 
-def _json_lines_tables(body: Body) -> dict[str, str]:
-    return {"": body.text()}
+def _json_lines_tables(body: Body) -> dict[str, Records]:
+    return {"": Records(body)}
+
+
+def _workbook_tables(body: Body) -> dict[str, Records]:
+    from string_runtime.formats.office.workbook import tables
+
+    _refuse_oversize(body)
+    return tables(body)
+
+
+def _is_notebook(body: Body, media: str) -> bool:
+    if media not in _ANY_JSON:
+        return media in NOTEBOOK.media
+    start, end = body.read(0, KIB), body.read(max(0, body.size - KIB))
+    return _NOTEBOOK_START.match(start) is not None and b'"nbformat"' in start + end
+
+
+def _convert_with(module: str, source: Source) -> Source:
+    converted: Source = import_module(f"string_runtime.formats.{module}").convert(source)
+    return converted
+
+
+def _office(media: str, suffixes: tuple[str, ...], noun: str, module: str) -> Format:
+    return Format(
+        (media,),
+        suffixes,
+        partial(kinds.is_office, media),
+        partial(_convert_with, f"office.{module}"),
+        read_only=noun,
+        tables=_workbook_tables if module == "workbook" else None,
+    )
 
 
 PDF = Format(("application/pdf",), recognises=_is_pdf, convert=_convert_pdf)
-HTML = Format(("text/html", "application/xhtml+xml"), convert=_convert_html)
+HTML = Format(
+    ("text/html", "application/xhtml+xml"),
+    (".html", ".htm", ".xhtml"),
+    convert=_convert_html,
+    own_lines=True,
+)
+NOTEBOOK = Format(
+    ("application/x-ipynb+json",), (".ipynb",), _is_notebook, partial(_convert_with, "notebook")
+)
 SFMD = Format((MARKDOWN,), (".md", ".markdown", ".mdx", ".sfmd"))
 FORMATS = (
     PDF,
     HTML,
     SFMD,
+    NOTEBOOK,
+    _office(kinds.WORD, (".docx", ".docm", ".dotx"), "a Word document", "word"),
+    _office(kinds.POWERPOINT, (".pptx", ".pptm", ".ppsx"), "a presentation", "slides"),
+    _office(kinds.EXCEL, (".xlsx", ".xlsm", ".xltx"), "a workbook", "workbook"),
+    _office(kinds.OPENDOCUMENT_SHEET, (".ods",), "a workbook", "workbook"),
     Format(("application/json",), (".json",)),
     Format(("application/jsonl",), (".jsonl", ".ndjson"), tables=_json_lines_tables),
     Format(("text/csv",), (".csv",), tables=_csv_tables),
@@ -105,6 +162,12 @@ def media_of_name(name: str) -> str:
     """The media type of a local file; empty for one that is shown as it is."""
     name = name.lower()
     return next((each.media[0] for each in FORMATS if name.endswith(each.suffixes)), "")
+
+
+def read_only_kind(name: str) -> str:
+    """What a file of this name is, such as `a workbook`, if it cannot be edited as text."""
+    name = name.lower()
+    return next((each.read_only for each in FORMATS if name.endswith(each.suffixes)), "")
 
 
 def is_page(name: str) -> bool:
@@ -124,9 +187,18 @@ async def convert(source: Source) -> Source:
     found = format_of(source.body, source.media)
     if not found or not found.convert:
         return source
-    if source.body.size > PAGE_LIMIT:
-        raise TooLarge(f"A page larger than {PAGE_LIMIT // MIB} MiB is not converted.")
+    _refuse_oversize(source.body)
     return await asyncio.to_thread(found.convert, source._replace(media=found.media[0]))
+
+
+async def convert_if_readable(source: Source) -> Source:
+    """What cannot be converted is still there to save, and text is still there to read."""
+    try:
+        return await convert(source)
+    except (LoadError, TooLarge) as error:
+        if is_binary(source.body.read(0, SAMPLE)):
+            return source._replace(refusal=error)
+        return source._replace(media="", note=f"as text. {error.message.removesuffix('.')}")
 
 
 async def records_of(body: Body, media: str) -> Body | None:
@@ -137,14 +209,34 @@ async def records_of(body: Body, media: str) -> Body | None:
     found = format_of(body, media)
     if not found or not found.tables:
         return None
-    return Body.of(_as_one_value(await asyncio.to_thread(found.tables, body)))
+    tables = await asyncio.to_thread(found.tables, body)
+    return await asyncio.to_thread(_as_one_value, tables)
 
 
-def _as_one_value(tables: dict[str, str]) -> str:
+async def workbook_records(body: Body, media: str) -> Records | None:
+    """What jq is given in place of a workbook: a lone sheet's rows, as those of CSV are given, or
+    else an object of sheets. None for anything else."""
+    found = format_of(body, media)
+    if not found or found.tables is not _workbook_tables:
+        return None
+    tables = await asyncio.to_thread(found.tables, body)
+    if len(tables) == 1:
+        return tables.popitem()[1]
+    notices = (f"{name}: {each}" for name, table in tables.items() for each in table.notices)
+    return Records(await asyncio.to_thread(_as_one_value, tables), tuple(notices))
+
+
+def _as_one_value(tables: dict[str, Records]) -> Body:
     arrays = {
-        name: "[" + ",".join(filter(str.strip, rows.split("\n"))) + "]"
-        for name, rows in tables.items()
+        name: "[" + ",".join(filter(str.strip, table.lines.text().split("\n"))) + "]"
+        for name, table in tables.items()
     }
     if len(arrays) == 1:
-        return arrays.popitem()[1]
-    return "{" + ",".join(f"{as_json(name)}:{array}" for name, array in arrays.items()) + "}"
+        return Body.of(arrays.popitem()[1])
+    members = (f"{as_json(name)}:{array}" for name, array in arrays.items())
+    return Body.of("{" + ",".join(members) + "}")
+
+
+def _refuse_oversize(body: Body) -> None:
+    if body.size > PAGE_LIMIT:
+        raise TooLarge(f"A page larger than {PAGE_LIMIT // MIB} MiB is not converted.")

@@ -22,7 +22,7 @@ from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.formats.data.csv_records import decoded, is_csv
 from string_runtime.formats.data.record_lines import record_lines
 from string_runtime.formats.source import Source
-from string_runtime.formats.table import convert
+from string_runtime.formats.table import convert, workbook_records
 from string_runtime.sfmd.values import as_json, parse_json
 from string_runtime.sfmd.words import did_you_mean, quote, scan_words
 from string_runtime.text.lines import after_lines, before_lines
@@ -167,6 +167,7 @@ async def apply_filters(
         data = data._replace(body=body, notices=(*data.notices, *notices))
     for each in filters:
         if isinstance(each, JqFilter):
+            data = await _unpacked(call, data)
             runner = jq(call.services)
             body, notices = await runner.run(each.program, data.body, is_csv=is_csv(data.media))
             data = data._replace(notices=(*data.notices, *notices))
@@ -183,6 +184,15 @@ async def csv_text(call: Call, body: Body) -> tuple[Body, tuple[str, ...]]:
     """A CSV file in UTF-8, and any notice. Decoding can reveal a secret, so it is masked again."""
     text, notices = await off_loop(body.size, lambda: decoded(body))
     return (text if text is body else await call.masked(text)), notices
+
+
+async def _unpacked(call: Call, data: Result) -> Result:
+    """A workbook as its records. No mask has seen inside it yet."""
+    records = await workbook_records(data.body, data.media)
+    if not records:
+        return data
+    body = await call.masked(records.lines)
+    return data._replace(body=body, media="", notices=(*data.notices, *records.notices))
 
 
 async def _grep(call: Call, query: "Query", data: Result) -> Result:

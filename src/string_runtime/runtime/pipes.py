@@ -95,7 +95,7 @@ async def apply_pipe(call: Call, pipe: Pipe, result: Result) -> Result:
     try:
         filtered = await apply_filters(call, pipe.filters, result, saving=bool(pipe.destination))
         if pipe.destination:
-            return await _save(call, pipe.destination, filtered, made_from=result.body)
+            return await _save(call, pipe.destination, filtered, _input_of(pipe, result))
     except Exception as error:
         # The way on is the held result, not a second run.
         failed = failure(call, error)
@@ -112,6 +112,13 @@ async def apply_pipe(call: Call, pipe: Pipe, result: Result) -> Result:
         if result.numbered
         else filtered
     )
+
+
+def _input_of(pipe: Pipe, result: Result) -> Body:
+    """Line filters see a document's text, which says nothing of the rest of its file."""
+    if result.converted and pipe.filters and not isinstance(pipe.filters[0], JqFilter):
+        return result.converted
+    return result.body
 
 
 async def _save(call: Call, destination: str, result: Result, made_from: Body) -> Result:

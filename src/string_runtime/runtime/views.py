@@ -115,7 +115,8 @@ async def _by_format(call: Call, result: Result, form: Form) -> View:
     body = result.body
     source = await convert(Source(result.origin.uri, body, result.media, result.origin))
     if source.original:
-        return (await _linked(call, result, source.body, Form.MARKDOWN))._replace(recovery="")
+        text = Body.of(source.overview) if source.overview else source.body
+        return (await _linked(call, result, text, Form.MARKDOWN))._replace(recovery="")
     if is_csv(result.media):
         body, notices = await csv_text(call, body)
         result = result._replace(notices=(*result.notices, *notices))

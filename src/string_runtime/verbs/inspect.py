@@ -36,6 +36,7 @@ async def outline(call: Call, target: str = "") -> Result:
         return await outline_folder(call, page.path)
     if outliner := outliner_of(page):
         return await outline_code(call, page, outliner)
+    page.require_readable()
     document = page.document
     if not document:
         cause = f"{page.label} is not Markdown, or code in a language that has an outline."

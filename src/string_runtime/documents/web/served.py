@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from string_runtime.body import Body, off_loop
 from string_runtime.effects.http.request import Response
 from string_runtime.formats.source import MARKDOWN, Source
-from string_runtime.formats.table import HTML, convert, format_of, from_html
+from string_runtime.formats.table import HTML, convert_if_readable, format_of, from_html
 from string_runtime.paths import resolve_url
 from string_runtime.trust.origin import Kind, Origin
 
@@ -61,7 +61,7 @@ async def read_reply(response: Response) -> Served:
     source = Source(response.url, response.body, media, origin, headers=response.headers)
     if format_of(response.body, media) is not HTML:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
-        source = await convert(source._replace(body=as_utf8(response)))
+        source = await convert_if_readable(source._replace(body=as_utf8(response)))
         return Served(response.url, source, negotiated=varies and media == MARKDOWN)
     from string_runtime.formats.html.page import read_html
 

@@ -1,0 +1,1 @@
+"""Word, PowerPoint, Excel and OpenDocument files, which are ZIP archives of XML."""

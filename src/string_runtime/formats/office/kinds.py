@@ -1,0 +1,38 @@
+"""Telling an office file by its bytes, at no cost to other files."""
+
+import re
+
+from string_runtime.body import MIB, Body
+from string_runtime.formats.data.binary import SAMPLE, is_binary
+
+WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+POWERPOINT = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+OPENDOCUMENT_SHEET = "application/vnd.oasis.opendocument.spreadsheet"
+
+_MAIN_PARTS = {b"word/document": WORD, b"xl/workbook": EXCEL, b"ppt/presentation": POWERPOINT}
+# An entry of a ZIP file's directory has 46 bytes before its name.
+_MAIN_PART = re.compile(rb"(?s)PK\x01\x02.{42}(%b)\d?\.xml" % b"|".join(_MAIN_PARTS))
+_END_RECORD = 22
+_FIRST_NAME = 30
+
+
+def is_office(kind: str, body: Body, media: str) -> bool:
+    """The content counts before the name. A damaged or encrypted file has only its name, and a
+    text is never one, whatever it is called."""
+    found = _kind_of(body)
+    if found:
+        return found == kind
+    return media == kind and is_binary(body.read(0, SAMPLE))
+
+
+def _kind_of(body: Body) -> str:
+    if body.read(0, 4) != b"PK\x03\x04" or body.size < _END_RECORD:
+        return ""
+    declared = f"mimetype{OPENDOCUMENT_SHEET}".encode()
+    if body.read(_FIRST_NAME, len(declared)) == declared:
+        return OPENDOCUMENT_SHEET
+    end = body.size - _END_RECORD
+    size = min(int.from_bytes(body.read(end + 12, 4), "little"), end)
+    main = _MAIN_PART.search(body.read(end - size, min(size, MIB)))
+    return _MAIN_PARTS[main[1]] if main else ""
