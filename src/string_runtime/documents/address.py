@@ -49,6 +49,8 @@ def parse_address(text: str, exists: Callable[[str], bool]) -> Address:
     """`exists` says whether there is a file of a given name."""
     name, part = text, ""
     lines = _LINES_AFTER_PATH.fullmatch(text)
+    if lines and "#" in lines["name"] and not exists(lines["name"]):
+        lines = None  # The number ends the name of a part, as in `book.xlsx#Orders 2024`.
     if lines and not text.startswith((*WEB, "app:", "tool:")):
         name, part = lines["name"], f"L{lines['lines']}"
     elif "#" in text:
