@@ -77,7 +77,9 @@ def _written(archive: OfficeArchive, sheet: Sheet, first_rows: int) -> WrittenSh
     table = read_table(grid, typed=True)
     lines = _json_lines(table.records())
     count = sum(chunk.count(b"\n") for chunk in lines.chunks())
-    records = Records(lines, (*_formula_notices(sheet), *table.notices))
+    records = Records(lines)
+    if rows:
+        records = Records(lines, (*_formula_notices(sheet), *table.notices))
 
     facts = ["Empty"]
     if rows:
