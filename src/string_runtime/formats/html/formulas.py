@@ -6,12 +6,14 @@ KaTeX, MathJax and MediaWiki give each formula several times, for the eye and fo
 import re
 from collections.abc import Sequence
 
+import stringzilla
 from selectolax.lexbor import LexborNode
 
 _TEX_SCRIPT = 'script[type^="math/"]'
 # MathJax 2 puts these before the script that holds a formula's source.
 _DRAWN = ".MathJax, .MathJax_Preview, .MathJax_Display, .MathJax_SVG, .MathJax_CHTML, .mjx-chtml"
 _FORMULAS = f"math, .katex, mjx-container, .mwe-math-element, {_TEX_SCRIPT}, {_DRAWN}"
+_SIGNS = (b"<math", b"<MATH", b"katex", b"<mjx-", b"math/", b"mwe-math", b"\0")
 _SOURCES = ("alttext", "data-latex", "data-tex", "aria-label")
 _UNREAD = "(formula)"
 _DEEPEST = 100
@@ -33,8 +35,11 @@ _SCRIPTS = {
 _INVISIBLE = str.maketrans("\u2061\u2062\u2063\u2064", "  ,+", "\u200b")
 
 
-def formulas_in(body: LexborNode) -> dict[int, str]:
+def formulas_in(body: LexborNode, page: bytes) -> dict[int, str]:
     """The text for each element that is a formula, by `mem_id`. A mere copy of one has none."""
+    # Most pages have none, which their bytes tell sooner than their tree. UTF-16 has NULs.
+    if not any(stringzilla.contains(page, sign) for sign in _SIGNS):
+        return {}
     found = {}
     nodes = body.css(_FORMULAS)
     has_scripts = any(node.tag == "script" for node in nodes)

@@ -8,6 +8,7 @@ from selectolax.lexbor import LexborHTMLParser
 from string_runtime.formats import inert
 from string_runtime.formats.html.blocks import Block, anchors_of, write
 from string_runtime.formats.html.choose import choose
+from string_runtime.formats.html.formulas import formulas_in
 from string_runtime.formats.html.layout import Layout
 from string_runtime.formats.html.reader import Reader
 from string_runtime.formats.html.tree import is_article, parse_html, title_of
@@ -49,7 +50,7 @@ def read_html(data: bytes, url: str, charset: str = "") -> HtmlPage:
     base, alternate, moved_to = _addresses(tree, url)
     body = tree.body or tree.root
     assert body is not None
-    reader = Reader(body, base)
+    reader = Reader(body, base, formulas_in(body, data))
     layout = Layout(reader.blocks, reader.boxes)
     main = choose(layout, is_article(tree))
     scripted = _is_shell(tree, layout, main) and tree.css_first(_SCRIPTS) is not None

@@ -4,7 +4,7 @@ Every piece of the page's text passes through `formats.inert` on its way in.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from selectolax.lexbor import LexborNode
@@ -25,7 +25,6 @@ from string_runtime.formats.html.elements import (
     table_text,
     target_of,
 )
-from string_runtime.formats.html.formulas import formulas_in
 from string_runtime.formats.html.meaning import (
     Numbering,
     box_of,
@@ -60,15 +59,20 @@ _MARKS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
 
 
 class Reader:
-    """`boxes` lists parents before their children, the page itself first."""
+    """`boxes` lists parents before their children, the page itself first.
 
-    def __init__(self, body: LexborNode, base: str) -> None:
+    `formulas` are as `formulas_in` gives them.
+    """
+
+    def __init__(
+        self, body: LexborNode, base: str, formulas: Mapping[int, str] | None = None
+    ) -> None:
         self.blocks: list[Block] = []
         self.boxes = [Box("body", None, 0)]
         self._base = base
         self._box = self.boxes[0]
         self._depth = 0
-        self._formulas = formulas_in(body)
+        self._formulas = formulas or {}
         # The paragraph being gathered.
         self._parts: list[str] = []
         self._size = self._linked = 0
