@@ -4,8 +4,8 @@ import io
 import json
 
 from reportlab.lib.enums import TA_JUSTIFY
-from reportlab.lib.styles import ParagraphStyle
-from reportlab.platypus import Paragraph, SimpleDocTemplate, Table
+from reportlab.lib.styles import ParagraphStyle, getSampleStyleSheet
+from reportlab.platypus import Paragraph, Preformatted, SimpleDocTemplate, Table
 
 from tests.formats.office_files import text_of
 
@@ -85,6 +85,7 @@ async def test_the_view_of_html_is_no_licence_to_overwrite_it(agent):
 async def test_a_table_in_a_pdf_keeps_its_columns(agent):
     prose = Paragraph("Words of uneven length fill these lines. " * 12, ParagraphStyle("j"))
     prose.style.alignment = TA_JUSTIFY
+    code = Preformatted("let a = 1 ;\nlet b = 2 ;\nlet c = 3 ;", getSampleStyleSheet()["Code"])
     rows = [
         ["Item name", "In", "Out"],
         ["Red apples", "", "1,200"],
@@ -93,7 +94,7 @@ async def test_a_table_in_a_pdf_keeps_its_columns(agent):
     ]
     file = io.BytesIO()
     table = Table(rows, style=[("ALIGN", (1, 0), (-1, -1), "RIGHT")])
-    SimpleDocTemplate(file).build([prose, table, Paragraph("The end.")])
+    SimpleDocTemplate(file).build([code, prose, table, Paragraph("The end.")])
     agent.write("t.pdf", file.getvalue())
     before, _, after = text_of(await agent.ok("/open t.pdf")).partition(
         "\n\n| Item name | In | Out |\n"

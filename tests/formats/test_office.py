@@ -173,6 +173,11 @@ async def test_a_formula_without_a_value_says_so(agent, address):
     assert "No value is stored for 1 formula, the first in B2." in reply
 
 
+async def test_numbers_stored_as_text_are_pointed_out(agent):
+    agent.write("b.xlsx", xlsx({"S": [["n", "amount"], [1, "1,000.5"], [2, "7"]]}))
+    assert 'as text, not as numbers: "amount".' in await agent.ok("/open b.xlsx | jq .amount")
+
+
 async def test_titles_merged_labels_and_far_cells(agent):
     rows = [["Sales"], [], ["region", "city", "n"], ["North", "A", 1], ["", "B", 2]]
     merged = '<mergeCells><mergeCell ref="A4:A5"/></mergeCells>'

@@ -22,6 +22,8 @@ _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _WORD = re.compile(r"\S+")
 # Words further apart than this share of their height are in different cells. A space is about 0.25.
 _CELL_GAP = 0.6
+# In a typewriter's font a space is as wide as a letter, so the gap must be this many letters too.
+_CELL_GAP_LETTERS = 1.3
 
 
 def read_pages(data: bytes) -> list[str]:
@@ -58,7 +60,9 @@ def _lines(page: pypdfium2.PdfTextPage) -> list[list[Phrase]]:
             left, _, _ = boxes.of(word.start())
             _, right, height = boxes.of(word.end() - 1)
             letters = _UNPRINTABLE.sub("", word[0])
-            if phrases and left - phrases[-1].right <= _CELL_GAP * height:
+            letter = (right - left) / len(word[0])
+            widest_space = max(_CELL_GAP * height, _CELL_GAP_LETTERS * letter)
+            if phrases and left - phrases[-1].right <= widest_space:
                 before = phrases.pop()
                 letters, left = f"{before.text} {letters}", min(left, before.left)
                 right = max(right, before.right)

@@ -87,7 +87,9 @@ def _rows(lines: Sequence[Line]) -> list[list[str]]:
         last = places[-1]
     split = sum(len(line) for line in lines if len(line) > 1)
     filled = sum(bool(cell) for row in rows for cell in row)
-    is_regular = aligned >= max(_FEWEST_CELLS, split * 3 / 4)
+    # Cells may span columns, but two lines alone must agree throughout.
+    needed = split if len(rows) == 2 else split * 3 / 4
+    is_regular = aligned >= max(_FEWEST_CELLS, needed) and len(columns) <= max(map(len, lines)) + 1
     is_dense = 2 * filled > len(rows) * len(columns)
     return rows if is_regular and is_dense and len(rows) > 1 else []
 

@@ -43,7 +43,7 @@ class ListLine(str):
 
 def convert(source: Source) -> Source:
     with open_archive(source.body.read(), "document") as archive:
-        reader = WordReader(archive)
+        reader = DocxReader(archive)
         markdown = reader.read()
     note = "Word document"
     if reader.has_changes:
@@ -51,7 +51,7 @@ def convert(source: Source) -> Source:
     return source.converted(markdown.encode(), note)
 
 
-class WordReader:
+class DocxReader:
     def __init__(self, archive: OfficeArchive) -> None:
         self.has_changes = False
         self._archive = archive

@@ -1,13 +1,15 @@
 """A workbook as Markdown, with a section for each sheet, and as records."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 from string_runtime.body import MIB, RESULT_LIMIT, Body, Spool
 from string_runtime.errors import TooLarge
 from string_runtime.formats import inert
-from string_runtime.formats.data.grid import Cell, read_table
+from string_runtime.formats.data.grid import Cell, Table, read_table
 from string_runtime.formats.office import opendocument
 from string_runtime.formats.office.archive import OfficeArchive, open_archive
 from string_runtime.formats.office.excel import ExcelReader
@@ -20,6 +22,8 @@ from string_runtime.sfmd.values import Number, Value, as_json, as_text
 _SMALL = 2500
 # The overview shares these rows among the sheets, within the two bounds.
 _OVERVIEW_ROWS, _FEWEST_ROWS, _MOST_ROWS = 20, 2, 5
+_SAMPLED_RECORDS = 50
+_LIKE_A_NUMBER = re.compile(r"[-$€£]{0,2}(?!0\d)\d[\d\s,.]*%?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +83,8 @@ def _written(archive: OfficeArchive, sheet: Sheet, first_rows: int) -> WrittenSh
     count = sum(chunk.count(b"\n") for chunk in lines.chunks())
     records = Records(lines)
     if rows:
-        records = Records(lines, (*_formula_notices(sheet), *table.notices))
+        notices = (*_formula_notices(sheet), *_text_notices(table), *table.notices)
+        records = Records(lines, notices)
 
     facts = ["Empty"]
     if rows:
@@ -135,6 +140,18 @@ def _cell(cell: Cell) -> str:
     if isinstance(cell, Number | bool):
         return as_text(cell)
     return "<br>".join(inert.escape(cell.strip()).splitlines())
+
+
+def _text_notices(table: Table) -> Iterator[str]:
+    """A sheet's types are kept, but to jq any text is greater than any number."""
+    sample = list(islice(table.records(), _SAMPLED_RECORDS))
+    names = []
+    for name in table.names:
+        values = [record[name] for record in sample if record[name] is not None]
+        if values and all(type(each) is str and _LIKE_A_NUMBER.fullmatch(each) for each in values):
+            names.append(as_json(name))
+    if names:
+        yield f"The sheet stores these columns as text, not as numbers: {', '.join(names)}."
 
 
 def _formula_notices(sheet: Sheet) -> Iterator[str]:
