@@ -103,16 +103,18 @@ def python_steps(folder: Path, requirements: Sequence[str]) -> list[list[str]]:
 def install_once(folder: Path, steps: Sequence[Sequence[str]]) -> None:
     HOME.mkdir(exist_ok=True)
     receipt = folder / ".installed"
+    # The receipt holds no path of this checkout, so that checkouts can share the folder.
+    wanted = repr(steps).replace(str(REPOSITORY), "")
     with (HOME / f"{folder.name}.lock").open("wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if receipt.exists() and receipt.read_text(encoding="utf-8") == repr(steps):
+        if receipt.exists() and receipt.read_text(encoding="utf-8") == wanted:
             return
         print(f"Installing {folder.name}…", file=sys.stderr)
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         for step in steps:
             subprocess.run(step, check=True)
-        receipt.write_text(repr(steps), encoding="utf-8")
+        receipt.write_text(wanted, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from string_runtime.body import Body
-from string_runtime.text.folding import Gap, fold
+from string_runtime.text.folding import Fold, fold
 
 FAILURE = ["FAIL: test_total", "AssertionError: 41 != 42", "    at tests/cart.py:17"]
 NOISE = {
@@ -99,7 +99,7 @@ def test_every_line_is_shown_or_in_a_gap():
         folded = fold(Body.of("\n".join(lines) + "\n"), room, fits=False, failed=True)
         whole = []
         for part in folded.parts:
-            whole += lines[part.first - 1 : part.last] if isinstance(part, Gap) else [part]
+            whole += lines[part.first - 1 : part.last] if isinstance(part, Fold) else [part]
         assert whole == lines
         assert len(folded.text()) <= room
 

@@ -28,7 +28,7 @@ _ADDRESS = "@out-000000"
 _DIGITS = re.compile(r"\d+")
 
 
-class Gap(NamedTuple):
+class Fold(NamedTuple):
     """Lines `first` to `last`, which are left out."""
 
     first: int
@@ -43,14 +43,14 @@ class Gap(NamedTuple):
 
 
 class Folded(NamedTuple):
-    parts: Sequence[str | Gap]
+    parts: Sequence[str | Fold]
 
     @property
-    def gaps(self) -> list[Gap]:
-        return [part for part in self.parts if isinstance(part, Gap)]
+    def gaps(self) -> list[Fold]:
+        return [part for part in self.parts if isinstance(part, Fold)]
 
     def text(self, address: str = _ADDRESS) -> str:
-        lines = (part.describe(address) if isinstance(part, Gap) else part for part in self.parts)
+        lines = (part.describe(address) if isinstance(part, Fold) else part for part in self.parts)
         return defuse("\n".join(lines))
 
 
@@ -107,21 +107,21 @@ class _Transcript:
         return sorted(worth, key=worth.__getitem__)
 
     def _showing(self, chosen: Sequence[int]) -> Folded:
-        parts: list[str | Gap] = []
+        parts: list[str | Fold] = []
         for before, after in pairwise([-1, *sorted(chosen), len(self._lines)]):
             parts += self._between(before, after)
             if after < len(self._lines):
                 parts += self._line(after)
         return Folded(parts)
 
-    def _line(self, index: int) -> Sequence[str | Gap]:
+    def _line(self, index: int) -> Sequence[str | Fold]:
         number, text, is_whole = self._lines[index]
         is_plain = self._ranks[index] in (Rank.ENDING, Rank.PLAIN)
         if is_whole and (is_plain or len(text) <= _WIDEST_LINE):
             return [text]
-        return [_narrowed(text), Gap(number, number, "the whole line")]
+        return [_narrowed(text), Fold(number, number, "the whole line")]
 
-    def _between(self, before: int, after: int) -> Sequence[str | Gap]:
+    def _between(self, before: int, after: int) -> Sequence[str | Fold]:
         """A gap; or the lines themselves, where they are shorter than saying so."""
         first = self._lines[before].number + 1 if before >= 0 else 1
         last = self._lines[after].number - 1 if after < len(self._lines) else self._count
@@ -139,7 +139,7 @@ class _Transcript:
             what = "like lines"
         if Rank.FAILURE in ranks:
             what += " with more failures"
-        return [Gap(first, last, f"{last - first + 1:,} {what}")]
+        return [Fold(first, last, f"{last - first + 1:,} {what}")]
 
 
 def _narrowed(text: str) -> str:
