@@ -53,6 +53,7 @@ SAMPLES = {
     ("", "verify"): Sample("/verify notes.md#notes"),
     ("", "undo"): Sample("/undo", WRITES, before=("/append notes.md\nnew",)),
     ("", "py"): Sample("/py Path('touched').write_text(read('notes.md'))", NEEDS_A_YES),
+    ("", "save"): Sample("/save one --as saved", NEEDS_A_YES, before=("/py def one(): return 1",)),
     ("", "exec"): Sample("/exec cat notes.md | tee touched", NEEDS_A_YES),
     ("", "wait"): Sample("/wait"),
     ("", "kill"): Sample("/kill"),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
-from string_runtime.actions.finding import find_action
+from string_runtime.actions.finding import UnknownAction, find_action
 from string_runtime.actions.signature import python_name, signature
 from string_runtime.calls.call import Call
 from string_runtime.documents.page import Page, fetch
@@ -33,14 +33,11 @@ def package_named(call: Call, name: str) -> Package:
 
 
 async def find_method(call: Call, package: Package, name: str) -> tuple[Page, Action] | None:
-    action_id: str | None = name
-    if not call.packages.page_of(package.name, name):
-        known = call.packages.action_ids(package.name)
-        action_id = next((each for each in known if python_name(each) == name), None)
-    if not action_id:
-        return None
     front = await fetch(call, package.uri, CALLER)
-    return await find_action(call, front, action_id, in_topic=False)
+    try:
+        return await find_action(call, front, name, in_topic=False)
+    except UnknownAction:
+        return None
 
 
 async def no_such_method(call: Call, package: Package, name: str) -> NotFound:

@@ -14,7 +14,7 @@ from string_runtime.documents.page import Page, fetch
 from string_runtime.effects.files import read_file
 from string_runtime.errors import InvalidTarget
 from string_runtime.paths import path_of
-from string_runtime.sfmd.action import TEMPLATE_PART, literal
+from string_runtime.sfmd.action import OTHER_VERBS, TEMPLATE_PART, literal
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.remote import same_origin
 from string_runtime.trust.secrets import Stored
@@ -190,7 +190,7 @@ def _routes_in(text: str, uri: str, plain: dict[str, str]) -> Iterator[Route]:
 
     for fence in _FENCE.finditer(text):
         method, target = fence[2].upper(), TEMPLATE_PART.sub(filled, fence[3])
-        if method in ("CLI", "MCP"):
+        if method in OTHER_VERBS:
             continue
         if not uri.startswith("file:") and not target.startswith("$"):
             target = urljoin(uri, target)

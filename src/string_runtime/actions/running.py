@@ -10,7 +10,7 @@ from itertools import takewhile
 from string_runtime.actions.auth import describe_sent
 from string_runtime.actions.binding import bind_action, with_stored_defaults
 from string_runtime.actions.paging_trail import Trail, is_chosen, largest_size
-from string_runtime.actions.runners.table import BoundAction, run_bound, work_folder
+from string_runtime.actions.runner_table import BoundAction, run_bound, work_folder
 from string_runtime.actions.scope import Scope
 from string_runtime.actions.templating import TemplateDisplay, check_destinations, through_template
 from string_runtime.body import PAGE_LIMIT, Body, off_loop

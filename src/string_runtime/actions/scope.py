@@ -1,10 +1,14 @@
 """The values that one call of an action may put into its templates."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from string_runtime.errors import Unset
-from string_runtime.sfmd.values import Value
+from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.conversion import for_json
+from string_runtime.sfmd.values import Value, as_json
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,3 +51,16 @@ class Scope:
         if name.isupper():
             raise Unset(name)
         return f"${name}"
+
+
+def json_arguments(action: Action, scope: Scope) -> dict[str, Any]:
+    """The call's values under their wire names, as JSON spells them."""
+    arguments: dict[str, Any] = {}
+    for each in action.parameters:
+        if each.name in scope.arguments:
+            value = json.loads(as_json(for_json(each, scope.arguments[each.name])))
+            if each.explode and isinstance(value, dict):
+                arguments = value | arguments
+            else:
+                arguments[each.key] = value
+    return arguments

@@ -2,7 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 from string_runtime.actions.methods import installed_apps
 from string_runtime.actions.serving import RequestServer
@@ -16,21 +18,32 @@ from string_runtime.trust.approvals import LIFETIME, NO, YES, Question
 _LOOK_EVERY_SECONDS = 0.2
 
 
-async def run_script(call: Call, interpreter: Interpreter, code: str, folder: Path) -> Result:
-    """What it printed, with its last value. The notices count its writes, whatever became of it."""
+async def run_script(
+    call: Call,
+    interpreter: Interpreter,
+    order: Mapping[str, Any],
+    folder: Path,
+    allowed: Collection[str] | None = None,
+) -> tuple[Result, str]:
+    """What it printed, and what it gave back. The notices count its writes, whatever became of it.
+
+    `order` is as `scripting/child.py` takes it. With `allowed`, it may call only those apps.
+    """
     output = interpreter.output = Spool()
     call.record.output, call.record.mark = output.body, interpreter.mark
-    server = RequestServer(_pausing(call))
+    server = RequestServer(_pausing(call), allowed)
     try:
-        error = await interpreter.run(code, installed_apps(call), folder, server.answer)
+        order = {**order, "apps": installed_apps(call)}
+        error, returned = await interpreter.run(order, folder, server.answer)
     except InterpreterEnded as ended:
-        error = ended.message
+        error, returned = ended.message, ""
     except asyncio.CancelledError:
         # All that a killed command shows is its output.
         output.write("".join(f"\n{notice}" for notice in server.report()).encode())
         raise
     code_of_error = InterpreterEnded.default_code if error else None
-    return Result(error, output.body(), Printed(), code=code_of_error, notices=server.report())
+    result = Result(error, output.body(), Printed(), code=code_of_error, notices=server.report())
+    return result, returned
 
 
 def _pausing(call: Call) -> Call:

@@ -9,7 +9,7 @@ import json
 import secrets
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -34,7 +34,7 @@ from string_runtime.documents.locate import load
 from string_runtime.documents.page import Page, fetch
 from string_runtime.documents.parts import data_of
 from string_runtime.effects.gate import Gate, StepRecord
-from string_runtime.errors import InvalidPayload, InvalidTarget, NotFound, TooLarge
+from string_runtime.errors import InvalidPayload, InvalidTarget, NotAllowed, NotFound, TooLarge
 from string_runtime.formats.data.csv_records import csv_table, decoded, is_csv
 from string_runtime.formats.table import records_of
 from string_runtime.phrases import sentences
@@ -74,11 +74,13 @@ def _open_lists(_: Services) -> dict[str, _OpenList]:
 class RequestServer:
     """Serves the requests of one script, and keeps what its caller must be told of them.
 
+    allowed:  The only apps that it may call, if there is such a limit.
     writes:   How often each changing call succeeded.
     unsure:   The calls that may have changed something, but failed.
     """
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, allowed: Collection[str] | None = None) -> None:
+        self.allowed = allowed
         self.writes: Counter[str] = Counter()
         self.unsure: Counter[str] = Counter()
         self._call = call
@@ -208,6 +210,8 @@ class RequestServer:
 
     async def _run(self, call: Call, request: Request) -> Result:
         package, name = package_named(call, request["app"].partition(":")[0]), request["method"]
+        if self.allowed is not None and package.name.lower() not in self.allowed:
+            raise NotAllowed(f"This app's `uses:` does not name {package.name}.")
         # Read again as String's own values, which keep a number's spelling.
         arguments: Any = parse_json(json.dumps([request["positionals"], request["keywords"]]))
         if (package.name, name) not in self._methods:

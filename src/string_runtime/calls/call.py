@@ -25,6 +25,7 @@ class Call(NamedTuple):
     config:      The app config that this one call named, in place of the topic's.
     only_looks:  A page's default action is not to run, as when the page's text is piped.
     in_script:   The result goes to a script, which needs no word on what worked or how to go on.
+    depth:       How many Python actions it is inside.
     """
 
     services: Services
@@ -35,6 +36,7 @@ class Call(NamedTuple):
     config: str | None = None
     only_looks: bool = False
     in_script: bool = False
+    depth: int = 0
 
     @property
     def record(self) -> StepRecord:

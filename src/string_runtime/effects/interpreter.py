@@ -9,7 +9,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from string_runtime.body import PAGE_LIMIT, Spool
 from string_runtime.effects.gate import Permit
@@ -26,6 +26,13 @@ Serve = Callable[[Mapping[str, Any]], Awaitable[Frame]]
 MOST_IDLE = 32
 _SECONDS_TO_STOP = 1
 _PROGRAM = (sys.executable, "-P", "-m", "string_runtime.scripting.child")
+
+
+class Ending(NamedTuple):
+    """What went wrong, if anything, and the text of what was given back."""
+
+    error: str
+    returned: str
 
 
 class InterpreterEnded(StringError):
@@ -77,14 +84,14 @@ class Interpreter:
     def alive(self) -> bool:
         return not self._closed and not self._child.status.done()
 
-    async def run(self, code: str, apps: Mapping[str, str], folder: Path, serve: Serve) -> str:
-        """What went wrong with the script, or nothing. `serve` answers its requests.
+    async def run(self, order: Mapping[str, Any], folder: Path, serve: Serve) -> Ending:
+        """Have `order` carried out. `serve` answers the requests that it makes.
 
         Cancelling this interrupts the script, and ends the process if that is not enough.
         """
         moved_to = str(folder) if folder != self._folder else ""
         self._folder, self.is_running, self._stopping = folder, True, False
-        script = Frame({"code": code, "apps": apps, "folder": moved_to})
+        script = Frame({**order, "folder": moved_to})
         conversation = asyncio.create_task(self._converse(script, serve))
         try:
             return await asyncio.shield(conversation)
@@ -106,7 +113,7 @@ class Interpreter:
         self._interrupts.close()
         (self._streams[1] if self._streams else self._channel).close()
 
-    async def _converse(self, script: Frame, serve: Serve) -> str:
+    async def _converse(self, script: Frame, serve: Serve) -> Ending:
         try:
             if not self._streams:
                 self._streams = await asyncio.open_unix_connection(sock=self._channel)
@@ -117,7 +124,7 @@ class Interpreter:
                 writer.write(answer.packed())
                 request = await _receive(reader)
                 if request.get("op") == "done":
-                    return str(request.get("error", ""))
+                    return Ending(str(request.get("error", "")), str(request.get("returned", "")))
                 answer = await self._answer(request, serve)
         except (EOFError, ConnectionError, ValueError):
             await asyncio.wait([self._child.status], timeout=_SECONDS_TO_STOP)
@@ -133,7 +140,7 @@ class Interpreter:
                 return await self._request
         return Frame({"interrupted": True})
 
-    async def _stop(self, conversation: "asyncio.Task[str]") -> None:
+    async def _stop(self, conversation: "asyncio.Task[Ending]") -> None:
         self._stopping = True
         if self._request:
             self._request.cancel()

@@ -23,6 +23,8 @@ class Abilities:
     commands: Its shell actions.
     bridges:  The program or host of each MCP server that it uses.
     secrets:  The stored values that it reads.
+    python:   It has a Python action.
+    uses:     The other apps that those call.
     """
 
     actions: int
@@ -30,6 +32,8 @@ class Abilities:
     commands: tuple[Action, ...]
     bridges: tuple[str, ...]
     secrets: tuple[str, ...]
+    python: bool = False
+    uses: tuple[str, ...] = ()
 
     def describe(self) -> str:
         parts = [counted(self.actions, "action") if self.actions else "no actions"]
@@ -37,6 +41,8 @@ class Abilities:
             parts.append(f"calls {some(self.hosts)}")
         if self.commands:
             parts.append("runs shell commands")
+        if self.python:
+            parts.append(f"runs Python with {some(self.uses)}" if self.uses else "runs Python")
         if self.bridges:
             parts.append(f"uses an MCP server ({some(self.bridges)})")
         if self.secrets:
@@ -47,7 +53,10 @@ class Abilities:
 def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
     """`link` is the address of a linked app, against which relative URLs resolve."""
     ids, hosts, commands, secrets, bridges = set[str](), [], [], list[str](), []
+    python, uses = False, list[str]()
     for page in pages:
+        uses += page.frontmatter.uses
+        python = python or any(action.verb == "PYTHON" for action in page.actions.values())
         secrets += (*page.frontmatter.requires, *page.frontmatter.env)
         bridges.append(server_place(page.frontmatter.fields.get("mcp")))
         for action in page.actions.values():
@@ -61,7 +70,15 @@ def abilities(pages: Iterable[Document], link: str = "") -> Abilities:
                 tokens = [one.name for way in action.auth for one in way if one.kind == "oauth"]
                 hosts += [_host(url, link) for url in (action.target, *tokens)]
             secrets += names
-    return Abilities(len(ids), _unique(hosts), tuple(commands), _unique(bridges), _unique(secrets))
+    return Abilities(
+        len(ids),
+        _unique(hosts),
+        tuple(commands),
+        _unique(bridges),
+        _unique(secrets),
+        python,
+        _unique(uses),
+    )
 
 
 def drafted_abilities(draft: Draft, link: str) -> Abilities:

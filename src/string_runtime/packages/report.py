@@ -44,6 +44,7 @@ async def report(
         lines += _standing(each)
         lines += _replacement(call, each)
         lines += await _needs(call, each)
+        lines += _python_needs(call, each)
         lines += _notes(call, each, draft, imported=found.importer is not None)
     lines += left_out
     first = installed[0][1].package
@@ -98,6 +99,15 @@ def _notes(call: Call, installed: Installed, draft: Draft, *, imported: bool) ->
             folder = installed.package.folder
             where = f": /open {quote(call.label(folder / whole))}" if whole and folder else "."
             lines.append(f"… and {more} more{where}")
+    return lines
+
+
+def _python_needs(call: Call, installed: Installed) -> list[str]:
+    package, lines = installed.package, []
+    if installed.abilities.python and package.folder is None:
+        lines.append(f"Python actions run only from a copy: /install {package.name} --local")
+    if missing := [name for name in installed.abilities.uses if not call.packages.get(name)]:
+        lines.append(f"It uses apps that are not installed: {', '.join(missing)}.")
     return lines
 
 

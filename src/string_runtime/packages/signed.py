@@ -70,7 +70,7 @@ def powers(folder: Path, draft: Draft, pages: Mapping[str, Document], link: str)
     sources = (read_unasked(UNRULED, folder / name, PAGE_LIMIT).read() for name in others)
     able = abilities([*pages.values(), *map(parse, sources)], link)
     return [
-        *(["shell"] if able.commands and not link else []),
+        *(["shell"] if (able.commands or able.python) and not link else []),
         *(f"MCP server {place}" for place in able.bridges if not link),
         *dict.fromkeys(f"host {host.lower()}" for host in able.hosts),
         *(f"${name}" for name in able.secrets),

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import collections
+import copy
 import csv
 import datetime
 import decimal
@@ -20,9 +21,9 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Mapping
-from types import ModuleType
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType, UnionType
+from typing import Any, NamedTuple, Union, get_args, get_origin
 
 from string_runtime.scripting.apps import AppError, AppObject, Apps, Exchange, Method, ask
 from string_runtime.scripting.frames import to_json
@@ -42,13 +43,33 @@ _LONGEST_LINE = 100
 _LONGEST_MESSAGE = 1500
 
 
+# The annotations whose values arrive as text.
+FROM_TEXT: dict[object, Callable[[str], object]] = {
+    pathlib.Path: pathlib.Path,
+    decimal.Decimal: decimal.Decimal,
+    datetime.date: datetime.date.fromisoformat,
+    datetime.datetime: datetime.datetime.fromisoformat,
+}
+
+
+class Defined(NamedTuple):
+    """An import, function or class at the top of a script, and the value that it gave its name."""
+
+    source: str
+    value: object
+
+
 class Cells:
-    """What String provides is among the built-ins, so a script may use the names for its own."""
+    """What String provides is among the built-ins, so a script may use the names for its own.
+
+    `definitions` are by name, the oldest first.
+    """
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._apps = Apps(exchange)
         self._count = 0
+        self.definitions: dict[str, Defined] = {}
         self._provided = {each.__name__: each for each in (*_MODULES, *_CLASSES)}
         self._own = vars(builtins) | {
             "apps": self._apps,
@@ -77,24 +98,47 @@ class Cells:
         self._builtins.clear()
         self._builtins.update(self._provided | objects | self._own)
 
-    def run(self, code: str) -> str:
-        """Prints the last value. Gives what went wrong, or nothing."""
+    def run(self, code: str, *, shows_value: bool = True) -> None:
         self._count += 1
-        name = f"{_CELL}{self._count}>"
+        name = self._latest
         linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+        module = ast.parse(code, name)
+        last = module.body[-1] if module.body and shows_value else None
+        if isinstance(last, ast.Expr):
+            module.body.pop()
         try:
-            module = ast.parse(code, name)
-            last = module.body[-1] if module.body else None
-            if isinstance(last, ast.Expr):
-                module.body.pop()
             exec(compile(module, name, "exec"), self.variables)
-            if isinstance(last, ast.Expr):
-                self._show(eval(compile(ast.Expression(last.value), name, "eval"), self.variables))
-        except SystemExit as ending:
-            return f"SystemExit: {ending.code}" if ending.code else ""
-        except BaseException as error:
-            return self._describe(error, name)
-        return ""
+        finally:
+            self._note_definitions(code, module)
+        if isinstance(last, ast.Expr):
+            self._show(eval(compile(ast.Expression(last.value), name, "eval"), self.variables))
+
+    def call(self, name: str, arguments: dict[str, Any]) -> str:
+        """The text of what that function returns."""
+        function = self.variables.get(name)
+        if not callable(function):
+            raise NameError(f"The action's code defines no function {name}")
+        for parameter, annotation in getattr(function, "__annotations__", {}).items():
+            for kind in get_args(annotation) if is_optional(annotation) else (annotation,):
+                if kind in FROM_TEXT and arguments.get(parameter) is not None:
+                    arguments[parameter] = FROM_TEXT[kind](str(arguments[parameter]))
+        value = function(**arguments)
+        if value is None:
+            return ""
+        return (value if isinstance(value, str) else _as_text(value)).removesuffix("\n") + "\n"
+
+    @property
+    def _latest(self) -> str:
+        return f"{_CELL}{self._count}>"
+
+    def _note_definitions(self, code: str, module: ast.Module) -> None:
+        for statement in module.body:
+            for name in _assigned_by(statement):
+                self.definitions.pop(name, None)
+            for name, source in _defined_by(statement, code):
+                if name in self.variables:
+                    self.definitions.pop(name, None)
+                    self.definitions[name] = Defined(source, self.variables[name])
 
     def _show(self, value: object) -> None:
         # `print(a), print(b)` and `[print(x) for …]` have said all that they had to.
@@ -107,8 +151,9 @@ class Cells:
         else:
             print(_as_text(value))
 
-    def _describe(self, error: BaseException, cell: str) -> str:
+    def describe(self, error: BaseException) -> str:
         """The error, and the script's own innermost lines."""
+        cell = self._latest
         places = [
             (frame.filename, frame.lineno or 0)
             for frame in traceback.extract_tb(error.__traceback__)
@@ -128,6 +173,29 @@ class Cells:
             where = f"line {number}" if file == cell else f"line {number} of an earlier script"
             lines.append(f"{where}: {linecache.getline(file, number).strip()[:_LONGEST_LINE]}")
         return "\n".join(lines)
+
+
+def is_optional(annotation: object) -> bool:
+    return get_origin(annotation) in (Union, UnionType) and type(None) in get_args(annotation)
+
+
+def _defined_by(statement: ast.stmt, code: str) -> Iterator[tuple[str, str]]:
+    """Each name that an import, a function or a class binds, with source that binds it alone."""
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        for alias in statement.names:
+            alone = copy.copy(statement)
+            alone.names = [alias]
+            yield alias.asname or alias.name.partition(".")[0], ast.unparse(alone)
+    elif isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        first = min(each.lineno for each in (statement, *statement.decorator_list))
+        yield statement.name, "\n".join(code.split("\n")[first - 1 : statement.end_lineno])
+
+
+def _assigned_by(statement: ast.stmt) -> list[str]:
+    if not isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
+        return []
+    names = (node for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
 
 
 def _nearest_name(name: str, known: list[str]) -> str:

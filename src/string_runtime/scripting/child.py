@@ -1,6 +1,7 @@
 """The process that runs a topic's scripts: `python -m … CHANNEL INTERRUPTS`.
 
-On the descriptor CHANNEL it is sent a script, makes requests, and says how the script ended.
+On the descriptor CHANNEL it is sent an order, makes requests, and says how that ended. An order is
+`code` to run; that, and a `function` of it to call with `arguments`; or a function to `export`.
 A byte on INTERRUPTS stops the script. That is no signal from outside, which would end a sandbox.
 """
 
@@ -75,21 +76,31 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     cells = Cells(channel.exchange)
-    error = ""
+    ending: dict[str, str] = {}
     while True:
-        script = channel.exchange({"op": "done", "error": error}).fields
-        error = _run(cells, channel, script)
+        order = channel.exchange({"op": "done", **ending}).fields
+        ending = _carry_out(cells, channel, order)
 
 
-def _run(cells: Cells, channel: RuntimeChannel, script: Mapping[str, Any]) -> str:
-    cells.offer(script["apps"])
+def _carry_out(cells: Cells, channel: RuntimeChannel, order: Mapping[str, Any]) -> dict[str, str]:
+    cells.offer(order["apps"])
     try:
         channel.is_running = True
-        if script["folder"]:
-            os.chdir(script["folder"])
-        return cells.run(script["code"])
-    except (KeyboardInterrupt, OSError) as error:
-        return f"{type(error).__name__}: {error}"
+        if order["folder"]:
+            os.chdir(order["folder"])
+        if "export" in order:
+            from string_runtime.scripting.exporting import export
+
+            return export(cells, order["export"], order["apps"])
+        if "function" in order:
+            cells.run(order["code"], shows_value=False)
+            return {"returned": cells.call(order["function"], order["arguments"])}
+        cells.run(order["code"])
+        return {}
+    except SystemExit as ending:
+        return {"error": f"SystemExit: {ending.code}"} if ending.code else {}
+    except BaseException as error:
+        return {"error": cells.describe(error)}
     finally:
         channel.is_running = False
         for stream in (sys.__stdout__, sys.__stderr__):

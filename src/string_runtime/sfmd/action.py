@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS", "TRACE", "QUERY")
+OTHER_VERBS = ("CLI", "MCP", "PYTHON")
 TYPES = ("string", "number", "integer", "boolean", "path", "tuple", "json", "object", "file")
 PLACES = ("query", "header", "cookie", "field", "body", "querystring", "stdin")
 STYLES = ("comma", "space", "pipe", "tab", "deep", "json", "label", "matrix")
@@ -108,8 +109,9 @@ class Credential:
 @dataclass(frozen=True)
 class Action:
     """
-    verb:       An HTTP method, `CLI` or `MCP`.
-    target:     The URL template, the command or the tool's name.
+    verb:       An HTTP method, or one of `OTHER_VERBS`.
+    target:     The URL template, the command, or the name of the tool or the function.
+    code:       For `PYTHON`, the text of its `act.ID.python` fence.
     timeout:    Seconds.
     read_only:  The author's mark that it changes nothing.
     line:       The file line of the verb.
@@ -132,16 +134,17 @@ class Action:
     body: str | None = None
     bodiless: bool = False
     auth: tuple[tuple[Credential, ...], ...] = ()
+    code: str = ""
     paging: tuple[tuple[str, str], ...] = ()
     returns: str = ""
 
     @property
     def is_http(self) -> bool:
-        return self.verb not in ("CLI", "MCP")
+        return self.verb not in OTHER_VERBS
 
     @property
     def templates(self) -> tuple[str, ...]:
-        if self.verb == "MCP":
+        if self.verb in ("MCP", "PYTHON"):
             return ()
         return (self.target, *(value for _, value in self.headers), self.body or "")
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from string_runtime.errors import TooLarge
 from string_runtime.sfmd.action import (
     HTTP_VERBS,
+    OTHER_VERBS,
     PAGING_FIELDS,
     PAGING_PARAMETERS,
     Action,
@@ -93,11 +94,11 @@ def parse_action(id: str, text: str, line: int) -> tuple[Action | None, list[Pro
 
 def _call(action: Action, lines: list[str]) -> tuple[Action, int]:
     """The verb and what it calls, and how many lines those take."""
-    verbs = [*HTTP_VERBS[:5], "CLI", "MCP"]
+    verbs = [*HTTP_VERBS[:5], *OTHER_VERBS]
     if not (head := _VERB.match(lines[0])):
         raise Malformed("The action is empty.", f"Begin it with one of {', '.join(verbs)}.")
     verb, rest = (head["method"] or head["verb"]).upper(), lines[0][head.end() :]
-    if head["method"] in ("CLI", "MCP", "CONNECT"):
+    if head["method"] in (*OTHER_VERBS, "CONNECT"):
         raise Malformed(f"`{verb}` is not a method that an action can send.")
     action = replace(action, verb=verb)
     if verb == "CLI":
@@ -107,6 +108,11 @@ def _call(action: Action, lines: list[str]) -> tuple[Action, int]:
         if not re.fullmatch(rf"""{QUOTED}|[^\s"']\S*""", rest := rest.strip()):
             raise Malformed("`MCP` takes the name of one tool.")
         return replace(action, target=unquote(rest)), 1
+    if verb == "PYTHON":
+        if not rest.strip().isidentifier():
+            fix = f"Define it in an act.{action.id}.python fence."
+            raise Malformed("`PYTHON` takes the name of one function.", fix)
+        return replace(action, target=rest.strip()), 1
     if verb not in HTTP_VERBS and not head["method"]:
         fix = did_you_mean(verb, verbs) or f"Begin the action with one of {', '.join(verbs)}."
         raise Malformed(f"Unknown verb `{head['verb'][:40]}`.", fix)

@@ -10,11 +10,17 @@ from string_runtime.sfmd.quoting import quoted, quoted_if_needed, single_quoted
 
 
 def format_action(action: Action) -> str:
-    """The whole fence, with a final newline."""
-    text = "\n".join(_lines(action))
+    """The whole fence, and that of any code, with a final newline."""
+    written = _fence(f"act.{action.id}", "\n".join(_lines(action)))
+    if action.code:
+        written += "\n" + _fence(f"act.{action.id}.python", action.code.rstrip("\n"))
+    return written
+
+
+def _fence(info: str, text: str) -> str:
     runs = re.findall(r"^\s*+(`{3,})", text, re.MULTILINE) if "```" in text else []
     fence = "`" * max((len(run) + 1 for run in runs), default=3)
-    return f"{fence}act.{action.id}\n{text}\n{fence}\n"
+    return f"{fence}{info}\n{text}\n{fence}\n"
 
 
 def parameter_name(raw: str, taken: Collection[str] = ()) -> str:
@@ -37,8 +43,8 @@ def without_accents(text: str) -> str:
 def _lines(action: Action) -> Iterator[str]:
     if action.verb == "CLI":
         yield "CLI" + ("\n" if "\n" in action.target else " ") + action.target
-    elif action.verb == "MCP":
-        yield f"MCP {quoted_if_needed(action.target)}"
+    elif not action.is_http:
+        yield f"{action.verb} {quoted_if_needed(action.target)}"
     else:
         verb = action.verb if action.verb in HTTP_VERBS else f"HTTP {action.verb}"
         headers = (f"-H {quoted(f'{name}: {value}')}" for name, value in action.headers)

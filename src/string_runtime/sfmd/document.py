@@ -1,7 +1,7 @@
 """A parsed SFMD document. Every offset counts bytes of `source`; lines count from 1."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from string_runtime.sfmd.action import Action
@@ -67,6 +67,7 @@ class Document:
     directives: tuple[Directive, ...]
     hidden: tuple[Span, ...]
     problems: tuple[Problem, ...]
+    code_fences: Mapping[str, Span] = field(default_factory=dict)
 
     @property
     def errors(self) -> list[Problem]:

@@ -20,12 +20,16 @@ _CLOSING = re.compile(rb"^(?:---+|\.\.\.)[ \t]*\r?(?:\n|\Z)", re.MULTILINE)
 _ENTRY = re.compile(r"^([\w.-]+)[ \t\xa0]*:[ \t\xa0]*(\S.*)", re.MULTILINE)
 _STRUCTURED = re.compile(r"""[|>][+-]?\d?|\[.*\]|\{.*\}|\[|\{|"[^"]*"|'[^']*'|#.*""")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_APP_NAME = re.compile(r"[\w-]+")
 _TEXT_KEYS = ("name", "namespace", "type", "title", "description", "default", "version", "cwd")
 
 
 @dataclass(frozen=True, slots=True)
 class Frontmatter:
-    """`requires` and `env` name stored variables; `env` omits those that declare a default."""
+    """`requires` and `env` name stored variables; `env` omits those that declare a default.
+
+    `uses` names the other apps that its Python actions call.
+    """
 
     name: str = ""
     namespace: str = ""
@@ -37,6 +41,7 @@ class Frontmatter:
     cwd: str = ""
     requires: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
     fields: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -56,7 +61,9 @@ def read_frontmatter(source: bytes) -> tuple[Frontmatter, int, list[Problem]]:
     texts = {key: _text(fields.get(key)) for key in _TEXT_KEYS}
     texts["type"], texts["cwd"] = texts["type"].lower(), texts["cwd"].lower()
     requires, env = _names(fields.get("requires")), _names(fields.get("env"))
-    return Frontmatter(**texts, requires=requires, env=env, fields=fields), closing.end(), []
+    uses = _names(fields.get("uses"), _APP_NAME)
+    frontmatter = Frontmatter(**texts, requires=requires, env=env, uses=uses, fields=fields)
+    return frontmatter, closing.end(), []
 
 
 def _load(text: str, line: int) -> dict[str, Any] | Problem:
@@ -105,7 +112,7 @@ def _text(value: object) -> str:
     return value.strip() if isinstance(value, str) else ""
 
 
-def _names(value: object) -> tuple[str, ...]:
+def _names(value: object, form: re.Pattern[str] = _NAME) -> tuple[str, ...]:
     """Names from `A, B`, `[A, B]`, `- A: description` or `- name: A`."""
     if isinstance(value, str):
         value = value.split(",")
@@ -115,6 +122,6 @@ def _names(value: object) -> tuple[str, ...]:
     for item in value:
         if isinstance(item, dict):
             item = None if "default" in item else item.get("name", next(iter(item), None))
-        if isinstance(item, str) and _NAME.fullmatch(name := item.strip().removeprefix("$")):
+        if isinstance(item, str) and form.fullmatch(name := item.strip().removeprefix("$")):
             names.append(name)
     return tuple(names)

@@ -33,7 +33,7 @@ _KINDS: dict[str, Literal["nav", "include", "requirements"]] = {
 _MOST_MENDS = 32
 _SMALL = 128 * 1024
 
-_INFO = re.compile(r"(?i:act)\.([\w-]+)(\.(?i:response))?", re.ASCII)
+_INFO = re.compile(r"(?i:act)\.([\w-]+)(\.(?i:response|python))?", re.ASCII)
 _ACT_FENCE = re.compile(rb"^[ \t]*(?:```+|~~~+)[ \t]*act\.([\w-]*)", re.MULTILINE)
 _FENCE_LINE = re.compile(rb"^[ \t]*(```)([^`\r\n]*)\r?$", re.MULTILINE)
 
@@ -44,6 +44,7 @@ class _Declared:
 
     actions: dict[str, Action] = field(default_factory=dict)
     templates: dict[str, Template] = field(default_factory=dict)
+    code_fences: dict[str, Span] = field(default_factory=dict)
     fences: dict[str, Span] = field(default_factory=dict)
     hidden: list[Span] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
@@ -95,6 +96,7 @@ def _parse(source: bytes, inert: bool) -> Document:
         tuple(directives),
         tuple(sorted(set(hidden))),
         tuple(sorted(problems, key=lambda problem: problem.line)),
+        declared.code_fences,
     )
 
 
@@ -192,7 +194,9 @@ def _read_fences(source: bytes, start: int, found: Scan) -> _Declared:
     """An action with any error is left out, so that it can never run half understood."""
     declared = _Declared()
     lines = LineIndex(source)
-    template_lines: dict[str, int] = {}
+    # The line of each fence, by its name after `act.`.
+    seen: dict[str, int] = {}
+    code: dict[str, str] = {}
     for fence in found.fences:
         span = own_lines(source, fence.start, fence.end, start)
         if not span or fence.info[:4].lower() != "act.":
@@ -203,17 +207,18 @@ def _read_fences(source: bytes, start: int, found: Scan) -> _Declared:
             cause = f"`{fence.info[:60]}` does not name an action."
             declared.problems.append(Problem(line, cause, "Write act.ID or act.ID.response."))
             continue
-        name, is_template = info[1], bool(info[2])
-        seen = template_lines if is_template else declared.fences
+        name, part = info[1], (info[2] or "").lower()
         written = source[span.start : span.end]
         if not _is_closed(source, fence):
             problems = [Problem(line, f"The {fence.info} fence is never closed.", "Close it.")]
         elif "?" in fence.text and aligned_text(written).encode() != written:
             problems = [Problem(line, f"The {fence.info} fence is not UTF-8.", "Save it as UTF-8.")]
-        elif name in seen:
+        elif name + part in seen:
             problems = [Problem(line, f"A second fence is named {fence.info}.", "Rename one.")]
-        elif is_template:
-            template_lines[name] = line
+        elif part == ".python":
+            declared.code_fences[name] = span
+            code[name], problems = fence.text.replace("\r\n", "\n"), []
+        elif part:
             template, problems = parse_template(fence.text, line + 1)
             if fence.text.strip():
                 declared.templates[name] = template
@@ -222,18 +227,32 @@ def _read_fences(source: bytes, start: int, found: Scan) -> _Declared:
             action, problems = parse_action(name, fence.text.replace("\r\n", "\n"), line + 1)
             if action:
                 declared.actions[name] = action
+        seen.setdefault(name + part, line)
         declared.problems += (replace(problem, action=name) for problem in problems)
 
-    declared.problems += (
-        Problem(line, f"act.{name}.response has no action.", f"Add an act.{name} fence.")
-        for name, line in template_lines.items()
-        if name not in declared.fences
-    )
+    declared.problems += _parts_without_action(seen)
+    _attach_code(declared, code)
     declared.problems += _swallowed_by_html(source, found.html)
     for problem in declared.problems:
         if problem.action and not problem.warning:
             declared.actions.pop(problem.action, None)
     return declared
+
+
+def _parts_without_action(seen: dict[str, int]) -> Iterator[Problem]:
+    for written_name, line in seen.items():
+        name = written_name.partition(".")[0]
+        if name not in seen:
+            yield Problem(line, f"act.{written_name} has no action.", f"Add an act.{name} fence.")
+
+
+def _attach_code(declared: _Declared, code: dict[str, str]) -> None:
+    for name, action in declared.actions.items():
+        if action.verb == "PYTHON" and name in code:
+            declared.actions[name] = replace(action, code=code[name])
+        elif action.verb == "PYTHON" or name in code:
+            cause = f"A `PYTHON` action and its act.{name}.python fence go together."
+            declared.problems.append(Problem(action.line, cause, "Add the other.", action=name))
 
 
 def _is_closed(source: bytes, fence: Fence) -> bool:

@@ -1,9 +1,10 @@
-"""`/py`, which runs Python in the topic's own process.
+"""`/py`, which runs Python in the topic's own process, and `/save`, which keeps a function of it.
 
 What starts that process is imported on first use.
 """
 
 import ast
+import json
 import re
 import textwrap
 import warnings
@@ -12,8 +13,8 @@ from typing import TYPE_CHECKING
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
-from string_runtime.calls.verb import BodyRule, Verb, operand
-from string_runtime.errors import Conflict, Unsupported
+from string_runtime.calls.verb import BodyRule, Verb, operand, option
+from string_runtime.errors import Conflict, InvalidPayload, NotFound, Unsupported
 from string_runtime.sfmd.action import REST_OF_LINE
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.masking import refuse_masks
@@ -33,10 +34,27 @@ async def py(call: Call, body: str | None, line: str = "") -> Result:
         raise Unsupported("/py needs some Python.", "/py --help")
     refuse_masks(code)
     interpreter, lost_one = await _interpreter(call, code)
-    result = await run_script(call, interpreter, code, call.workspace)
+    result, _ = await run_script(call, interpreter, {"code": code}, call.workspace)
     if not interpreter.alive:
         await call.services.get(_pool).forget(call.topic)
     return result._replace(notices=(_LOST, *result.notices)) if lost_one else result
+
+
+async def save(call: Call, function: str, app: str = "") -> Result:
+    from string_runtime.actions.scripts import run_script
+    from string_runtime.packages.saving import save_action
+
+    if not app:
+        raise InvalidPayload("Name the app to save it in.", f"/save {function} --as APP")
+    interpreter = call.services.get(_pool).of(call.topic)
+    if not interpreter or not interpreter.alive or interpreter.is_running:
+        raise NotFound("This topic has no Python at hand. Define the function with /py first.")
+    # Reading annotations can run a script's code, which has no business with apps here.
+    order = {"export": function}
+    result, exported = await run_script(call, interpreter, order, call.workspace, allowed=())
+    if result.code:
+        raise InvalidPayload(f"Not saved: {result.status}")
+    return await save_action(call, app, function, json.loads(exported))
 
 
 async def _interpreter(call: Call, code: str) -> tuple["Interpreter", bool]:
@@ -91,5 +109,14 @@ VERBS = (
         body=BodyRule(_is_complete, is_code=True),
         aliases=("python",),
         listed=True,
+    ),
+    Verb(
+        "save",
+        save,
+        "FUNCTION --as APP",
+        "Make a function of this topic's script an action of an app",
+        "Its annotations become typed parameters and its docstring the help. The app is the file "
+        "`string-apps/APP.md`, to which later functions are added.",
+        parameters=(operand("function", required=True), option("as", keyword="app")),
     ),
 )

@@ -12,9 +12,9 @@ from typing import Any
 from mcp import Client, types
 from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
 
+from string_runtime.actions.runner_table import BoundAction, Outcome
 from string_runtime.actions.runners.named_paths import refuse_denied_paths
-from string_runtime.actions.runners.table import BoundAction, Outcome
-from string_runtime.actions.scope import Scope
+from string_runtime.actions.scope import json_arguments
 from string_runtime.body import Body, Spool
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result
@@ -26,8 +26,7 @@ from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
 from string_runtime.errors import FormatError, LoadError, StringError
 from string_runtime.phrases import sentences
 from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.conversion import for_json
-from string_runtime.sfmd.values import as_json, as_text
+from string_runtime.sfmd.values import as_text
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
 
@@ -56,7 +55,7 @@ async def run(bound: BoundAction) -> Outcome:
     owner = Owner(call.caller.agent, app, source)
     server = await _server_of(call, page)
     access = server_access(call, owner, server, bound.scope.stored, bound.workspace)
-    arguments = _arguments(action, bound.scope)
+    arguments = json_arguments(action, bound.scope)
     reports = Spool()
     call.record.output = reports.body
 
@@ -101,19 +100,6 @@ async def _server_of(call: Call, page: Page) -> Server:
 
 def _declared(page: Page) -> object:
     return page.document and page.document.frontmatter.fields.get(FIELD)
-
-
-def _arguments(action: Action, scope: Scope) -> dict[str, Any]:
-    """The call's values under their wire names, as JSON spells them."""
-    arguments: dict[str, Any] = {}
-    for each in action.parameters:
-        if each.name in scope.arguments:
-            value = json.loads(as_json(for_json(each, scope.arguments[each.name])))
-            if each.explode and isinstance(value, dict):
-                arguments = value | arguments
-            else:
-                arguments[each.key] = value
-    return arguments
 
 
 def _resource_uri(action: Action, arguments: Mapping[str, Any]) -> str:

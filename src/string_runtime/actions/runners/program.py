@@ -1,8 +1,8 @@
 """Running a `CLI` action."""
 
 from string_runtime.actions.process import plan_process
+from string_runtime.actions.runner_table import BoundAction, Outcome
 from string_runtime.actions.runners.named_paths import expand_home, refuse_denied_paths
-from string_runtime.actions.runners.table import BoundAction, Outcome
 from string_runtime.body import Spool
 from string_runtime.calls.result import ByFormat, Form, Result
 from string_runtime.effects.shell.process import run_process

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote_plus, urljoin
 from string_runtime.actions.auth import Tokens
 from string_runtime.actions.paging_trail import Trail, has_same_path, with_paging
 from string_runtime.actions.request import plan_request
-from string_runtime.actions.runners.table import BoundAction, Outcome
+from string_runtime.actions.runner_table import BoundAction, Outcome
 from string_runtime.body import off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result, Summary

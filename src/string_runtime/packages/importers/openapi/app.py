@@ -24,7 +24,7 @@ from string_runtime.packages.importers.openapi.signing_in import logs_in, prefix
 from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
 from string_runtime.packages.importers.schemas import Node, mapping, sequence, text
 from string_runtime.packages.summary import flatten
-from string_runtime.sfmd.action import HTTP_VERBS, Action, Credential
+from string_runtime.sfmd.action import HTTP_VERBS, OTHER_VERBS, Action, Credential
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import without_accents
 
@@ -107,7 +107,7 @@ def _operations(description: Description) -> Iterator[Operation]:
         usual = {key: node for key, node in item.items() if key.upper() in HTTP_VERBS}
         for method, node in (usual | mapping(item.get("additionalOperations"))).items():
             method = method.upper()
-            if re.fullmatch("[A-Z][A-Z-]*", method) and method not in ("CLI", "MCP", "CONNECT"):
+            if re.fullmatch("[A-Z][A-Z-]*", method) and method not in (*OTHER_VERBS, "CONNECT"):
                 yield Operation(method, path, item, description.resolve(node))
             else:
                 description.note(f"{method} {path} is left out: that method cannot be sent.")

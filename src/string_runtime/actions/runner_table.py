@@ -1,7 +1,7 @@
 """The one table of runners, by the first word of an action. Any other word is an HTTP method.
 
-A runner is a module with `async def run(bound: BoundAction) -> Outcome`. It is imported on its
-first use, for the libraries behind it.
+A runner is a module of `runners/` with `async def run(bound: BoundAction) -> Outcome`. It is
+imported on its first use, for the libraries behind it.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from string_runtime.calls.result import Result
 from string_runtime.documents.page import Page
 from string_runtime.sfmd.action import Action
 
-_RUNNERS = {"CLI": "program", "MCP": "bridged"}
+_RUNNERS = {"CLI": "program", "MCP": "bridged", "PYTHON": "function"}
 _OTHERWISE = "request"
 
 
@@ -51,6 +51,6 @@ def work_folder(call: Call, page: Page) -> Path:
 
 async def run_bound(bound: BoundAction) -> Outcome:
     name = _RUNNERS.get(bound.action.verb, _OTHERWISE)
-    runner = await load_module(f"{__package__}.{name}")
+    runner = await load_module(f"{__package__}.runners.{name}")
     outcome: Outcome = await runner.run(bound)
     return outcome
