@@ -46,6 +46,16 @@ def test_exec_answers_in_three_frames(string, http):
     }
 
 
+def test_the_title_of_a_page_that_is_now_denied_is_not_told(string, http):
+    string.write("private.md", "# The merger\n")
+    headers = {"X_Workspace": str(string.workspace), "X_Session_Id": "titles"}
+    opened = frames(http("/exec", {"cmd": "/open private.md"}, **headers))
+    assert opened["head"]["meta"]["title"] == "The merger"
+    string.write(".string/policy.toml", '[[rule]]\ndecision = "deny"\npath = "private.md"\n')
+    for cmd in ("/help", "/open private.md"):
+        assert "merger" not in str(frames(http("/exec", {"cmd": cmd}, **headers)))
+
+
 def test_without_a_workspace_only_absolute_paths_work(string, http):
     assert frames(http("/exec", {"cmd": "/write a.txt\nx"}))["head"]["code"] == "INVALID_TARGET"
     path = string.workspace / "a.txt"

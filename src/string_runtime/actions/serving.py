@@ -35,7 +35,7 @@ from string_runtime.documents.page import Page, fetch
 from string_runtime.documents.parts import data_of
 from string_runtime.effects.gate import Gate, StepRecord
 from string_runtime.errors import InvalidPayload, InvalidTarget, NotAllowed, NotFound, TooLarge
-from string_runtime.formats.data.csv_records import csv_table, decoded, is_csv
+from string_runtime.formats.data.csv_records import decoded, is_csv
 from string_runtime.formats.table import records_of
 from string_runtime.phrases import sentences
 from string_runtime.scripting.frames import Frame, to_json
@@ -274,17 +274,17 @@ class RequestServer:
 
     async def _read_rows(self, call: Call, request: Request) -> Result:
         result = await self._data(call, request)
-        records = await records_of(result.body, result.media)
-        if not records and "json" not in result.media:
-            raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
+        body = result.body
         notices: tuple[str, ...] = ()
         if is_csv(result.media):
-            text, notices = await asyncio.to_thread(decoded, result.body)
+            body, notices = await asyncio.to_thread(decoded, body)
             # A notice quotes the start of a cell, which must not be that of a secret.
-            masked = await call.masked(text)
-            table = await asyncio.to_thread(csv_table, masked.read(), declared=True)
-            notices += table.notices
-        return Result(body=records or result.body, notices=notices)
+            body = await call.masked(body)
+        if records := await records_of(body, result.media):
+            return Result(body=records.lines, notices=notices + records.notices)
+        if "json" not in result.media:
+            raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
+        return Result(body=body)
 
     async def _apps(self, call: Call, request: Request) -> Result:
         return text_result(to_json(list(installed_apps(call).values())))

@@ -1,4 +1,4 @@
-"""Storing an app's `$VALUES`: for `/set`, for `… > $NAME` and for scripts."""
+"""Storing an app's `$VALUES`: for `/set` and for `… > $NAME`."""
 
 from contextlib import suppress
 

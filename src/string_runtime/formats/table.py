@@ -91,7 +91,7 @@ def _csv_tables(body: Body) -> dict[str, Records]:
     try:
         table = csv_table(text.read(), declared=True)
         lines = "".join(f"{as_json(record)}\n" for record in table.records())
-        return {"": Records(Body.of(lines))}
+        return {"": Records(Body.of(lines), table.notices)}
     except ValueError as error:
         raise InvalidPayload(f"The CSV is malformed: {error}.") from None
 
@@ -201,7 +201,7 @@ async def convert_if_readable(source: Source) -> Source:
         return source._replace(media="", note=f"as text. {error.message.removesuffix('.')}")
 
 
-async def records_of(body: Body, media: str) -> Body | None:
+async def records_of(body: Body, media: str) -> Records | None:
     """One JSON value: the array of a lone table's records, or an object of such arrays by name.
 
     None if the format has no tables.
@@ -222,19 +222,20 @@ async def workbook_records(body: Body, media: str) -> Records | None:
     tables = await asyncio.to_thread(found.tables, body)
     if len(tables) == 1:
         return tables.popitem()[1]
-    notices = (f"{name}: {each}" for name, table in tables.items() for each in table.notices)
-    return Records(await asyncio.to_thread(_as_one_value, tables), tuple(notices))
+    return await asyncio.to_thread(_as_one_value, tables)
 
 
-def _as_one_value(tables: dict[str, Records]) -> Body:
+def _as_one_value(tables: dict[str, Records]) -> Records:
     arrays = {
         name: "[" + ",".join(filter(str.strip, table.lines.text().split("\n"))) + "]"
         for name, table in tables.items()
     }
     if len(arrays) == 1:
-        return Body.of(arrays.popitem()[1])
+        name, array = arrays.popitem()
+        return Records(Body.of(array), tables[name].notices)
     members = (f"{as_json(name)}:{array}" for name, array in arrays.items())
-    return Body.of("{" + ",".join(members) + "}")
+    notices = (f"{name}: {each}" for name, table in tables.items() for each in table.notices)
+    return Records(Body.of("{" + ",".join(members) + "}"), tuple(notices))
 
 
 def _refuse_oversize(body: Body) -> None:
