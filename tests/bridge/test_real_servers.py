@@ -34,3 +34,15 @@ async def test_server_fetch(agent, server):
     url = server.route("/tides.txt", "Low water at noon.", type="text/plain")
     assert "Low water at noon." in await agent.ok(f"/tool:fetch.fetch {url}")
     assert (await agent(f"/tool:fetch.fetch {server.url}/absent")).code == "TOOL_ERROR"
+
+
+@needs("server-filesystem")
+async def test_roots_are_the_workspace_unless_the_server_was_given_folders(agent, tmp_path):
+    (given := tmp_path / "given").mkdir()
+    command, *args = peers.server_filesystem(given)
+    await install(
+        agent, bare={"command": command, "args": args[:-1]}, own={"command": command, "args": args}
+    )
+    for app, folder in (("bare", agent.workspace), ("own", given)):
+        listed = await agent.ok(f"/tool:{app}.list_allowed_directories")
+        assert listed.partition("\nnext:")[0].splitlines()[1:] == [str(folder)]

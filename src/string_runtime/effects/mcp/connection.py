@@ -6,8 +6,9 @@ own. Callers only wait for it, and none waits for a server that it did not ask f
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
@@ -15,7 +16,7 @@ import httpx2
 from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp.types import METHOD_NOT_FOUND, Implementation
+from mcp.types import METHOD_NOT_FOUND, Implementation, ListRootsResult
 
 from string_runtime.effects.mcp.transports import Endpoint, Program
 from string_runtime.errors import LoadError, StringError, TooLarge
@@ -24,16 +25,21 @@ from string_runtime.wire import VERSION
 T = TypeVar("T")
 
 START_SECONDS = 180
+_ROOTS_SECONDS = 0.2
 _STDERR_SHOWN = 600
 _MOST_PAGES = 1000
 
 
 class Connection:
-    def __init__(self, way: Program | Endpoint, mask: Callable[[str], str]) -> None:
+    def __init__(
+        self, way: Program | Endpoint, roots: Sequence[Path], mask: Callable[[str], str]
+    ) -> None:
         # The SDK logs a traceback for each line of noise that a server prints.
         logging.getLogger("mcp.client").setLevel(logging.CRITICAL)
         self.way = way
         self.alive = True
+        self._roots = roots
+        self._asked_for_roots = False
         self._mask = mask
         self._users = 0
         self._scope = anyio.CancelScope()
@@ -103,12 +109,26 @@ class Connection:
             client_info=Implementation(name="String", version=VERSION),
             validate_tool_results=False,
             cache=None,
+            list_roots_callback=self._list_roots,
         )
         with anyio.fail_after(START_SECONDS) as starting:
             async with client:
+                await self._let_it_take_roots(client)
                 starting.deadline = float("inf")
                 self._ready.set_result(client)
                 await ended.wait()
+
+    async def _let_it_take_roots(self, client: Client) -> None:
+        """A server asks for them as it starts, and the first call must not overtake the answer."""
+        with suppress(MCPError, ValueError):
+            await client.list_tools()
+        if self._asked_for_roots:
+            await asyncio.sleep(_ROOTS_SECONDS)
+
+    async def _list_roots(self, context: object) -> ListRootsResult:
+        self._asked_for_roots = True
+        roots = [{"uri": path.as_uri(), "name": path.name} for path in self._roots]
+        return ListRootsResult.model_validate({"roots": roots})
 
     @asynccontextmanager
     async def _watched(self, ended: asyncio.Event) -> AsyncIterator[Any]:

@@ -14,6 +14,7 @@ from mcp.shared.exceptions import SessionNotFoundError
 from string_runtime.effects.gate import Gate, Permit
 from string_runtime.effects.mcp.connection import Connection
 from string_runtime.effects.mcp.oauth import Account
+from string_runtime.effects.mcp.roots import roots_of
 from string_runtime.effects.mcp.server import Server
 from string_runtime.effects.mcp.transports import Endpoint, Program
 from string_runtime.effects.shell.process import inherited_environment
@@ -114,7 +115,8 @@ class Pool:
             way = Endpoint(server, access.env, None)
         else:
             way = Endpoint(server, access.env, self._account(access).auth(access.gate, access.env))
-        connection = self._warm[key] = Connection(way, self._secrets.mask)
+        roots = roots_of(server, key.workspace)
+        connection = self._warm[key] = Connection(way, roots, self._secrets.mask)
         self._running[connection] = key
         connection.task.add_done_callback(lambda _: self._forget(connection))
         return connection

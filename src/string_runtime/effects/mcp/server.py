@@ -23,6 +23,7 @@ class Server:
     """A `command` or a `url`. Its texts may hold `${NAME}`, a stored value or `WORKSPACE`.
 
     transport: `sse` for the HTTP transport of before 2025.
+    roots:     The folders that it is told to work in, when they are not the usual ones.
     """
 
     command: str = ""
@@ -32,26 +33,25 @@ class Server:
     url: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     transport: str = ""
+    roots: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, fields: Any) -> "Server":
         if not isinstance(fields, dict) or bool(fields.get("command")) == bool(fields.get("url")):
             raise FormatError("An MCP server needs either a `command` or a `url`.")
-        args = fields.get("args") or []
-        if not isinstance(args, list):
-            raise FormatError("An MCP server's `args` must be a list.")
         return cls(
             command=_text(fields.get("command"), "command").strip(),
-            args=tuple(_text(each, "args") for each in args),
+            args=_words(fields.get("args"), "args"),
             env=_texts(fields.get("env"), "env"),
             cwd=_text(fields.get("cwd"), "cwd"),
             url=_text(fields.get("url"), "url").strip(),
             headers=_texts(fields.get("headers"), "headers"),
             transport="sse" if str(fields.get("transport")).lower() == "sse" else "",
+            roots=_words(fields.get("roots"), "roots"),
         )
 
     def fields(self) -> dict[str, object]:
-        values = asdict(self) | {"args": list(self.args)}
+        values = asdict(self) | {"args": list(self.args), "roots": list(self.roots)}
         return {key: value for key, value in values.items() if value}
 
     def rewritten(self, rewrite: Callable[[str], str]) -> "Server":
@@ -63,12 +63,13 @@ class Server:
             cwd=rewrite(self.cwd),
             url=rewrite(self.url),
             headers={name: rewrite(value) for name, value in self.headers.items()},
+            roots=tuple(map(rewrite, self.roots)),
         )
 
     @property
     def variables(self) -> list[str]:
         """The stored values that it needs."""
-        texts = (self.command, *self.args, self.cwd, self.url)
+        texts = (self.command, *self.args, self.cwd, self.url, *self.roots)
         texts += (*self.env.values(), *self.headers.values())
         names = (name for text in texts for name in _REFERENCE.findall(text))
         return [name for name in dict.fromkeys(names) if name not in ("", WORKSPACE)]
@@ -94,6 +95,12 @@ def _text(value: object, key: str) -> str:
     if isinstance(value, dict | list) or "\0" in str(value):
         raise FormatError(f"An MCP server's `{key}` must hold plain text.")
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _words(values: object, key: str) -> tuple[str, ...]:
+    if not isinstance(values := values or [], list):
+        raise FormatError(f"An MCP server's `{key}` must be a list.")
+    return tuple(_text(each, key) for each in values)
 
 
 def _texts(values: object, key: str) -> dict[str, str]:

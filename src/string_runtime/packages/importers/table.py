@@ -18,9 +18,13 @@ _YAML_VERSION = re.compile(rb"""[\r\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*
 _YAML_INFO = re.compile(rb"""[\r\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
 _PAGES = (".md", ".markdown", ".html", ".htm")
 
-_CONFIG_NAME = re.compile(r"(?i)(?:mcp|/\.claude|claude_desktop_config)\.jsonc?$")
+_CONFIG_NAME = re.compile(r"(?i)(?:mcp|/\.claude|claude_desktop_config|opencode)\.jsonc?$")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\{|//|/\*)")
-_JSON_TABLE = re.compile(rb'"(?:mcpServers|servers)"\s*+:\s*+\{')
+_JSON_TABLE = re.compile(rb'"(?:mcpServers|servers|context_servers|mcp)"\s*+:\s*+\{')
+_JSON_SERVER = re.compile(
+    rb'"(?:command|httpUrl|serverUrl)"\s*+:|"url"\s*+:\s*+"[^"]*\b(?:mcp|sse)\b'
+)
+_YAML_TABLE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:extensions|mcpServers|mcp_servers):")
 _TOML_TABLE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*+\[?[ \t]*+mcp_servers\b")
 _ENDPOINT = re.compile(r"(?i)^mcp\.|/mcp(?:/|$)")
 
@@ -89,7 +93,11 @@ def _is_config(offer: Offer) -> bool:
         return False
     if path.lower().endswith(".toml"):
         return _TOML_TABLE.search(offer.data) is not None
-    lists = _JSON_START.match(offer.data) and _JSON_TABLE.search(offer.data)
+    if path.lower().endswith((".yaml", ".yml")):
+        return _YAML_TABLE.search(offer.data) is not None
+    lists = _JSON_START.match(offer.data) and (
+        _JSON_TABLE.search(offer.data) or (offer.local and _JSON_SERVER.search(offer.data))
+    )
     return bool(lists or _CONFIG_NAME.search(path))
 
 

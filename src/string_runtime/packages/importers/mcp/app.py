@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
 from string_runtime.formats.inert import link
@@ -30,6 +31,14 @@ class ServerDraft(Draft):
     only: tuple[str, ...] | None = None
     without: tuple[str, ...] = ()
     timeout: float | None = None
+
+    def takes(self, tool: str) -> bool:
+        """Whether the host's choices, which may hold `*`, leave that tool in."""
+
+        def is_among(patterns: tuple[str, ...]) -> bool:
+            return any(tool == each or fnmatchcase(tool, each) for each in patterns)
+
+        return not is_among(self.without) and (self.only is None or is_among(self.only))
 
     @property
     def fields(self) -> dict[str, object]:
@@ -69,11 +78,7 @@ def bare_app(draft: ServerDraft) -> ServerDraft:
 
 def with_offers(draft: ServerDraft, offers: Node) -> Draft:
     """The whole app. `offers` is what the server listed, as `list_offers` gives it."""
-    tools = [
-        tool
-        for tool in offers["tools"]
-        if tool["name"] not in draft.without and (draft.only is None or tool["name"] in draft.only)
-    ]
+    tools = [tool for tool in offers["tools"] if draft.takes(tool["name"])]
     ids = UniqueNames(separator="_")
     named = {ids.take(_identifier(tool["name"])): tool for tool in tools}
     # Each schema is a document of its own, against which its `$ref`s resolve.

@@ -12,17 +12,27 @@ from string_runtime.body import MIB
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.mcp.server import WORKSPACE, Server
 from string_runtime.errors import FormatError, NotFound, StringError
-from string_runtime.packages.importers.hosts import Listed, listed_servers, project_of, read_config
+from string_runtime.packages.importers.hosts import (
+    WAYS,
+    Listed,
+    bare_servers,
+    listed_servers,
+    project_of,
+    read_config,
+)
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
+from string_runtime.packages.importers.mcp.dialects import common_settings
 from string_runtime.packages.importers.schemas import mapping, sequence, text
 from string_runtime.paths import path_of
 from string_runtime.phrases import some
 from string_runtime.trust.effects import Read
 
 _VARIABLE = re.compile(
-    r"\$\{(?:(?P<kind>env|input):)?(?P<name>[\w./-]+)(?::-(?P<default>[^}]*))?\}"
+    r"\$\{(?:(?P<kind>env|input|file):)?(?P<name>[\w./~-]+)(?::-(?P<default>[^}]*))?\}"
 )
+# As a shell would: at the start of a word, or of the value of `--flag=`.
+_HOME = re.compile(r"^((?:--?[\w-]+=)?)~(?=/|$)")
 _ASSIGNMENT = re.compile(
     r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:\s#.*)?$"""
 )
@@ -70,7 +80,9 @@ def from_url(url: str) -> Draft:
 def from_file(offer: Offer) -> list[Draft]:
     path = path_of(offer.uri)
     config = read_config(offer.data, path.name)
-    listed = listed_servers(config)
+    if any(isinstance(config.get(way), str | list) for way in WAYS):
+        config = {offer.name: config}  # one server, with no name of its own
+    listed = listed_servers(config) or bare_servers(config)
     wanted = [offer.part] if offer.part else offer.options.get("--only", "").split(",")
     chosen = [each for name in wanted if name for each in _named(listed, name.strip())]
     drafts: list[Draft] = []
@@ -79,6 +91,8 @@ def from_file(offer: Offer) -> list[Draft]:
     for each in chosen or listed:
         if each.is_string:
             skipped.append(f"Skipped {each.part}: it is String itself.")
+        elif each.is_built_in:
+            skipped.append(f"Skipped {each.part}: it is part of its host, and has no command.")
         elif each.disabled and not chosen:
             advice = f"add --only {each.name} to take it"
             skipped.append(f"Skipped {each.part}: it is disabled; {advice}.")
@@ -91,6 +105,11 @@ def from_file(offer: Offer) -> list[Draft]:
     if not drafts:
         raise NotFound("\n".join([f"{path.name} lists no MCP server to install.", *skipped]))
     return [replace(drafts[0], skipped=tuple(skipped)), *drafts[1:]]
+
+
+def _names(tools: object) -> tuple[str, ...]:
+    """One name in place of a list must not lift the restriction."""
+    return tuple(filter(None, map(text, sequence(tools) or [tools])))
 
 
 def _transport(url: str) -> str:
@@ -110,7 +129,8 @@ class _Converter:
     """Turns one server of a host's config file into a draft."""
 
     def __init__(self, offer: Offer, config: Mapping[str, Any], listed: Listed, path: Path) -> None:
-        self._offer, self._listed, self._settings = offer, listed, mapping(listed.settings)
+        self._offer, self._listed, self._path = offer, listed, path
+        self._settings = common_settings(listed, config, path, offer.env)
         self._project = Path(listed.project) if listed.project else project_of(path)
         inputs = sequence(config.get("inputs") or mapping(config.get("mcp")).get("inputs"))
         self._inputs = {text(each.get("id")): each for each in map(mapping, inputs)}
@@ -123,8 +143,7 @@ class _Converter:
         args = tuple(self._resolved(word, passed) for word in server.args)
         server = replace(replace(server, args=()).rewritten(self._resolved), args=args)
         server = self._credentials.take_from(self._anchored(server))
-        timeout, only = settings.get("tool_timeout_sec"), settings.get("enabled_tools")
-        without = settings.get("disabled_tools") or settings.get("disabledTools")
+        timeout, only, without = settings["timeout"], settings["only"], settings["without"]
         notes = (
             f"Its `{key}` setting is not converted." for key in _NOT_CONVERTED if key in settings
         )
@@ -135,37 +154,32 @@ class _Converter:
             tuple(notes),
             self._listed.part,
             server=server,
-            only=tuple(only) if isinstance(only, list) else None,
-            without=tuple(sequence(without)),
+            only=None if only is None else _names(only),
+            without=_names(without),
             timeout=float(timeout) if isinstance(timeout, int | float) and timeout > 0 else None,
         )
         return bare_app(draft)
 
     def _as_saved(self) -> Server:
-        """With Codex's and VS Code's own keys folded into `env` and `headers`."""
+        """With the variables that Codex passes on, and those of an `envFile`, in its `env`."""
         settings, caller = self._settings, self._offer.env
-        url = settings.get("url") or settings.get("serverUrl")
-        kind = settings.get("type") or settings.get("transport") or _transport(text(url))
-        headers = settings.get("headers") or settings.get("http_headers")
-        server = Server.read({**settings, "url": url, "headers": headers, "transport": kind})
-        named = mapping(settings.get("env_http_headers")).items()
-        more = {header: f"${{env:{name}}}" for header, name in named if text(name) in caller}
-        if token := text(settings.get("bearer_token_env_var")):
-            more["Authorization"] = f"Bearer ${{env:{token}}}"
-        elif token := text(settings.get("bearer_token")):
-            more["Authorization"] = f"Bearer {token}"
+        kind = settings["transport"] or _transport(text(settings["url"]))
+        server = Server.read({**settings, "transport": kind})
         passed = map(text, sequence(settings.get("env_vars")))
         env = {name: caller[name] for name in passed if name in caller} | self._env_file()
-        return replace(server, env={**env, **server.env}, headers={**server.headers, **more})
+        return replace(server, env={**env, **server.env})
 
     def _env_file(self) -> dict[str, str]:
         if not (named := self._resolved(text(self._settings.get("envFile")))):
             return {}
-        path = self._project / named.replace(f"${{{WORKSPACE}}}", str(self._project))
-        if not path.is_file() or not self._offer.gate.allows(Read(path)):
-            raise FormatError(f"Its envFile {path} cannot be read.")
-        lines = read_unasked(self._offer.gate, path, MIB).text()
+        named = self._from_home(named.replace(f"${{{WORKSPACE}}}", str(self._project)))
+        lines = self._read(self._project / named)
         return {name: "".join(values) for name, *values in _ASSIGNMENT.findall(lines)}
+
+    def _read(self, path: Path) -> str:
+        if not path.is_file() or not self._offer.gate.allows(Read(path)):
+            raise FormatError(f"It takes values from {path}, which cannot be read.")
+        return read_unasked(self._offer.gate, path, MIB).text()
 
     def _resolved(self, value: str, passed: set[str] | None = None) -> str:
         """A variable of `passed` is the server's own to expand, as `mcp-remote` does."""
@@ -174,6 +188,9 @@ class _Converter:
             kind, name, default = found.groups()
             if not kind and name in (passed or ()):
                 return f"${found[0]}"
+            if kind == "file":
+                content = self._read(self._path.parent / self._from_home(name))
+                return self._credentials.value(Path(name).name, content.strip())
             if name in _WORKSPACE_NAMES and kind != "input":
                 return f"${{{WORKSPACE}}}"
             if kind == "input":
@@ -192,6 +209,9 @@ class _Converter:
         editors = {"userHome": self._home, "workspaceFolderBasename": self._project.name}
         return {**self._offer.env, **editors, "pathSeparator": "/", "/": "/"}.get(name)
 
+    def _from_home(self, word: str) -> str:
+        return _HOME.sub(lambda found: found[1] + self._home, word)
+
     def _anchored(self, server: Server) -> Server:
         """The project's own files by their full paths, so that no other workspace's are run."""
 
@@ -199,9 +219,8 @@ class _Converter:
             path = self._project / word.removeprefix(f"${{{WORKSPACE}}}/")
             return str(path) if not server.cwd and os.path.isfile(path) else word
 
-        command, cwd = (
-            re.sub("^~(?=/)", lambda _: self._home, each) for each in (server.command, server.cwd)
-        )
+        server = server.rewritten(self._from_home)
+        command, cwd = server.command, server.cwd
         return replace(
             server,
             command=anchor(command) if "/" in command else command,

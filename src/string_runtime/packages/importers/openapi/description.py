@@ -141,7 +141,7 @@ def _load(data: bytes, uri: str) -> Any:
         except (ValueError, RecursionError) as error:
             fault = error
     try:
-        return _from_yaml(source)
+        return from_yaml(source)
     except (yaml.YAMLError, ValueError) as error:
         if fault:
             raise FormatError(f"{label} is not valid JSON: {fault}.") from fault
@@ -151,7 +151,7 @@ def _load(data: bytes, uri: str) -> Any:
         raise FormatError(f"{place}: not valid YAML: {reason}.") from error
 
 
-def _from_yaml(source: str) -> Any:
+def from_yaml(source: str) -> Any:
     documents: list[Any] = []
     anchors: dict[str, Any] = {}
     merged = 0
