@@ -14,6 +14,10 @@ class StringError(Exception):
         self.hints = hints
         self.code = code or self.default_code
 
+    def about(self, subject: str) -> "StringError":
+        """The same failure, said to be that of one of several things."""
+        return StringError(f"{subject}: {self.message}", *self.hints, code=self.code)
+
 
 class NotFound(StringError):
     default_code = "NOT_FOUND"

@@ -46,7 +46,8 @@ class BoundAction:
 
 
 def work_folder(call: Call, page: Page) -> Path:
-    return call.packages.shelf.work_folder(call.with_config(page.origin.app or "local"))
+    shelf = call.packages.shelf_of(page.package)
+    return shelf.work_folder(call.with_config(page.origin.app or "local"))
 
 
 async def run_bound(bound: BoundAction) -> Outcome:

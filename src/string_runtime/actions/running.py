@@ -248,7 +248,7 @@ async def _unlock_secrets(call: Call, page: Page, action: Action) -> None:
     if not secrets:
         return
     updates = Updates(call.services.database)
-    owner = Owner(call.caller.agent, package.name, package.source)
+    owner = Owner.of(package)
     if gained := updates.unaccepted(owner):
         what = f"unlocking the secrets of {package.name}, whose update gained {', '.join(gained)}"
         if call.gate.dry:
@@ -268,7 +268,7 @@ def _context(call: Call, page: Page, action: Action) -> dict[str, str]:
     uri = place.uri if place else page.source.uri
     keeps_files = page.package and "STRING_WORK_DIR" in action.target
     return {
-        "HOME": str(call.home),
+        "HOME": str(call.packages.shelf_of(page.package).programs_home()),
         "CWD": str(call.caller.workspace or ""),
         "CURRENT_FILE": str(path_of(uri)) if uri.startswith("file:") else "",
         "CURRENT_URI": uri,

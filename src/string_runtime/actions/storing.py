@@ -13,9 +13,11 @@ from string_runtime.trust.secrets import Owner
 
 
 def app_owner(call: Call, app: str) -> Owner:
-    """An app that is not installed yet has no source."""
+    """An app that is not installed yet has no source, and is the project's if that lists it."""
     if package := call.packages.get(app):
-        return Owner(call.caller.agent, package.name, package.source)
+        return Owner.of(package)
+    if listed := call.packages.listed(app):
+        return Owner(call.packages.holders[0], listed, "")
     return Owner(call.caller.agent, app, "")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from string_runtime.calls.call import Call
-from string_runtime.calls.caller import Caller
+from string_runtime.calls.caller import Caller, project_with_apps
 from string_runtime.calls.failures import explain
 from string_runtime.calls.services import Control, Services
 from string_runtime.documents.reads import editor
@@ -68,9 +68,8 @@ class Runtime:
             policy = policy._replace(outside_homes=services.agents.outside_homes)
         person = Person(caller.agent, Approvals(services.database), services.secrets, caller.ask)
         gate = Gate(Guard(policy), StepRecord(), person)
-        return Call(
-            services, caller, services.topics.get(caller.agent, caller.session, topic), gate
-        )
+        place = services.topics.get(caller.agent, caller.session, topic)
+        return Call(services, caller, place, gate, project_with_apps(services.root, caller))
 
     async def end_session(self, agent: str, session: str) -> None:
         """Drop a session's topics, and end their commands and shells."""

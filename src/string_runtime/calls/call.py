@@ -21,6 +21,7 @@ SMALLEST_BUDGET = 500
 class Call(NamedTuple):
     """All that a verb is given beside its arguments.
 
+    project:     The folder whose apps the caller sees beside its own.
     word:        The command word as typed, without its slash: `open`, `act.list`, `tool:git.log`.
     config:      The app config that this one call named, in place of the topic's.
     only_looks:  A page's default action is not to run, as when the page's text is piped.
@@ -32,6 +33,7 @@ class Call(NamedTuple):
     caller: Caller
     topic: Topic
     gate: Gate
+    project: Path | None
     word: str = ""
     config: str | None = None
     only_looks: bool = False
@@ -55,7 +57,7 @@ class Call(NamedTuple):
 
     @property
     def packages(self) -> Registry:
-        return Registry(self.services.database, self.caller.agent, self.home)
+        return Registry(self.services.database, self.caller.agent, self.home, self.project)
 
     @property
     def budget(self) -> int:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from string_runtime.paths import joined, real_path
 from string_runtime.store.config import configured_agent
+from string_runtime.store.project_files import APPS_FILE
 from string_runtime.trust.approvals import Ask
 
 DEFAULT = "default"
@@ -74,6 +76,21 @@ def project_of(root: Path, directory: Path | None, env: Mapping[str, str]) -> st
         if os.path.exists(f"{folder}/.git") or os.path.isdir(f"{folder}/.string"):
             return folder
     return None
+
+
+def project_with_apps(root: Path, caller: Caller) -> Path | None:
+    """The folder whose apps the caller sees, or would see once it listed some.
+
+    That is the nearest to list apps or to be a repository's top, or else the workspace.
+    """
+    if caller.workspace is None:
+        return None
+    workspace = real_path(caller.workspace)
+    folders = list(_enclosing(root, workspace, caller.env))
+    for folder in folders:
+        if os.access(f"{folder}/{APPS_FILE}", os.F_OK) or os.access(f"{folder}/.git", os.F_OK):
+            return joined(folder)
+    return joined(workspace) if workspace in folders else None
 
 
 def _enclosing(root: Path, folder: str, env: Mapping[str, str]) -> Iterator[str]:

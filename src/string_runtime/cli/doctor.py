@@ -34,6 +34,7 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.store import database
 from string_runtime.store.agents import Agents
+from string_runtime.store.holders import folder_of
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.store.salvage import backup_folder, damage, salvage
 from string_runtime.trust.policy import load_policy
@@ -196,7 +197,7 @@ def _apps(root: Path) -> Iterator[Diagnosis]:
     with closing(database.Database(path)) as store:
         agents = Agents(store, root)
         for agent in agents.all():
-            for package in Registry(store, agent.id, agents.home(agent.id)).all():
+            for package in Registry(store, agent.id, agents.home(agent.id)).everywhere():
                 for fault in _app_faults(agent.id, package):
                     yield Diagnosis(f"{package.name} (agent {agent.id}): {fault}")
 
@@ -206,6 +207,8 @@ def _app_faults(agent: str, package: Package) -> list[str]:
         return []
     if not (folder / ENTRY).is_file():
         command = shlex.join(["string", "--agent", agent, f"/install app:{package.name}"])
+        if project := folder_of(package.holder):
+            command = f"cd {shlex.quote(project)} && {command}"
         return [f"Its files are gone. Run: {command}"]
     pages = (
         path.read_bytes()

@@ -197,4 +197,6 @@ def _open_file(call: Call) -> Path | None:
     place, app = call.topic.place, call.topic.app
     if place and place.uri.startswith("file:"):
         return path_of(place.uri)
-    return joined(call.home, "packages", app) if app else None
+    if not app:
+        return None
+    return joined(call.packages.shelf_of(call.packages.get(app)).packages, app)

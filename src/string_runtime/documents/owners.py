@@ -39,7 +39,7 @@ def variables_for(call: Call, page: Page) -> dict[str, str]:
 def stored_for(call: Call, page: Page) -> dict[str, Stored]:
     if not (package := page.package):
         return {}
-    owner = Owner(call.caller.agent, package.name, package.source)
+    owner = Owner.of(package)
     return call.services.secrets.entries(owner, call.config_of(package.name))
 
 

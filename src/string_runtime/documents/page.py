@@ -117,9 +117,10 @@ async def fetch(call: Call, address: str, via: Origin) -> Page:
 
 async def current_page(call: Call) -> Page | None:
     """A file as it is now; a remote page as it was shown; in an app's topic, at least the app."""
-    place = call.topic.place
+    place, app = call.topic.place, call.topic.app
+    if place and app and call.packages.hides(place.uri):  # The name means another app here.
+        place = call.topic.place = None
     if not place:
-        app = call.topic.app
         return await fetch(call, call.packages.require(app).uri, CALLER) if app else None
     via = decode_origin(place.via)
     kept = None if place.uri.startswith("file:") else kept_page(call.services.database, call.topic)

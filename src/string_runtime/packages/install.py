@@ -12,18 +12,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.documents.files import read_page, with_parts
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.gate import UNRULED
 from string_runtime.effects.staging import package_path, write_files
-from string_runtime.errors import FormatError, InvalidTarget
+from string_runtime.errors import FormatError, InvalidTarget, StringError
 from string_runtime.formats.table import is_page
 from string_runtime.packages.abilities import Abilities, abilities
 from string_runtime.packages.contents import fingerprint
 from string_runtime.packages.importers.importer import Draft, WrittenPage, as_file
 from string_runtime.packages.naming import Plan, check_replaces
-from string_runtime.packages.search.index import forget_index, index_rows, write_index
+from string_runtime.packages.search.index import IndexRow, forget_index, index_rows, write_index
 from string_runtime.packages.signed import powers, signer
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
@@ -31,12 +32,11 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.store.shelf import Stage
-from string_runtime.trust.secrets import Owner
 from string_runtime.trust.updates import Standing, Updates
 
 _ERRORS_SHOWN = 5
 NOTES = "import-notes.txt"
-_PENDING = "SELECT staged FROM packages WHERE agent = ? AND staged != ''"
+_PENDING = "SELECT staged FROM packages WHERE staged != ''"
 
 
 def verify(folder: Path, draft: Draft, *, imported: bool) -> dict[str, Document]:
@@ -115,28 +115,54 @@ class Installed:
     was: str
 
 
+class _Verified(NamedTuple):
+    """A version that is staged, and fit to be committed."""
+
+    plan: Plan
+    stage: Stage | None
+    pages: Mapping[str, Document]
+    key: bytes
+    powers: list[str]
+    rows: Sequence[IndexRow]
+
+
+class _Replaced(NamedTuple):
+    """The version that a commit replaces, as `Installed` tells of it."""
+
+    package: Package | None
+    kept: Path | None
+    version: str
+
+
 def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
-    """One unfit app stops them all: nothing is committed until every one has been verified."""
+    """All or none: every app is verified first, and one transaction commits them."""
     with ExitStack() as stack:
-        staged = []
+        verified = []
         for plan in plans:
             stage = None if plan.in_place else stack.enter_context(registry.shelf.stage())
             folder = _write(plan, stage) if stage else registry.shelf.packages / plan.name
             key = b"" if plan.link or plan.imported else signer(folder, plan.draft)
-            Updates(registry.database).check_key(Owner(registry.agent, plan.name, plan.source), key)
-            pages = verify(folder, plan.draft, imported=plan.imported)
-            staged.append((plan, stage, pages, key, powers(folder, plan.draft, pages, plan.link)))
-        return [_commit(registry, *each) for each in staged]
+            Updates(registry.database).check_key(plan.owner, key)
+            try:
+                pages = verify(folder, plan.draft, imported=plan.imported)
+            except StringError as error:
+                raise error.about(plan.name) if len(plans) > 1 else error from None
+            able = powers(folder, plan.draft, pages, plan.link)
+            rows = index_rows(plan.name, plan.source, pages, plan.link)
+            verified.append(_Verified(plan, stage, pages, key, able, rows))
+        with registry.shelf.exclusive():
+            return _commit(registry, verified)
 
 
-def uninstall(registry: Registry, name: str, *, purge: bool) -> Path | None:
+def uninstall(registry: Registry, name: str, *, purge: bool, keep_values: bool) -> Path | None:
     """Returns the package's folder when it stays, because somebody wrote or edited it."""
     with registry.shelf.exclusive(), registry.shelf.stage() as stage:
         package = registry.require(name)
         keep = not purge and _edited(registry, package.name, package)
         with registry.database.transaction(synced=True):
             _delete(registry, package.name)
-            Updates(registry.database).forget(registry.agent, package.name)
+            if not keep_values:
+                Updates(registry.database).forget(registry.holder, package.name)
         if keep:
             return package.folder
         with registry.shelf.locked():
@@ -156,50 +182,62 @@ def _write(plan: Plan, stage: Stage) -> Path:
     return folder
 
 
-def _commit(
-    registry: Registry,
-    plan: Plan,
-    stage: Stage | None,
-    pages: Mapping[str, Document],
-    key: bytes,
-    able: list[str],
-) -> Installed:
-    rows = index_rows(plan.name, plan.source, pages, plan.link)
-    database, shelf = registry.database, registry.shelf
-    with shelf.exclusive():
-        old = registry.get(plan.name)
-        check_replaces(old, plan)
-        was = _version(old)
-        owner = Owner(registry.agent, plan.name, plan.source)
-        Updates(database).check_key(owner, key)
-        kept = shelf.set_aside(plan.name) if stage and _edited(registry, plan.name, old) else None
-        record = {
-            "agent": registry.agent,
-            "name": plan.name,
-            "kind": plan.kind,
-            "source": plan.source,
-            "address": plan.address,
-            "link": plan.link,
-            "description": rows[0].summary,
-            "actions": len(rows) - 1,
-            "identity": plan.identity,
-            "options": json.dumps(dict(plan.options)),
-            "fingerprint": fingerprint(stage.files) if stage else "",
-            "staged": stage.name if stage else "",
-        }
-        with database.transaction(synced=True):
-            _delete(registry, plan.name)
-            standing = Updates(database).record(owner, key, able)
-            marks = ", ".join("?" * len(record))
-            insert = f"INSERT INTO packages ({', '.join(record)}) VALUES ({marks})"
-            write_index(database, database.execute(insert, *record.values()).lastrowid or 0, rows)
-        if stage:
-            stage.pending = True
-            registry.settle(plan.name)
-            stage.pending = False
-        shelf.sweep([row[0] for row in database.execute(_PENDING, registry.agent)])
-        package = registry.require(plan.name)
-    return Installed(package, pages, abilities(pages.values(), plan.link), old, kept, standing, was)
+def _commit(registry: Registry, verified: Sequence[_Verified]) -> list[Installed]:
+    """Call with the shelf exclusive."""
+    database = registry.database
+    replaced = [_make_way(registry, each) for each in verified]
+    with database.transaction(synced=True):
+        standings = [_record(registry, each) for each in verified]
+    stages = {each.plan.name: each.stage for each in verified if each.stage}
+    for stage in stages.values():
+        stage.pending = True
+    for name, stage in stages.items():
+        registry.settle(name)
+        stage.pending = False
+    registry.shelf.sweep([row[0] for row in database.execute(_PENDING)])
+    installed = []
+    for new, old, standing in zip(verified, replaced, standings, strict=True):
+        package = registry.require(new.plan.name)
+        able = abilities(new.pages.values(), new.plan.link)
+        installed.append(
+            Installed(package, new.pages, able, old.package, old.kept, standing, old.version)
+        )
+    return installed
+
+
+def _make_way(registry: Registry, new: _Verified) -> _Replaced:
+    plan, kept = new.plan, None
+    old = registry.get(plan.name)
+    check_replaces(old, plan)
+    Updates(registry.database).check_key(plan.owner, new.key)
+    if new.stage and _edited(registry, plan.name, old):
+        kept = registry.shelf.set_aside(plan.name)
+    return _Replaced(old, kept, _version(old))
+
+
+def _record(registry: Registry, new: _Verified) -> Standing:
+    database, plan, stage = registry.database, new.plan, new.stage
+    record = {
+        "agent": plan.holder,
+        "name": plan.name,
+        "kind": plan.kind,
+        "source": plan.source,
+        "address": plan.address,
+        "link": plan.link,
+        "description": new.rows[0].summary,
+        "actions": len(new.rows) - 1,
+        "identity": plan.identity,
+        "options": json.dumps(dict(plan.options)),
+        "fingerprint": fingerprint(stage.files) if stage else "",
+        "staged": stage.name if stage else "",
+        "pin": plan.pin,
+    }
+    _delete(registry, plan.name)
+    standing = Updates(database).record(plan.owner, new.key, new.powers)
+    marks = ", ".join("?" * len(record))
+    insert = f"INSERT INTO packages ({', '.join(record)}) VALUES ({marks})"
+    write_index(database, database.execute(insert, *record.values()).lastrowid or 0, new.rows)
+    return standing
 
 
 def _version(package: Package | None) -> str:
@@ -211,7 +249,7 @@ def _version(package: Package | None) -> str:
 
 def _delete(registry: Registry, name: str) -> None:
     database, select = registry.database, "SELECT id FROM packages WHERE agent = ? AND name = ?"
-    if package := database.value(select, registry.agent, name):
+    if package := database.value(select, registry.holder, name):
         forget_index(database, package)
         database.execute("DELETE FROM packages WHERE id = ?", package)
 

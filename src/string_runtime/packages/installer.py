@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,6 +25,7 @@ from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.recognise import Recognised, recognise
 from string_runtime.packages.report import report
 from string_runtime.store.database import Database
+from string_runtime.store.holders import agent_of
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.trust.effects import Install
 from string_runtime.trust.secrets import Owner
@@ -45,14 +47,12 @@ async def install_source(
     failures: list[str] = []
 
     async def put(plans: list[Plan]) -> None:
-        installed = await _in_thread(call, caller.agent, lambda own: install(own, plans))
+        installed = await _in_thread(call, plans[0].holder, lambda own: install(own, plans))
         for plan, each in zip(plans, installed, strict=True):
             done[plan.name] = plan.draft, each
             for variable, value in plan.draft.secrets.items():
-                call.services.secrets.set(
-                    Owner(caller.agent, plan.name, plan.source), variable, value
-                )
-            await call.services.notify("package_changed", caller.agent, plan.name)
+                call.services.secrets.set(plan.owner, variable, value)
+            await call.services.notify("package_changed", plan.holder, plan.name)
 
     # An installed app's values go only to the source that it came from.
     stored = call.services.secrets.values(Owner(caller.agent, name, again.source if again else ""))
@@ -94,13 +94,17 @@ async def _check_install(call: Call, plan: Plan) -> None:
     await call.gate.check(Install(plan.name, plan.source, able))
 
 
-async def remove_package(call: Call, agent: str, package: Package, *, purge: bool) -> Path | None:
+async def remove_package(
+    call: Call, package: Package, *, purge: bool, keep_values: bool = False
+) -> Path | None:
     """Returns its folder if that stays, because somebody edited it."""
-    name = package.name
+    name, holder = package.name, package.holder
     await call.gate.check(Install(name, package.source))
-    kept = await _in_thread(call, agent, lambda own: uninstall(own, name, purge=purge))
+    kept = await _in_thread(
+        call, holder, partial(uninstall, name=name, purge=purge, keep_values=keep_values)
+    )
     call.services.secrets.reload()
-    await call.services.notify("package_changed", agent, name)
+    await call.services.notify("package_changed", holder, name)
     return kept
 
 
@@ -125,10 +129,12 @@ def bare_name(name: str) -> str:
     return name.removeprefix("app:").removeprefix("tool:")
 
 
-async def _in_thread(call: Call, agent: str, work: Callable[[Registry], T]) -> T:
+async def _in_thread(call: Call, holder: str, work: Callable[[Registry], T]) -> T:
+    agent = agent_of(holder)
+
     def run(path: Path) -> T:
         with closing(Database(path)) as database:
-            return work(Registry(database, agent, call.services.home(agent)))
+            return work(Registry(database, agent, call.services.home(agent)).held_by(holder))
 
     task = asyncio.ensure_future(asyncio.to_thread(run, call.services.database.path))
     # A thread cannot be stopped, so a /kill that comes this late lets the command finish.

@@ -12,7 +12,9 @@ from string_runtime.packages.recognise import Recognised
 from string_runtime.phrases import some
 from string_runtime.sfmd.frontmatter import Frontmatter, read_frontmatter
 from string_runtime.sfmd.words import quote
+from string_runtime.store.holders import folder_of
 from string_runtime.store.packages import ENTRY, Package, Registry
+from string_runtime.trust.secrets import Owner
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Plan:
     """One app to install; most fields become its `Package`'s.
 
     in_place: The source is the package's own folder, whose files stay as they are.
+    holder:   The agent, or the agent within a project, whose app it will be.
     """
 
     draft: Draft
@@ -31,7 +34,13 @@ class Plan:
     options: Mapping[str, str]
     link: str
     imported: bool
+    holder: str
     in_place: bool = False
+    pin: str = ""
+
+    @property
+    def owner(self) -> Owner:
+        return Owner(self.holder, self.name, self.source)
 
 
 def make_plans(
@@ -64,6 +73,7 @@ def make_plans(
             options=options,
             link=found.link,
             imported=found.importer is not None,
+            holder=registry.holder,
         )
         if plan.imported and not name:
             plan = replace(plan, name=_free_name(registry, plan, [one.name for one in plans]))
@@ -72,7 +82,12 @@ def make_plans(
 
 
 def check_replaces(old: Package | None, plan: Plan) -> None:
-    """A package gives way to its own source, or to a package of the same identity."""
+    """A package gives way to its own source, or to a package of the same identity.
+
+    In a project, its list of apps says what each name stands for.
+    """
+    if folder_of(plan.holder):
+        return
     if old and old.source != plan.source and old.identity != plan.identity:
         raise Conflict(
             f"{old.name} is already installed, as {old.identity or 'another app'} "
@@ -93,6 +108,7 @@ def _against_installed(registry: Registry, plan: Plan, location: Location, *, na
         plan = replace(plan, name=old.name)
         if plan.in_place:
             plan = replace(plan, source=old.source, address=old.address, options=old.options)
+            plan = replace(plan, pin=old.pin)
         if old.source == plan.source and plan.kind not in ("app", "tool"):
             plan = replace(plan, kind=old.kind)
     if plan.kind not in ("app", "tool"):

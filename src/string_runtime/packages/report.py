@@ -56,7 +56,7 @@ async def report(
 def _setup(call: Call, installed: Installed) -> tuple[str, ...]:
     """How to store the first value that an app reads, while it has none."""
     package, names = installed.package, installed.abilities.secrets
-    owner = Owner(call.caller.agent, package.name, package.source)
+    owner = Owner.of(package)
     if not names or call.services.secrets.entries(owner):
         return ()
     actions = (action for page in installed.pages.values() for action in page.actions.values())

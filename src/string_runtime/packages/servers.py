@@ -69,7 +69,7 @@ def _draft(plan: Plan) -> ServerDraft:
 
 def _access(call: Call, plan: Plan) -> ServerAccess | StringError:
     draft, secrets = _draft(plan), call.services.secrets
-    owner = Owner(call.caller.agent, plan.name, plan.source)
+    owner = plan.owner
     # They are not stored yet, and a failing server may print them.
     for name, value in draft.secrets.items():
         secrets.conceal(name, value, owner)
@@ -126,7 +126,7 @@ async def _complete(
     except (Unset, SignInRequired) as error:
         step = f" In topic app:{plan.name}: {', '.join(error.hints)}." if error.hints else ""
         awaited = f"{error.message}{step} Then: /install {plan.name}"
-        if call.packages.action_ids(plan.name):
+        if call.packages.held_by(plan.holder).action_ids(plan.name):
             raise StringError(awaited, code=error.code) from error
         return replace(plan, draft=replace(plan.draft, awaits=awaited))
     offers = _masked(offers, call.services.secrets.mask)

@@ -95,7 +95,7 @@ class Job:
         gate = Gate(guard, StepRecord(), person)
         only_looks = only_looks or step.pipe is not None
         self.current = Call(
-            call.services, call.caller, call.topic, gate, step.word, None, only_looks
+            call.services, call.caller, call.topic, gate, call.project, step.word, None, only_looks
         )
         self._records.append(gate.record)
         self._reported = 0

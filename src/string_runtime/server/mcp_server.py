@@ -17,7 +17,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.types import ASGIApp
 
 from string_runtime import tool, wire
-from string_runtime.calls.caller import Caller
+from string_runtime.calls.caller import Caller, project_with_apps
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
 from string_runtime.server.daemon import Daemon
@@ -216,9 +216,10 @@ async def _with_instructions(ctx: Context, call_next: Callable[[Context], Any]) 
         return result
     attachment = context.lifespan_context
     try:
-        agent = attachment.caller(context.request).agent
+        caller = attachment.caller(context.request)
         services = await attachment.daemon.services()
-        installed = Registry(services.database, agent, services.home(agent)).summaries()
+        home, project = services.home(caller.agent), project_with_apps(services.root, caller)
+        installed = Registry(services.database, caller.agent, home, project).summaries()
     except (StringError, sqlite3.Error):  # The first command will say what is wrong.
         return result
     return {**result, "instructions": tool.instructions([name for name, _ in installed])}

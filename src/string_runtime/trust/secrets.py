@@ -1,10 +1,12 @@
-"""Stored `$NAME` values. Each belongs to one agent's app, as installed from one source."""
+"""Stored `$NAME` values. Each belongs to one holder's app, as installed from one source."""
 
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from string_runtime.store.database import Database
+from string_runtime.store.holders import agent_of
+from string_runtime.store.packages import Package
 from string_runtime.trust.masking import Masker
 from string_runtime.trust.randomness import is_ordinary_word
 
@@ -22,9 +24,17 @@ _MASKED = """SELECT agent, app, name, value FROM secrets WHERE NOT plain AND NOT
 class Owner(NamedTuple):
     """`source` is empty for an app that is not installed yet; its first install then adopts it."""
 
-    agent: str
+    holder: str
     app: str
     source: str
+
+    @classmethod
+    def of(cls, package: Package) -> "Owner":
+        return cls(package.holder, package.name, package.source)
+
+    @property
+    def agent(self) -> str:
+        return agent_of(self.holder)
 
 
 _NOBODY = Owner("", "", "")
@@ -66,6 +76,15 @@ class Secrets:
     def forget(self, agent: str, app: str) -> None:
         self._change("DELETE FROM secrets WHERE agent = ? AND app = ?", agent, app)
 
+    def copy(self, owner: Owner, holder: str) -> None:
+        """Give another holder's install of the same app all of these values that it lacks."""
+        self._change(
+            "INSERT OR IGNORE INTO secrets SELECT ?4, app, ?3, config, name, value, plain, hosts "
+            "FROM secrets WHERE agent = ?1 AND app = ?2 AND source IN (?3, '')",
+            *owner,
+            holder,
+        )
+
     def holds_any(self, owner: Owner) -> bool:
         """Whether the app has a secret, in any config. Settings do not count."""
         where = "agent = ? AND app = ? AND source IN (?, '') AND NOT plain"
@@ -103,10 +122,10 @@ class Secrets:
         if (agent, app) not in maskers:
             keys, words = [], []
             for row in [*self._database.execute(_MASKED), *self._passing]:
-                its_agent, its_app, name, value = row
+                holder, its_app, name, value = row
                 if not is_ordinary_word(value.strip()):
                     keys.append((name, value))
-                elif app and (its_agent, its_app.lower()) == (agent, app):
+                elif app and (agent_of(holder), its_app.lower()) == (agent, app):
                     words.append((name, value))
             if ("", "") not in maskers:
                 maskers["", ""] = Masker(keys)

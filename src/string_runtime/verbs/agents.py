@@ -13,7 +13,9 @@ from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.events.notice import inbox
 from string_runtime.paths import inside
 from string_runtime.store.config import configured_agent
+from string_runtime.store.holders import OF_AGENT
 from string_runtime.store.packages import Registry
+from string_runtime.store.shelf import PROJECTS
 from string_runtime.trust.effects import Change, Confirm, Install, Write
 
 _ID = operand("id", required=True)
@@ -124,27 +126,28 @@ async def _move(call: Call, id: str, home: Path) -> None:
         return
     await _close_topics(call, id)
     packages = Registry(call.services.database, id, agents.home(id))
-    names = [package.name for package in packages.all() if package.folder]
+    copies = [package for package in packages.everywhere() if package.folder]
+    names = [PROJECTS, *(package.name for package in copies if package.holder == id)]
     async with moving(call.gate, _move_to(call, id, home), packages.shelf, home, names):
         outside = "" if home == agents.usual_home(id) else str(home)
         agents.save(agents.require(id)._replace(home=outside))
-    for name in names:
-        await call.services.notify("package_changed", id, name)
+    for package in copies:
+        await call.services.notify("package_changed", package.holder, package.name)
 
 
 async def _purge(call: Call, id: str) -> None:
     from string_runtime.packages.installer import remove_package
 
     services = call.services
-    packages = Registry(services.database, id, services.home(id)).all()
+    packages = Registry(services.database, id, services.home(id)).everywhere()
     for package in packages:
         await call.gate.check(Install(package.name, package.source))
     for package in packages:
-        await remove_package(call, id, package, purge=False)
+        await remove_package(call, package, purge=False)
     await inbox(services).clear(id, everything=True)
     with services.database.transaction(synced=True):
         for table in ("secrets", "grants", "approvals", "turns"):
-            services.database.execute(f"DELETE FROM {table} WHERE agent = ?", id)
+            services.database.execute(f"DELETE FROM {table} WHERE {OF_AGENT}", id)
     services.secrets.reload()
 
 

@@ -43,7 +43,7 @@ async def uninstall(call: Call, name: str, purge: bool = False) -> Result:
     from string_runtime.packages.installer import bare_name, remove_package
 
     package = call.packages.require(bare_name(name))
-    kept = await remove_package(call, call.caller.agent, package, purge=purge)
+    kept = await remove_package(call, package, purge=purge)
     remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
     return Result(f"Uninstalled {package.kind}:{package.name}.{remark}")
 

@@ -51,8 +51,7 @@ def server_access(
 async def run(bound: BoundAction) -> Outcome:
     call, page, action = bound.call, bound.page, bound.action
     refuse_denied_paths(call, action, bound.scope, bound.workspace)
-    app, source = (page.package.name, page.package.source) if page.package else ("", page.label)
-    owner = Owner(call.caller.agent, app, source)
+    owner = Owner.of(page.package) if page.package else Owner(call.caller.agent, "", page.label)
     server = await _server_of(call, page)
     access = server_access(call, owner, server, bound.scope.stored, bound.workspace)
     arguments = json_arguments(action, bound.scope)

@@ -89,8 +89,8 @@ class Pool:
     async def end_session(self, agent: str, session: str) -> None:
         await self.stop(lambda key: (key.owner.agent, key.session) == (agent, session))
 
-    async def package_changed(self, agent: str, name: str) -> None:
-        await self.stop(lambda key: key.owner[:2] == (agent, name))
+    async def package_changed(self, holder: str, name: str) -> None:
+        await self.stop(lambda key: key.owner[:2] == (holder, name))
 
     async def close(self) -> None:
         for task in (waiting := self._sign_ins()):

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from string_runtime.packages.search.index import Fields, app_term
 from string_runtime.packages.search.roles import DEEDS, ActionRole, named_steps, role_of
 from string_runtime.store.database import Database
-from string_runtime.store.packages import Registry
+from string_runtime.store.packages import SEEN, Registry
 from string_runtime.text.terms import stem, terms, word_terms, words
 
 _MOST_WORDS = 40
@@ -79,27 +79,28 @@ _MOST_LONGER_TERMS = 8
 _EACH = "(SELECT value FROM json_each(?))"
 _COUNTS = f"SELECT term, apps, actions FROM term_counts WHERE term IN {_EACH}"
 _LONGER = "SELECT term FROM term_counts WHERE term > ?1 AND term < ?1 || '{' LIMIT ?2"
-_BEST_APPS = """
+_BEST_APPS = f"""
 SELECT id, actions FROM app_terms CROSS JOIN packages ON id = app_terms.rowid
-WHERE app_terms MATCH ? AND agent = ? ORDER BY bm25(app_terms, 4, 1.5, 1) LIMIT ?
+WHERE app_terms MATCH ?3 AND {SEEN} ORDER BY bm25(app_terms, 4, 1.5, 1) LIMIT ?4
 """
 _SHARED = "SELECT 1 FROM packages WHERE agent < ?1 OR agent > ?1"
-# A null agent saves looking up the owner of every row, where there can be no other.
-_BEST_ACTIONS = """
-SELECT rowid FROM action_terms WHERE action_terms MATCH ?1 AND (?2 IS NULL OR ?2 = (
-    SELECT agent FROM package_actions JOIN packages ON packages.id = package
-    WHERE package_actions.id = action_terms.rowid
-)) ORDER BY bm25(action_terms, 0, 2, 2, 1.5, 1) LIMIT ?3
+# Null holders save looking up the owner of every row, where there can be no other.
+_BEST_ACTIONS = f"""
+SELECT rowid FROM action_terms WHERE action_terms MATCH ?3 AND (?1 IS NULL OR EXISTS (
+    SELECT 1 FROM package_actions CROSS JOIN packages ON packages.id = package
+    WHERE package_actions.id = action_terms.rowid AND {SEEN}
+)) ORDER BY bm25(action_terms, 0, 2, 2, 1.5, 1) LIMIT ?4
 """
+_ANYBODY = (None, None)
 _ACTIONS = f"""
 SELECT package, action, verb, package_actions.summary, route,
     name, action_terms.summary, path, detail
 FROM package_actions CROSS JOIN action_terms ON action_terms.rowid = id
 WHERE id IN {_EACH} OR package IN {_EACH} ORDER BY id
 """
-_ROUTES = """
+_ROUTES = f"""
 SELECT package_actions.id, verb, route FROM package_actions JOIN packages ON packages.id = package
-WHERE agent = ?1 AND ?2 IN ('', name) AND ?3 IN ('', verb) AND route != ''
+WHERE {SEEN} AND ?3 IN ('', name) AND ?4 IN ('', verb) AND route != ''
 """
 _PACKAGES = f"""
 SELECT id, packages.name, kind, description, actions, app_terms.name, summary, '', detail
@@ -336,7 +337,7 @@ class _Ranking:
 
 def search(registry: Registry, text: str, others: Sequence[Candidate]) -> list[Match]:
     """The best of an agent's apps and actions, and of `others`."""
-    database, agent = registry.database, registry.agent
+    database, holders = registry.database, registry.holders
     query = _read_query(text, database)
     rows = database.execute(_COUNTS, json.dumps(["", *query.terms])).fetchall()
     in_apps = {term: count for term, count, _ in rows if count}
@@ -346,15 +347,15 @@ def search(registry: Registry, text: str, others: Sequence[Candidate]) -> list[M
     apps: list[tuple[int, int]] = []
     actions: list[tuple[int]] = []
     if named := _rarest(in_apps, _ROWS_SCORED):
-        apps = database.execute(_BEST_APPS, named, agent, _MOST_APPS).fetchall()
+        apps = database.execute(_BEST_APPS, *holders, named, _MOST_APPS).fetchall()
     whole = [app for app, size in apps[:_WHOLE_APPS] if size <= _WHOLE_APP_ACTIONS]
     if counts:
         anywhere = _rarest(counts, _ROWS_SCORED)
-        owner = agent if database.value(_SHARED, agent) else None
-        actions += database.execute(_BEST_ACTIONS, anywhere, owner, _FROM_ANYWHERE)
+        whose = holders if database.value(_SHARED, registry.holder) else _ANYBODY
+        actions += database.execute(_BEST_ACTIONS, *whose, anywhere, _FROM_ANYWHERE)
         if large := _any(app_term(app) for app, _ in apps if app not in whole):
             within = f"({large}) AND ({_rarest(counts, _ROWS_READ)})"
-            actions += database.execute(_BEST_ACTIONS, within, None, _FROM_APPS)
+            actions += database.execute(_BEST_ACTIONS, *_ANYBODY, within, _FROM_APPS)
     found = _candidates(database, [row[0] for row in actions], whole, [row[0] for row in apps])
     context = {term for candidate in found for term in candidate.role.context}
     rows = database.execute(_COUNTS, json.dumps([*context])).fetchall()
@@ -397,9 +398,9 @@ def _any(terms: Iterable[str]) -> str:
 def by_route(registry: Registry, app: str, method: str, path: str) -> list[Match]:
     """The actions whose route ends as `path` does, of one app or any, and of one method or any."""
     steps = [step for step in path.split("/") if step]
-    database, agent = registry.database, registry.agent
+    database, holders = registry.database, registry.holders
     scores = {}
-    for action, verb, route in database.execute(_ROUTES, agent, app, method):
+    for action, verb, route in database.execute(_ROUTES, *holders, app, method):
         if fit := _fit(steps, [step for step in route.split("/") if step]):
             scores[action] = fit if verb == "GET" else fit - _LATER_DEED
     best = sorted(scores, key=lambda action: -scores[action])[:_FROM_ANYWHERE]
@@ -433,6 +434,6 @@ def is_verb(word: str) -> bool:
 
 def main_nouns(registry: Registry, app: str, limit: int) -> list[str]:
     """The steps that most of an app's routes share, which say what it is about."""
-    routes = [row[2] for row in registry.database.execute(_ROUTES, registry.agent, app, "")]
+    routes = [row[2] for row in registry.database.execute(_ROUTES, *registry.holders, app, "")]
     steps = Counter(step for route in routes for step in dict.fromkeys(named_steps(route)))
     return [step for step, _ in steps.most_common(limit)]
