@@ -25,6 +25,11 @@ NODE = {
     "server-filesystem": "@modelcontextprotocol/server-filesystem",
     "mcporter": "mcporter@0.9.0",
     "gpt-tokenizer": "gpt-tokenizer@4.1.2",
+    # The MCP hosts that `tests/hosts` runs String under.
+    "claude": "@anthropic-ai/claude-code@2.1.358",
+    "codex": "@openai/codex@0.177.4",
+    "gemini": "@google/gemini-cli@0.72.0",
+    "opencode": "opencode-ai@1.19.5",
 }
 
 _BARE_SERVER = """
