@@ -37,6 +37,11 @@ def uri_of(path: Path) -> str:
     return path.as_uri()
 
 
+def is_too_wide(folder: Path, home: Path) -> bool:
+    """Whether it is the user's home or holds it, as `/` does. Such a folder is no workspace."""
+    return Path(real_path(home)).is_relative_to(real_path(folder))
+
+
 def inside(path: str | Path, folder: str | Path) -> str | None:
     """`path` relative to `folder`, going by their spelling; None when it is elsewhere."""
     whole, start = f"{path}/", f"{folder}".rstrip("/") + "/"

@@ -42,6 +42,11 @@ def tool_definition(shape: Shape = "mcp") -> dict[str, Any]:
     return shapes[shape]
 
 
+def listed_tool() -> dict[str, Any]:
+    """The tool as `tools/list` gives it. Without the mark, Claude Code would defer it."""
+    return {**tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}
+
+
 def instructions(apps: Sequence[str]) -> str:
     """What a model is told beside the tool, whose own definition never changes."""
     if not apps:

@@ -46,8 +46,9 @@ class Responses:
 
     @staticmethod
     def tools(request):
+        added = [item for item in request["input"] if item.get("type") == "additional_tools"]
         names = []
-        for tool in request.get("tools", ()):
+        for tool in (tool for each in (request, *added) for tool in each.get("tools", ())):
             inner = [f"{tool['name']}/{each['name']}" for each in tool.get("tools", ())]
             names += inner or [tool.get("name", tool["type"])]
         return names

@@ -20,7 +20,6 @@ import typer
 from string_runtime import wire
 from string_runtime.api.string import String
 from string_runtime.body import MIB, describe_size
-from string_runtime.calls.caller import select_agent
 from string_runtime.client import managing
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import attach_if_running, introduction
@@ -37,6 +36,7 @@ from string_runtime.store.agents import Agents
 from string_runtime.store.holders import folder_of
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.store.salvage import backup_folder, damage, salvage
+from string_runtime.store.surroundings import select_agent
 from string_runtime.trust.policy import load_policy
 from string_runtime.trust.sandbox import bubblewrap
 

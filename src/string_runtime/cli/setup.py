@@ -12,7 +12,6 @@ from typing import Annotated, Any
 
 import typer
 
-from string_runtime.calls.caller import select_agent
 from string_runtime.cli.host_file import Changes, changed
 from string_runtime.client.failure import ClientError
 from string_runtime.effects.disk.atomic import write_atomically
@@ -28,6 +27,7 @@ from string_runtime.store.agents import Agents
 from string_runtime.store.database import STATE_FILE, Database, was_used
 from string_runtime.store.packages import Registry
 from string_runtime.store.salvage import backup_folder
+from string_runtime.store.surroundings import select_agent
 from string_runtime.wire import state_root
 
 _SCHEMES = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))

@@ -3,6 +3,9 @@
 When the daemon goes, the requests in flight fail and are never sent again. The host's next line
 brings up a new connection with the same agent and session, on which `initialize` is replayed.
 
+While the daemon starts, the relay answers the host's greeting itself: a host that has to wait
+sends its first request without the tool.
+
 The main thread reads the host and another the daemon, so neither side can block the other.
 """
 
@@ -20,6 +23,9 @@ _INITIALIZED = b'{"jsonrpc":"2.0","method":"notifications/initialized"}\n'
 # Hosts give a server two seconds to exit after they close its input.
 _PARTING_SECONDS = 0.75
 
+# A daemon that is running and has MCP loaded is ready well within this.
+_WARM_SECONDS = 0.05
+
 _BATCH_LINES = 32
 _BATCH_BYTES = 256 * 1024
 _INTERNAL_ERROR = -32603
@@ -35,42 +41,89 @@ class Relay:
         self._output = open(1, "wb", closefd=False)  # noqa: SIM115
         self._link: DaemonLink | None = None
         self._ledger = Ledger()
-        self._lock = _thread.allocate_lock()  # guards `_link` and `_ledger`
+        self._lock = _thread.allocate_lock()  # guards `_link`, `_ledger` and `_opening`
+        self._starting = _thread.allocate_lock()  # held until the first try to connect has ended
+        self._opening = b""  # what a new connection must be sent to take up the host's session
+        self._latest: DaemonLink | None = None  # `_link`, also after it was lost
+        self._failure: ClientError | None = None
 
     def run(self) -> None:
-        link = self._reconnect()
+        self._starting.acquire()
+        _thread.start_new_thread(self._start, ())
+        if os.path.exists(wire.daemon_path(self._root, "pid")):
+            self._await_start(_WARM_SECONDS)
         for line in sys.stdin.buffer:
             try:
                 if len(line) > wire.MESSAGE_LIMIT:
                     raise ClientError(f"A command can be at most {wire.COMMAND_LIMIT >> 20} MiB.")
-                while not self._note_outgoing(line):
-                    link.close()
-                    link = self._reconnect()
+                if self._starting.locked() and self._stand_in(line):
+                    continue
+                self._await_start()
+                while not (link := self._note_outgoing(line)):
+                    self._connect()
                 link.channel.sendall(line if line.endswith(b"\n") else line + b"\n")
             except ClientError as error:
                 self._write(refusal(line, str(error)))
             except ConnectionError:
                 pass  # the other thread sees the loss too, and fails the request
-        self._part(link)
+        self._await_start(_PARTING_SECONDS if self._opening else -1)
+        if self._latest:
+            self._part(self._latest)
+        elif self._failure:
+            raise self._failure
 
-    def _note_outgoing(self, line: bytes) -> bool:
+    def _start(self) -> None:
+        try:
+            self._connect()
+        except ClientError as error:
+            self._failure = error  # the host's next request tries again, and is told the cause
+        finally:
+            self._starting.release()
+
+    def _await_start(self, seconds: float = -1) -> None:
+        if self._starting.acquire(timeout=seconds):
+            self._starting.release()
+
+    def _stand_in(self, line: bytes) -> bool:
+        """Answers a line of the host's greeting. False for any other, or once connected."""
+        from string_runtime.client import stand_in
+
+        with self._lock:
+            answer = (
+                None if self._latest else stand_in.answer(_parse(line), self._root, self._hello)
+            )
+            if answer is None:
+                return False
+            self._write(answer.line)
+            if answer.method == "initialize":
+                self._opening = line + _INITIALIZED
+            elif answer.method == "tools/list" and not self._opening:
+                self._opening = line  # with no `initialize`, this lets the daemon push events
+            return True
+
+    def _note_outgoing(self, line: bytes) -> DaemonLink | None:
+        """The link that is to take the line, unless it has been lost."""
         with self._lock:
             if self._link is not None:
                 self._ledger.note(line, from_host=True)
-            return self._link is not None
+            return self._link
 
-    def _reconnect(self) -> DaemonLink:
+    def _connect(self) -> None:
         link = attach(self._root, self._hello)
-        self._hello["agent"] = link.facts["agent"]
-        if initialize := self._ledger.initialize():
-            try:
-                link.channel.sendall(initialize + _INITIALIZED)
-                link.reader.readline()  # the host has had this answer
-            except ConnectionError:
-                pass
-        self._link = link
+        with self._lock:
+            self._hello["agent"] = link.facts["agent"]
+            if initialize := self._ledger.initialize():
+                self._opening = initialize + _INITIALIZED
+            if self._opening:
+                try:
+                    link.channel.sendall(self._opening)
+                    link.reader.readline()  # the host has had this answer
+                except ConnectionError:
+                    pass
+            if self._latest:
+                self._latest.close()
+            self._link = self._latest = link
         _thread.start_new_thread(self._pass_answers, (link,))
-        return link
 
     def _pass_answers(self, link: DaemonLink) -> None:
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.effects.gate import Gate
 from string_runtime.errors import Conflict
-from string_runtime.store.config import config_choosing
 from string_runtime.store.shelf import Shelf
+from string_runtime.store.surroundings import config_choosing
 from string_runtime.trust.effects import Change, Confirm
 from string_runtime.trust.state import INSTALLER_FOLDERS
 

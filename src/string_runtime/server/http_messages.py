@@ -9,10 +9,11 @@ from typing import Any
 from starlette.requests import Request
 
 from string_runtime.body import describe_size
-from string_runtime.calls.caller import DEFAULT, Caller
+from string_runtime.calls.caller import Caller
 from string_runtime.errors import InvalidPayload, InvalidTarget, StringError, TooLarge
 from string_runtime.server.daemon import Daemon
 from string_runtime.sfmd.words import quote
+from string_runtime.store.surroundings import DEFAULT
 
 # These describe whichever client happened to start the daemon, not an HTTP caller.
 _PERSONAL = ("STRING_AGENT_ID", "STRING_SESSION", "STRING_PROJECT_DIR", "CLAUDE_PROJECT_DIR")

@@ -21,6 +21,7 @@ from string_runtime.calls.caller import Caller, project_with_apps
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
 from string_runtime.server.daemon import Daemon
+from string_runtime.server.mcp_roots import ASKED_FOR_ROOTS, HostRoots
 from string_runtime.store.packages import Registry
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.rules import Denied
@@ -29,9 +30,6 @@ Execute = Callable[[Caller], Coroutine[Any, Any, Reply]]
 
 _PATIENCE_SECONDS = 300
 _ANSWER_KEY = "allow"
-
-# Without this mark Claude Code would defer the tool, and the model would have to search for it.
-_LISTED = {**tool.tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}
 
 
 class Elicitation:
@@ -140,10 +138,14 @@ def _choice(result: object) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    """A transport's side of the server. `caller` is given the HTTP request, if there is one."""
+    """A transport's side of the server. `caller` is given the HTTP request, if there is one.
+
+    roots: Only a transport that serves one host can remember that host's roots.
+    """
 
     daemon: Daemon
     caller: Callable[[Any], Caller]
+    roots: HostRoots | None = None
     elicitation: Elicitation = field(default_factory=Elicitation)
 
 
@@ -151,7 +153,7 @@ Context = ServerRequestContext[Attachment]
 
 
 async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[types.Tool.model_validate(_LISTED)])
+    return types.ListToolsResult(tools=[types.Tool.model_validate(tool.listed_tool())])
 
 
 async def _call_tool(
@@ -166,12 +168,23 @@ async def _call_tool(
         caller = attachment.caller(context.request)
     except StringError as error:
         return _result(refusal(error))
+    if attachment.roots is not None:
+        if request := await attachment.roots.learn(context, params):
+            return request
+        caller = attachment.roots.place(caller)
+        if params.request_state == ASKED_FOR_ROOTS:
+            params = params.model_copy(update={"request_state": None})
     if context.meta and context.meta.get("progress_token") is not None:
         caller = replace(caller, progress=_ProgressReporter(context))
     outcome = await attachment.elicitation.run(
         context, params, caller, lambda caller: attachment.daemon.execute(topic, cmd, caller)
     )
     return _result(outcome) if isinstance(outcome, Reply) else outcome
+
+
+async def _roots_changed(context: Context, params: object) -> None:
+    if roots := context.lifespan_context.roots:
+        roots.forget()
 
 
 def _result(reply: Reply) -> types.CallToolResult:
@@ -233,6 +246,9 @@ def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
         on_list_tools=_list_tools,
         on_call_tool=_call_tool,
         **options,
+    )
+    server.add_notification_handler(
+        "notifications/roots/list_changed", types.NotificationParams, _roots_changed
     )
     server.experimental = {name: {} for name in experimental} or None
     server.middleware.clear()  # the SDK's tracing, which costs each call and has no exporter here

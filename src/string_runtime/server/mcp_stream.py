@@ -23,6 +23,7 @@ from string_runtime.phrases import iso_time
 from string_runtime.reply import defuse
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.log import log
+from string_runtime.server.mcp_roots import HostRoots
 from string_runtime.server.mcp_server import Attachment, make_server
 
 _CAPABILITY = "claude/channel"
@@ -39,7 +40,7 @@ async def serve(
 ) -> None:
     """Returns once the relay has gone, and the calls that it left running are cancelled."""
     messages = _Messages(reader, writer)
-    attachment = Attachment(daemon, lambda _: caller)
+    attachment = Attachment(daemon, lambda _: caller, HostRoots())
 
     async def push() -> None:
         await messages.past_handshake.wait()

@@ -82,6 +82,8 @@ class _ClientConnection:
             return self._send("refused", error.message)
         try:
             if hello["door"] == "mcp":
+                # The relay greets the host until then, so "ready" must leave nothing slow to load.
+                await load("api.runtime")
                 mcp_stream = await load("server.mcp_stream")
                 self._send("ready", {"agent": caller.agent})
                 await mcp_stream.serve(daemon, caller, self._reader, self._writer)

@@ -6,9 +6,9 @@ from typing import Any
 from string_runtime.body import MIB
 from string_runtime.errors import FormatError
 from string_runtime.sfmd.values import parse_toml
+from string_runtime.store.surroundings import APPS_FILE as APPS_FILE
 from string_runtime.text.text import Text
 
-APPS_FILE = ".string/apps.toml"
 LOCK_FILE = ".string/apps.lock"
 LARGEST_FILE = MIB
 

@@ -5,17 +5,16 @@ from functools import partial
 from pathlib import Path
 
 from string_runtime.calls.call import Call
-from string_runtime.calls.caller import config_files, project_of
 from string_runtime.calls.result import Result, text_result
 from string_runtime.calls.verb import Verb, flag, operand, option
 from string_runtime.effects.homes import choose_agent, moving
 from string_runtime.errors import InvalidPayload, InvalidTarget
 from string_runtime.events.notice import inbox
 from string_runtime.paths import inside
-from string_runtime.store.config import configured_agent
 from string_runtime.store.holders import OF_AGENT
 from string_runtime.store.packages import Registry
 from string_runtime.store.shelf import PROJECTS
+from string_runtime.store.surroundings import config_files, configured_agent, project_of
 from string_runtime.trust.effects import Change, Confirm, Install, Write
 
 _ID = operand("id", required=True)
