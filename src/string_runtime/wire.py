@@ -9,6 +9,8 @@ has run nothing and can be repeated. The other answers are `("refused", reason)`
                       ("progress", id, seconds, line), ("reply", id, value)  from it
                       ("ask", id, text, choices) from it, if the hello has `can_ask`, and
                       ("answer", id, choice) to it
+                      ("prompt", id, text) from it, if the hello has `can_prompt`, and
+                      ("answer", id, line) to it, with None for the end of the input
                       ("data", id, bytes) from it, before the reply of the form "raw"
                       ("data", id, earlier id) to it, for the data of a large reply
                       ("request", id, JSON) to it, from an app object

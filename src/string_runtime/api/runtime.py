@@ -66,7 +66,8 @@ class Runtime:
         )
         if services.agents.outside_homes:
             policy = policy._replace(outside_homes=services.agents.outside_homes)
-        person = Person(caller.agent, Approvals(services.database), services.secrets, caller.ask)
+        approvals = Approvals(services.database)
+        person = Person(caller.agent, approvals, services.secrets, caller.ask, caller.fill)
         gate = Gate(Guard(policy), StepRecord(), person)
         place = services.topics.get(caller.agent, caller.session, topic)
         return Call(services, caller, place, gate, project_with_apps(services.root, caller))

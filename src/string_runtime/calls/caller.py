@@ -8,6 +8,7 @@ from typing import Any
 
 from string_runtime.store.surroundings import DEFAULT, apps_folder, project_of, select_agent
 from string_runtime.trust.approvals import Ask
+from string_runtime.trust.forms import Fill
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Caller:
     progress:  Told about once a second how a slow command is doing: seconds so far, and a line.
     mode:      The policy mode that the caller chose. The stricter of it and the user's applies.
     ask:       Puts a question to a person.
+    fill:      Puts the form of a bridged server to a person.
     waits_to_the_end: A slow command is not answered `RUNNING`, since a program takes its data.
     """
 
@@ -30,6 +32,7 @@ class Caller:
     mode: str = "open"
     ask: Ask | None = None
     waits_to_the_end: bool = False
+    fill: Fill | None = None
     roots: tuple[Path, ...] = ()
 
 

@@ -19,7 +19,8 @@ class Conversation:
     def __init__(self, root: str, form: str, choices: dict[str, str]) -> None:
         self._root = root
         self._form = form
-        self._hello = introduction("commands", can_ask=has_person(), **choices)
+        attended = has_person()
+        self._hello = introduction("commands", can_ask=attended, can_prompt=attended, **choices)
         self._link: DaemonLink | None = None
 
     def run(self, topic: str, command: str) -> bool:
@@ -33,6 +34,9 @@ class Conversation:
             while (frame := self._link.receive())[0] != "reply":
                 if frame[0] == "ask":
                     self._link.send("answer", 0, ask(*frame[2:]))
+                elif frame[0] == "prompt":
+                    _tell(frame[2])
+                    self._link.send("answer", 0, sys.stdin.readline() or None)
                 elif frame[0] == "data":
                     _print(frame[2])
                 else:

@@ -22,6 +22,7 @@ from string_runtime.trust.effects import (
     name_effect,
     visible,
 )
+from string_runtime.trust.forms import Fill
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 from string_runtime.trust.policy import Verdict, only_reads
@@ -79,6 +80,7 @@ class Person(NamedTuple):
     approvals: Approvals
     secrets: Secrets
     ask: Ask | None = None
+    fill: Fill | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from string_runtime.body import EMPTY, Body
 from string_runtime.calls.call import Call
-from string_runtime.calls.result import Result, output_result
+from string_runtime.calls.result import Result, Verbatim, output_result
 from string_runtime.calls.services import Services
 from string_runtime.calls.verb import SHELL
 from string_runtime.effects.gate import Gate, StepRecord
@@ -23,8 +23,9 @@ from string_runtime.runtime.message import Step
 from string_runtime.store.jobs import JobOutcome, drop_job, save_job
 from string_runtime.store.shortcuts import held_number
 from string_runtime.store.topics import Topic
-from string_runtime.trust.approvals import Question
+from string_runtime.trust.approvals import LIFETIME, Question
 from string_runtime.trust.effects import Intent
+from string_runtime.trust.forms import Form, FormAnswer, describe_field
 from string_runtime.trust.guard import Guard
 
 RUNNING = "RUNNING"
@@ -54,6 +55,7 @@ class Job:
     in_company:  Its topic has had other commands meanwhile.
     asking:      A person is being waited for.
     pause_told:  The last reason for a pause that its caller was given.
+    forms:       What its servers have asked of the user, and wait for.
     """
 
     task: "asyncio.Task[Result]"
@@ -64,6 +66,7 @@ class Job:
         self.began: float | None = None
         self.number = 0
         self.in_company = self.asking = False
+        self.forms: list[tuple[Form, asyncio.Future[FormAnswer]]] = []
         self._records: list[StepRecord] = []
         self._reported = 0
 
@@ -92,7 +95,7 @@ class Job:
         person = call.gate.person
         if person and person.ask:
             person = person._replace(ask=self._ask)
-        gate = Gate(guard, StepRecord(), person)
+        gate = Gate(guard, StepRecord(), person and person._replace(fill=self._fill))
         only_looks = only_looks or step.pipe is not None
         self.current = Call(
             call.services, call.caller, call.topic, gate, call.project, step.word, None, only_looks
@@ -119,6 +122,23 @@ class Job:
     def _output(self) -> Body:
         output = self.current.record.output
         return output() if output else EMPTY
+
+    def answer(self, form: Form, answer: FormAnswer) -> None:
+        """Too late if the server has stopped waiting."""
+        for each, answered in self.forms:
+            if each is form and not answered.done():
+                answered.set_result(answer)
+        self.forms = [each for each in self.forms if each[0] is not form]
+
+    async def _fill(self, form: Form) -> FormAnswer:
+        """Whoever follows the job puts it to their person, or else is told to use `/answer`."""
+        answered: asyncio.Future[FormAnswer] = asyncio.Future()
+        self.forms.append((form, answered))
+        try:
+            await asyncio.wait([answered], timeout=LIFETIME)
+        finally:
+            self.answer(form, FormAnswer("cancel"))
+        return answered.result()
 
     async def _ask(self, question: Question) -> str | None:
         """Once the caller has had its reply, nobody is there to ask."""
@@ -195,7 +215,11 @@ class Jobs:
             if left <= 0:
                 break
             await _until_done(job.task, min(left, _LOOK_EVERY_SECONDS))
-            if job.asking:
+            if job.forms:
+                if not await _put_to_a_person(call, job):
+                    break
+                started = time.monotonic()
+            elif job.asking:
                 # A person's time is not the command's.
                 started = time.monotonic()
             elif progress and not job.task.done() and time.monotonic() >= next_report:
@@ -245,6 +269,8 @@ class Jobs:
             topic.jobs += 1
             job.number = topic.jobs
             save_job(self._services.database, topic.id, job.number, job.name, None)
+        if job.forms:
+            return _asking_for(job, job.forms[0][0])
         job.pause_told = job.current.record.paused
         if job.pause_told:
             status = f"{job.name} is paused: {job.pause_told}. Do not send it again."
@@ -293,6 +319,24 @@ class Jobs:
         queue = self._queues.get(topic)
         if queue and not queue.jobs and not queue.turn.locked():
             del self._queues[topic]
+
+
+async def _put_to_a_person(call: Call, job: Job) -> bool:
+    """Whether anybody was there to answer the job's first form."""
+    form = job.forms[0][0]
+    answer = await call.caller.fill(form) if call.caller.fill else None
+    if answer:
+        job.answer(form, answer)
+    return answer is not None
+
+
+def _asking_for(job: Job, form: Form) -> Result:
+    fields = [describe_field(each) for each in form.fields]
+    need = "Have the user open the link" if form.url else "Get the user's answer"
+    status = f"{job.name} is paused. {need}; do not send it again."
+    asking = output_result(status, Body.of("\n".join([form.text, *fields, ""])), RUNNING)
+    accept = '/answer {"FIELD": VALUE}' if fields else "/answer yes"
+    return asking._replace(display=Verbatim(), hints=(accept, "/answer no"))
 
 
 async def _until_done(task: "asyncio.Task[Result]", seconds: float) -> None:

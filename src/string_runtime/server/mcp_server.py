@@ -4,10 +4,10 @@ import asyncio
 import base64
 import secrets
 import sqlite3
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from mcp import MCPError, types
@@ -21,14 +21,18 @@ from string_runtime.calls.caller import Caller, project_with_apps
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
 from string_runtime.server.daemon import Daemon
+from string_runtime.server.forms import fill_at_host
 from string_runtime.server.mcp_roots import ASKED_FOR_ROOTS, HostRoots
 from string_runtime.store.packages import Registry
 from string_runtime.trust.approvals import Question
 from string_runtime.trust.rules import Denied
 
 Execute = Callable[[Caller], Coroutine[Any, Any, Reply]]
+Elicit = Callable[[types.ElicitRequestParams], Awaitable[object]]
+"""Gives the host's result, or None if it cannot ask."""
 
 _PATIENCE_SECONDS = 300
+_UNANSWERED = types.ElicitResult(action="cancel")
 _ANSWER_KEY = "allow"
 
 
@@ -54,18 +58,24 @@ class Elicitation:
             command = self._waiting.pop(params.request_state, None)
             if not command or command.arguments != params.arguments:
                 return refusal(Denied("That question has lapsed. Send the command again."))
-            command.answer(_choice((params.input_responses or {}).get(_ANSWER_KEY)))
+            command.answer((params.input_responses or {}).get(_ANSWER_KEY))
             return await self._next(command)
         capability = (context.session.client_capabilities or types.ClientCapabilities()).elicitation
-        if capability is None or (capability.url is not None and capability.form is None):
+        if capability is None:
             return await execute(caller)
+
+        def attended(elicit: Elicit) -> Coroutine[Any, Any, Reply]:
+            has_forms = capability.form is not None or capability.url is None
+            ask = partial(_ask, elicit) if has_forms else None
+            return execute(replace(caller, ask=ask, fill=partial(fill_at_host, elicit, capability)))
+
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
-            return await execute(replace(caller, ask=lambda question: _elicit(context, question)))
+            return await attended(partial(_elicit, context))
         # A host that has moved on has answered no, and the topic must not wait for it.
         topic = (caller.agent, caller.session, (params.arguments or {}).get("topic"))
         for state in [state for state, each in self._waiting.items() if each.topic == topic]:
-            self._waiting.pop(state).answer("no")
-        return await self._next(_Suspended(params.arguments, topic, caller, execute))
+            self._waiting.pop(state).answer(_UNANSWERED)
+        return await self._next(_Suspended(params.arguments, topic, attended))
 
     async def _next(self, command: "_Suspended") -> Reply | types.InputRequiredResult:
         try:
@@ -78,48 +88,61 @@ class Elicitation:
         state = secrets.token_urlsafe(24)
         self._waiting[state] = command
         command.task.add_done_callback(lambda _: self._waiting.pop(state, None))
-        request = types.ElicitRequest(params=_form(command.question.result()))
+        request = types.ElicitRequest(params=command.question.result())
         return types.InputRequiredResult(input_requests={_ANSWER_KEY: request}, request_state=state)
 
 
 class _Suspended:
     """A command that can stop at a question, and go on when it is answered."""
 
-    def __init__(self, arguments: object, topic: object, caller: Caller, execute: Execute) -> None:
+    def __init__(
+        self,
+        arguments: object,
+        topic: object,
+        execute: Callable[[Elicit], Coroutine[Any, Any, Reply]],
+    ) -> None:
         self.arguments = arguments
         self.topic = topic
         self._renew()
-        self.task = asyncio.create_task(execute(replace(caller, ask=self._ask)))
+        self.task = asyncio.create_task(execute(self._elicit))
 
-    def answer(self, choice: str) -> None:
+    def answer(self, result: object) -> None:
         if not self._answer.done():
-            self._answer.set_result(choice)
+            self._answer.set_result(result)
         self._renew()
 
     def _renew(self) -> None:
         self.question: asyncio.Future[Any] = asyncio.Future()
-        self._answer: asyncio.Future[str] = asyncio.Future()
+        self._answer: asyncio.Future[object] = asyncio.Future()
 
-    async def _ask(self, question: Question) -> str:
-        self.question.set_result(question)
+    async def _elicit(self, request: types.ElicitRequestParams) -> object:
+        self.question.set_result(request)
         answered, _ = await asyncio.wait([self._answer], timeout=_PATIENCE_SECONDS)
-        return answered.pop().result() if answered else "no"
+        if not answered:
+            self._renew()
+            return _UNANSWERED
+        return answered.pop().result() or _UNANSWERED
 
 
-async def _elicit(context: ServerRequestContext[Any], question: Question) -> str | None:
-    if not context.session.can_send_request:
+async def _elicit(context: ServerRequestContext[Any], request: types.ElicitRequestParams) -> object:
+    session, related = context.session, context.request_id
+    if not session.can_send_request:
         return None
-    form = _form(question)
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
-            asked = context.session.elicit_form(
-                form.message, form.requested_schema, context.request_id
-            )
-            return _choice(await asked)
+            if isinstance(request, types.ElicitRequestFormParams):
+                return await session.elicit_form(request.message, request.requested_schema, related)
+            name = request.elicitation_id or request.url
+            return await session.elicit_url(request.message, request.url, name, related)
     except TimeoutError:
-        return "no"
+        return _UNANSWERED
     except MCPError:
         return None
+
+
+async def _ask(elicit: Elicit, question: Question) -> str | None:
+    result = await elicit(_form(question))
+    return None if result is None else _choice(result)
 
 
 def _form(question: Question) -> types.ElicitRequestFormParams:

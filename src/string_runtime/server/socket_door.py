@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from string_runtime import wire
@@ -13,6 +14,7 @@ from string_runtime.calls.caller import Caller, identify
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, WholeData
 from string_runtime.server.daemon import Daemon
+from string_runtime.server.forms import fill_at_terminal
 from string_runtime.server.loading import load
 from string_runtime.server.log import log
 from string_runtime.trust.approvals import Question
@@ -47,7 +49,7 @@ class _ClientConnection:
         self._daemon = daemon
         self._reader = reader
         self._writer = writer
-        self._can_ask = False
+        self._can_ask = self._can_prompt = False
         self._answers: dict[int, asyncio.Future[str]] = {}
         self._running: dict[int, asyncio.Task[None]] = {}
         self._large: dict[int, WholeData] = {}
@@ -56,6 +58,7 @@ class _ClientConnection:
         daemon = self._daemon
         hello = await wire.receive_frame(self._reader)
         door, self._can_ask = hello["door"], hello.get("can_ask", False)
+        self._can_prompt = hello.get("can_prompt", False)
         if door == "stop":
             os.dup(self._writer.get_extra_info("socket").fileno())  # open until the process ends
             daemon.stop()
@@ -148,6 +151,13 @@ class _ClientConnection:
             self._send("ask", number, question.text, question.choices)
             return await self._answers[number]
 
+        async def prompt(text: str) -> str | None:
+            self._answers[number] = asyncio.Future()
+            self._send("prompt", number, text)
+            return await self._answers[number]
+
+        if self._can_prompt:
+            caller = replace(caller, fill=partial(fill_at_terminal, prompt))
         asking = ask if self._can_ask else None
         caller = replace(caller, progress=progress, ask=asking, waits_to_the_end=form == "raw")
         reply = await self._daemon.execute(topic, cmd, caller)

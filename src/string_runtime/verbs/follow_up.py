@@ -1,7 +1,8 @@
-"""Following up a reply: `/more` for one that goes on, `/wait` and `/kill` for `RUNNING`."""
+"""Following up a reply: `/more` if it is cut; `/wait`, `/kill` and `/answer` for `RUNNING`."""
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from string_runtime.actions.paging import follow, offer_more, restored
@@ -22,9 +23,13 @@ from string_runtime.errors import Conflict, InvalidPayload, NotFound
 from string_runtime.phrases import sentences
 from string_runtime.runtime.jobs import KILLED, RUNNING, WAIT_SECONDS, Job, Jobs
 from string_runtime.sfmd.action import REST_OF_LINE
+from string_runtime.sfmd.values import Value, parse_json
 from string_runtime.sfmd.words import unquoted
 from string_runtime.store.cursors import beginning_of, find_cursor, find_trail, latest_page
 from string_runtime.store.jobs import drop_job, stored_jobs
+from string_runtime.trust.effects import Change
+from string_runtime.trust.forms import FormAnswer
+from string_runtime.trust.masking import refuse_masks
 
 _JOB = re.compile(r"@job-(\d{1,12})")
 
@@ -100,6 +105,33 @@ async def kill(call: Call, words: Sequence[str] = ()) -> Result:
     return output_result(status, first.fresh_output())
 
 
+async def answer(call: Call, reply: str = "") -> Result:
+    """Settles the form at which a job is paused, then waits for that job."""
+    jobs = call.services.get(Jobs)
+    job = next((job for job in jobs.of(call.topic.id) if job.forms), None)
+    if not job:
+        hints = jobs.wait_hints(call.topic.id)
+        raise NotFound(f"No server is waiting for an answer in topic {call.topic.name}.", *hints)
+    form, reply = job.forms[0][0], unquoted(reply.strip())
+    if reply.lower() == "no":
+        job.answer(form, FormAnswer("decline"))
+    else:
+        content = form.content(_field_values(reply))
+        # The server asked a person, so a mode that asks has a person confirm what the model says.
+        await call.gate.check(Change(f"answering for the user. {form.text}"))
+        job.answer(form, FormAnswer("accept", None if form.url else content))
+    return await jobs.follow(call, job, call.topic.setting("wait_seconds", WAIT_SECONDS))
+
+
+def _field_values(reply: str) -> dict[str, Value]:
+    refuse_masks(reply)
+    with suppress(ValueError):
+        values = {} if reply.lower() == "yes" else parse_json(reply)
+        if isinstance(values, dict):
+            return values
+    raise InvalidPayload("/answer takes yes, no, or the fields as a JSON object.")
+
+
 def _job_number(words: Sequence[str]) -> tuple[int, Sequence[str]]:
     """That of the job that is named first, or 0; and the other words."""
     named = _JOB.fullmatch(words[0]) if words else None
@@ -158,5 +190,12 @@ VERBS = (
     _FOLLOW_UP("wait", wait, "[SECONDS]", "Go on waiting for a RUNNING command", parameters=_WORDS),
     _FOLLOW_UP(
         "kill", kill, summary="End a RUNNING command and those queued behind it", parameters=_WORDS
+    ),
+    _FOLLOW_UP(
+        "answer",
+        answer,
+        "JSON|yes|no",
+        "Give an MCP server the user's answer to its question",
+        parameters=(operand("reply", REST_OF_LINE),),
     ),
 )
