@@ -44,6 +44,9 @@ async def next_page(call: Call, paging: Paging) -> Result:
 
 async def follow(call: Call, trail: Trail) -> Result:
     _check(call, trail)
+    guard = call.gate.guard
+    guard = guard._replace(intent=guard.intent._replace(verb=trail.verb))
+    call = call._replace(gate=call.gate._replace(guard=guard))
     try:
         result = await _fetch(call, trail)
     except CountsFromOne as found:
@@ -160,7 +163,8 @@ def _stored(call: Call, trail: Trail) -> str:
     from string_runtime.sfmd.action_writer import format_action
 
     source, mask = trail.source, call.masker.text
-    fields = {name: getattr(trail, name) for name in ("config", "stands_for", "chosen", "progress")}
+    kept = ("config", "stands_for", "verb", "chosen", "progress")
+    fields = {name: getattr(trail, name) for name in kept}
     fields["address"] = mask(trail.address)
     fields["values"] = mask(as_json(dict(trail.values)))
     fields["action"] = mask(format_action(replace(trail.action, id="list", description="")))
@@ -197,6 +201,7 @@ async def restored(call: Call, stored: str) -> Trail:
         values,
         fields["config"],
         tuple(fields["stands_for"]),
+        verb=fields["verb"],
         chosen=fields["chosen"],
         address=fields["address"],
         progress=progress._replace(rows_at=rows_at, marks=tuple(progress.marks)),

@@ -77,6 +77,7 @@ class Trail(Following):
 
     source:      The document that declares the action, or the origin of an opened address.
     stands_for:  As for the `Intent` of a path that no action describes.
+    verb:        That of the first page. To the policy, each later one is fetched by it too.
     is_lost:     Rows remain, but no request is known to bring them.
     """
 
@@ -85,6 +86,7 @@ class Trail(Following):
     values: Mapping[str, Value] = field(default_factory=dict)
     config: str | None = None
     stands_for: tuple[str, ...] = ()
+    verb: str = "open"
     all_rows: bool = False
     chosen: bool = False
     address: str = ""

@@ -69,7 +69,10 @@ async def run_action(
         headers = {**(headers or {}), **in_line}
     if headers:
         action = _with_headers(action, headers)
-    trail = Trail(page, action, config=call.config, stands_for=stands_for, all_rows=all_rows)
+    verb = call.gate.guard.intent.verb
+    trail = Trail(
+        page, action, config=call.config, stands_for=stands_for, verb=verb, all_rows=all_rows
+    )
     return await _attempt(await _begin(call, page, trail, dry), page, trail, given, typed)
 
 

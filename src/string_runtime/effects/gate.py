@@ -25,7 +25,7 @@ from string_runtime.trust.effects import (
 from string_runtime.trust.forms import Fill
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
-from string_runtime.trust.policy import Verdict, only_reads
+from string_runtime.trust.policy import Verdict
 from string_runtime.trust.rules import Denied
 from string_runtime.trust.secrets import Secrets
 
@@ -102,7 +102,7 @@ class Gate(NamedTuple):
     async def check(self, effect: Effect, origin: Origin = CALLER) -> None:
         """Return only if `effect` may happen now."""
         await self.check_ahead(effect, origin)
-        if not only_reads(effect, self.guard.intent):
+        if not self.guard.only_reads(effect):
             self.record.changing = True
 
     async def check_ahead(self, effect: Effect, origin: Origin = CALLER) -> None:

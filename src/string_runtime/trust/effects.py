@@ -10,6 +10,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from string_runtime.body import describe_size
+from string_runtime.trust.shell.reading import SimpleCommand
 
 _SHOWN_BODY = 20_000
 
@@ -31,9 +32,17 @@ class Write:
 
 @dataclass(frozen=True, slots=True)
 class Spawn:
-    """`command` is the text that a person would need to see to judge it."""
+    """`command` is the text that a person would need to see to judge it.
+
+    is_shell:  It is shell text, so `command` rules apply to it.
+    is_input:  It is typed to a program that waits, which may or may not be a shell.
+    after:     The earlier commands that changed the lasting shell in which it runs.
+    """
 
     command: str
+    is_shell: bool = False
+    is_input: bool = False
+    after: tuple[SimpleCommand, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from string_runtime.trust.effects import Effect, Intent
 from string_runtime.trust.origin import CALLER, Origin
-from string_runtime.trust.policy import ALLOWED, Clearance, Policy, Verdict
+from string_runtime.trust.policy import ALLOWED, Clearance, Policy, Verdict, only_reads
 from string_runtime.trust.remote import check_remote
 from string_runtime.trust.sandbox import sandbox_prefix
 
@@ -27,6 +27,11 @@ class Guard(NamedTuple):
         if self.policy is None:
             return ALLOWED
         return self.policy.judge(effect, self.intent)
+
+    def only_reads(self, effect: Effect) -> bool:
+        if self.policy is None:
+            return only_reads(effect, self.intent)
+        return self.policy.only_reads(effect, self.intent)
 
     def clearance(self, top: Path) -> Clearance:
         """For a walk of many files, since one verdict takes longer than reading one file."""

@@ -27,11 +27,25 @@ from string_runtime.trust.effects import (
     Use,
     Write,
 )
-from string_runtime.trust.rules import DECISIONS, MODES, Denied, PolicyFile, Rule, parse_policy
+from string_runtime.trust.rules import (
+    DECISIONS,
+    MODES,
+    READ,
+    Denied,
+    PolicyFile,
+    Rule,
+    parse_policy,
+)
+from string_runtime.trust.shell.patterns import Match, allows, holds_back
+from string_runtime.trust.shell.reading import UNKNOWN, read_shell
+from string_runtime.trust.shell.wrappers import every_command
 from string_runtime.trust.state import protects
 
 POLICY = "policy.toml"
+# The verbs that run what the caller wrote.
+CODE_VERBS = ("exec", "bash", "py")
 _LARGEST_FILE = 1 << 20
+_LONGEST_PATH = 4096
 # What other programs run, or take commands from, without being told to.
 _RUN_LATER = re.compile(
     r"(?i)/\.(git|hg|githooks|github|husky|pre-commit-config\.yaml|gitconfig"
@@ -90,6 +104,10 @@ class Policy(NamedTuple):
                 strictest = max(self._judge(file, effect, intent), strictest, key=_strictness)
         return strictest
 
+    def only_reads(self, effect: Effect, intent: Intent) -> bool:
+        """By its nature, by its author's word, or by a `read` rule of the user's own."""
+        return only_reads(effect, intent) or self._is_marked(self.files[0], effect, intent)
+
     def gives_network(self, intent: Intent) -> bool:
         """A sandbox has the network only where the user's file allows it and no file denies it."""
         rules = [
@@ -105,7 +123,7 @@ class Policy(NamedTuple):
         for file in self.files:
             for rule in file.rules:
                 named = effect in rule.fields.get("effect", (effect,))
-                if named and rule.decision != "allow" and rule.covers(intent):
+                if named and not rule.loosens and rule.covers(intent):
                     yield from rule.paths(self._base(file), self.home)
 
     def clearance(self, top: Path, intent: Intent) -> Clearance:
@@ -127,23 +145,65 @@ class Policy(NamedTuple):
     def _base(self, file: PolicyFile) -> Path | None:
         return self.workspace if file is self.files[0] else file.path.parent.parent
 
+    def _rules(
+        self, file: PolicyFile, decisions: tuple[str, ...], effect: Effect, intent: Intent
+    ) -> list[Rule]:
+        """Those of the file's rules that apply, but for their `command` field."""
+        rules = (rule for rule in file.rules if rule.decision in decisions)
+        return [rule for rule in rules if rule.applies(effect, intent, self._base(file), self.home)]
+
     def _judge(self, file: PolicyFile, effect: Effect, intent: Intent) -> Verdict:
-        matching: dict[str, Rule] = {}
-        for rule in file.rules:
-            counts = rule.decision != "ask" or _asks_about(rule, effect, intent)
-            if counts and rule.applies(effect, intent, self._base(file), self.home):
-                matching.setdefault(rule.decision, rule)
         where = POLICY if file is self.files[0] else str(file.path)
-        changes = not only_reads(effect, intent)
-        if "deny" in matching:
-            return Verdict("deny", f"{matching['deny'].name} of {where}")
-        if file.mode == "read-only" and changes:
+        held = ALLOWED
+        for rule in self._rules(file, ("ask", "deny"), effect, intent):
+            held = max(held, _held_by(rule, where, effect, intent), key=_strictness)
+        if held.decision == "deny" or file.mode == "open":
+            return held
+        if self.only_reads(effect, intent) or self._is_marked(file, effect, intent):
+            return held
+        if file.mode == "read-only":
             return Verdict("deny", "mode read-only")
-        if "ask" in matching:
-            return Verdict("ask", f"{matching['ask'].name} of {where}")
-        if file.mode == "ask" and changes and not matching and not self._is_routine(effect):
-            return Verdict("ask", "mode ask")
-        return ALLOWED
+        if held != ALLOWED or self._is_routine(effect):
+            return held
+        rules = self._rules(file, ("allow",), effect, intent)
+        # Commands that only read may share a text with those that are allowed.
+        rules += (rule for rule in self._rules(file, (READ,), effect, intent) if rule.commands)
+        if self._let_through(rules, effect, intent):
+            return ALLOWED
+        if isinstance(effect, Spawn) and effect.after and rules:
+            return Verdict("ask", "mode ask, in a shell that earlier commands changed,")
+        return Verdict("ask", "mode ask")
+
+    def _is_marked(self, file: PolicyFile, effect: Effect, intent: Intent) -> bool:
+        if isinstance(effect, Spawn) or (isinstance(effect, Send) and effect.method == "POST"):
+            return self._let_through(self._rules(file, (READ,), effect, intent), effect, intent)
+        return False
+
+    def _let_through(self, rules: list[Rule], effect: Effect, intent: Intent) -> bool:
+        """Whether one of `rules` has no `command`, or they match every command between them."""
+        if not all(rule.commands for rule in rules):
+            return True
+        if not rules or not isinstance(effect, Spawn) or not _is_typed(effect, intent):
+            return False
+        patterns = [pattern for rule in rules for pattern in rule.commands]
+        text = read_shell(effect.command)
+        with_earlier = text._replace(commands=(*effect.after, *text.commands))
+        if not allows(patterns, with_earlier):
+            return False
+        words = {word for command in every_command(text) for word in command.words[1:]}
+        return not any(self._names_withheld_path(word, intent) for word in words)
+
+    def _names_withheld_path(self, word: str, intent: Intent) -> bool:
+        """`cat *` is no way around a rule for `.env`. Only the sandbox stops every such way."""
+        if len(word) > _LONGEST_PATH:
+            return False
+        for spelled in {word, word.partition("=")[2]} - {""}:
+            known = UNKNOWN.sub("_", spelled)
+            if known.partition("/")[0] == "~":
+                known = f"{self.home}{known[1:]}"
+            if self.judge(Read((self.workspace or self.home) / known), intent) != ALLOWED:
+                return True
+        return False
 
     def _is_routine(self, effect: Effect) -> bool:
         if isinstance(effect, Write) and self.workspace:
@@ -164,6 +224,23 @@ def only_reads(effect: Effect, intent: Intent) -> bool:
         case Send():
             return intent.reads_only or effect.method in ("GET", "HEAD")
     return not isinstance(effect, Write | Install | Change | Confirm)
+
+
+def _is_typed(effect: Spawn, intent: Intent) -> bool:
+    """Whether it is the caller's own shell text, which bash will read just as it stands."""
+    return intent.verb in CODE_VERBS and not intent.action and not effect.is_input
+
+
+def _held_by(rule: Rule, where: str, effect: Effect, intent: Intent) -> Verdict:
+    """The verdict of an `ask` or `deny` rule that applies, but for its `command` field."""
+    match = Match.SURELY
+    if rule.commands and isinstance(effect, Spawn):
+        match = holds_back(rule.commands, read_shell(effect.command))
+        if match is Match.PERHAPS and _is_typed(effect, intent):
+            return Verdict("ask", f"{rule.name} of {where}, which it may match,")
+    elif rule.decision == "ask" and not _asks_about(rule, effect, intent):
+        match = Match.NO
+    return Verdict(rule.decision, f"{rule.name} of {where}") if match is Match.SURELY else ALLOWED
 
 
 def _asks_about(rule: Rule, effect: Effect, intent: Intent) -> bool:

@@ -10,16 +10,23 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from string_runtime.errors import StringError
+from string_runtime.phrases import clip
 from string_runtime.sfmd.values import parse_toml
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.trust.effects import Effect, Install, Intent, Read, Send, Spawn, Write
+from string_runtime.trust.shell.patterns import CommandPattern, command_pattern
 
 # Each of these is in order, from the most lenient to the strictest.
 MODES = ("open", "ask", "read-only")
 DECISIONS = ("allow", "ask", "deny")
+# The decision of a rule that has a POST or a program count as only reading.
+READ = "read"
 
 _EFFECTS = {Read: "read", Write: "write", Spawn: "shell", Send: "request", Install: "install"}
-_FIELDS = ("app", "action", "verb", "host", "path", "effect")
+_LONGEST_NAME = 120
+_FIELDS = ("app", "action", "verb", "host", "path", "command", "effect")
+# The effects that have each of these fields. A rule with another effect could never apply.
+_EFFECTS_WITH = {"host": ("request", "network"), "path": ("read", "write"), "command": ("shell",)}
 
 
 class Denied(StringError):
@@ -28,21 +35,30 @@ class Denied(StringError):
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """It applies when every field that it has matches one of that field's patterns."""
+    """It applies when every field that it has matches one of that field's patterns.
+
+    commands:  Its `command` field. The policy matches those itself, since several rules may
+               together allow one text.
+    """
 
     name: str
     decision: str
     fields: Mapping[str, tuple[str, ...]]
+    commands: tuple[CommandPattern, ...] = ()
+
+    @property
+    def loosens(self) -> bool:
+        return self.decision in ("allow", READ)
 
     def covers(self, intent: Intent) -> bool:
         verbs = [intent.verb, "act"] if intent.action else [intent.verb]
-        if intent.verb == "py" and self.decision != "allow":
+        if intent.verb == "py" and not self.loosens:
             # A script can run any command, so what holds back `/exec` holds it back too.
             verbs.append("exec")
         named = {"app": (intent.app,), "action": (intent.action,), "verb": tuple(verbs)}
         if intent.stands_for and "action" in self.fields:
             # It is allowed only with all of those actions, and held back with any of them.
-            enough = all if self.decision == "allow" else any
+            enough = all if self.loosens else any
             if not enough(_any(self.fields["action"], (each,)) for each in intent.stands_for):
                 return False
             del named["action"]
@@ -54,6 +70,10 @@ class Rule:
             return False
         if "host" in fields and not (isinstance(effect, Send) and self._has_host(effect.url)):
             return False
+        if "command" in fields and not (isinstance(effect, Spawn) and effect.is_shell):
+            return False
+        if isinstance(effect, Install) and "effect" in fields:
+            intent = intent._replace(app=effect.name)
         if "path" in fields:
             if not isinstance(effect, Read | Write):
                 return False
@@ -85,7 +105,7 @@ class Rule:
             host = (parts.hostname or "").rstrip(".")
             port = parts.port or (443 if parts.scheme == "https" else 80)
         except ValueError:
-            return self.decision != "allow"
+            return not self.loosens
         return _any(self.fields["host"], (host, f"{host}:{port}"))
 
 
@@ -131,17 +151,34 @@ def _rule(number: int, written: dict[str, Any]) -> Rule:
         if "effect" in fields:
             effects = (*_EFFECTS.values(), "network")
             fields["effect"] = tuple(_choice("effect", each, effects) for each in fields["effect"])
-        if "host" in fields and "path" in fields:
-            raise ValueError("nothing has both a host and a path, so write two rules")
         if any("/" in host for host in fields.get("host", ())):
             raise ValueError("a host is a name such as example.org, not a URL")
         if "verb" in fields:
             fields["verb"] = tuple(verb.lstrip("/") for verb in fields["verb"])
-        decision = _choice("decision", table.get("decision"), DECISIONS)
+        decision = _choice("decision", table.get("decision"), (*DECISIONS, READ))
+        _check_together(decision, fields)
+        commands = tuple(map(command_pattern, fields.get("command", ())))
     except ValueError as error:
         raise ValueError(f"in rule {number}, {error}") from error
     summary = ", ".join(f"{key} {'|'.join(patterns)}" for key, patterns in fields.items())
-    return Rule(f"rule {number} ({table.get('name') or summary or 'everything'})", decision, fields)
+    name = f"rule {number} ({table.get('name') or clip(summary, _LONGEST_NAME) or 'everything'})"
+    return Rule(name, decision, fields, commands)
+
+
+def _check_together(decision: str, fields: Mapping[str, tuple[str, ...]]) -> None:
+    """A rule that could not be enforced in full is refused."""
+    narrowing = [key for key in _EFFECTS_WITH if key in fields]
+    if len(narrowing) > 1:
+        raise ValueError(f"nothing has both a {' and a '.join(narrowing[:2])}, so write two rules")
+    for key in narrowing:
+        for effect in fields.get("effect", ()):
+            if effect not in _EFFECTS_WITH[key]:
+                raise ValueError(f"the effect {effect} has no {key}, so write two rules")
+    if decision == READ:
+        if "path" in fields or set(fields.get("effect", ())) - {"request", "shell"}:
+            raise ValueError("only a request or a program can be marked as a read")
+        if not fields.keys() & {"app", "action", "host", "command"}:
+            raise ValueError("name the app, action, host or command that only reads")
 
 
 def _known(table: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

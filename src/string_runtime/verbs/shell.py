@@ -68,7 +68,10 @@ async def send(call: Call, text: str) -> Result:
     from string_runtime.effects.shell.syntax import syntax_error
 
     _check(text)
-    permit = await call.gate.permit(Spawn(text))
+    effect = _effect(call, text)
+    permit = await call.gate.permit(effect)
+    if effect != _effect(call, text):
+        raise Conflict("Not sent: the shell changed while the user was asked.", "//info")
     shell = _shells(call).of(call.topic)
     if shell and shell.alive and shell.sandbox != permit.sandbox:
         raise Denied("The sandbox's policy has changed since this shell started.", "//close")
@@ -83,6 +86,13 @@ async def send(call: Call, text: str) -> Result:
         shell.start(permit)
         result = await _finish_turn(call, shell)
     return _as_asked(text, result._replace(status=result.status + note))
+
+
+def _effect(call: Call, text: str) -> Spawn:
+    shell = _shells(call).of(call.topic)
+    is_input = bool(shell and shell.pending)
+    after = shell.altered if shell and shell.alive else ()
+    return Spawn(text, is_shell=True, is_input=is_input, after=after)
 
 
 async def _answer(call: Call, shell: "Shell", permit: Permit) -> Result:

@@ -64,7 +64,7 @@ async def run_process(
 
     One spool given twice gets both streams in the order written.
     """
-    permit = await gate.permit(Spawn(process.shown), origin)
+    permit = await gate.permit(Spawn(process.shown, is_shell=True), origin)
     with ExitStack() as reading:
         streams, writers = [], []
         with ExitStack() as handed:

@@ -20,6 +20,8 @@ from string_runtime.effects.shell.family import MARK, Family, end, inner_group
 from string_runtime.effects.shell.terminal import Stream, Terminal
 from string_runtime.effects.shell.waiting import Waiting, waiting
 from string_runtime.trust.effects import Spawn
+from string_runtime.trust.shell.reading import SimpleCommand
+from string_runtime.trust.shell.wrappers import alterations
 
 _FIRST_LOOK = 0.02
 _RAREST_LOOK = 0.25
@@ -49,12 +51,14 @@ class Shell:
     """
     pending:  Holds from `start` until a `settle` hands over the command's status.
     turn:     Held by whoever is going to `settle`.
+    altered:  The commands so far that may have changed what later ones mean.
     """
 
     def __init__(self, permit: Permit, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd = cwd
         self.sandbox = sandbox = permit.sandbox
         self.pending = False
+        self.altered: tuple[SimpleCommand, ...] = ()
         self.turn = asyncio.Lock()
         self.output = Spool()
         # No command starts while one is being stopped, or it could be taken for that one.
@@ -121,6 +125,7 @@ class Shell:
         if self.output.size:
             self._show(b"\n" * (not self._last_output.endswith(b"\n")) + _EARLIER)
         script = _text_of(permit) + b"\n"
+        self.altered = tuple(dict.fromkeys((*self.altered, *alterations(script.decode()))))
         os.pwrite(self._message, script, 0)
         os.ftruncate(self._message, len(script))
         # On macOS the shell reads from this offset.
