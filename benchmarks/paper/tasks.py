@@ -18,7 +18,7 @@ from pathlib import Path
 from string_runtime import String
 from string_runtime.trust.effects import Intent
 from string_runtime.trust.policy import POLICY, load_policy
-from string_runtime.trust.sandbox import sandbox_prefix
+from string_runtime.trust.sandbox import plan_sandbox
 
 PDF_TASKS = Path(__file__).with_name("pdf_tasks")
 _SECONDS = 120
@@ -108,7 +108,7 @@ def scratch(task: Task, apps: Sequence[str] = ()) -> Iterator[Scratch]:
             root.mkdir(exist_ok=True)
             (root / POLICY).write_text(_POLICY, encoding="utf-8")
             policy = load_policy(root, root / "agents/default", workspace, workspace)
-            *confined, _ = sandbox_prefix(policy, Intent())
+            confined = list(plan_sandbox(policy, Intent()).words)
             # The sandbox hides /tmp, where the folder may be.
             confined += ["--ro-bind", str(task.folder), str(task.folder), "--"]
             made = Scratch(task, workspace, string, names, confined, env)

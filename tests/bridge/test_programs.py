@@ -2,11 +2,13 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 import psutil
 import pytest
 
 from string_runtime.trust.sandbox import bubblewrap
+from tests.bridge import plain_server
 from tests.bridge.hosting import install, plain, result, written
 from tests.bridge.plain_server import PNG
 from tests.waiting import eventually, is_gone
@@ -204,7 +206,9 @@ async def test_the_policy_judges_every_call(agent):
 
 @pytest.mark.skipif(not bubblewrap(), reason="bubblewrap does not work here")
 async def test_a_sandbox_confines_the_server(agent):
-    await install(agent, p=plain())
+    # A checkout under /tmp is out of the sandbox's sight.
+    agent.write("server.py", Path(plain_server.__file__).read_bytes())
+    await install(agent, p=plain() | {"args": ["server.py"]})
     free = await result(agent, "/tool:p.about")
     (agent.root / "policy.toml").write_text("sandbox = true\n", "utf-8")
     assert (await result(agent, "/tool:p.about"))["pid"] < 10 < free["pid"]

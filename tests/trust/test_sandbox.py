@@ -87,3 +87,34 @@ async def test_without_bubblewrap_nothing_runs(agent, confine, monkeypatch):
     reply = await agent("/exec touch ran")
     sandbox.bubblewrap.cache_clear()
     assert (reply.code, (agent.workspace / "ran").exists()) == ("DENIED", False)
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize(
+    ("command", "notice"),
+    [
+        (f"/exec touch {sandbox.__file__}", "write only to the workspace"),
+        (f"/exec touch {sandbox.__file__}; echo done | cat", "write only to the workspace"),
+        (f"/py open({sandbox.__file__!r}, 'a')", "write only to the workspace"),
+        ("/exec cat .env | head -1", "hides WORK/.env."),
+        ("/exec ls ~/.keys", "hides HOME/.keys."),
+        ("/exec cat ~/.keys/a", "hides HOME/.keys."),
+        ("/exec echo new > ~/.keys/b", "hides HOME/.keys."),
+        ("/py Path('.env').read_text()", "hides WORK/.env."),
+        ("/exec echo > 'kept here/a'", "keeps WORK/kept here read-only"),
+        ("/exec mv .string aside", "keeps WORK/.string read-only"),
+        ("/exec echo > /tmp/first\n/exec cat /tmp/first", "an empty /tmp of its own"),
+        ("/exec cat absent", ""),
+        ("/exec echo A read-only file system gives EROFS; false", ""),
+        ("/exec yes | head -1", ""),
+    ],
+)
+async def test_the_reply_says_when_a_file_was_kept_from_a_program(agent, confine, command, notice):
+    for name in (".env", "kept here/a", ".string/policy.toml", "../home/.keys/a"):
+        agent.write(name, "# text")
+    hidden = '[[rule]]\ndecision="deny"\npath=[".env", "~/.keys"]\n'
+    confine(f'{hidden}[[rule]]\ndecision="deny"\neffect="write"\npath="kept here"')
+    content = (await agent(command)).content
+    content = content.replace(str(agent.workspace), "WORK").replace(str(agent.home), "HOME")
+    assert notice in content and content.count("The sandbox") == bool(notice), content
+    assert "Broken pipe" not in content

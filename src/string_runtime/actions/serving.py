@@ -28,6 +28,7 @@ from string_runtime.actions.signature import python_name, signature
 from string_runtime.calls.audit import audit
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure
+from string_runtime.calls.obstacles import with_obstacles
 from string_runtime.calls.result import Paging, Result, text_result
 from string_runtime.calls.services import Services
 from string_runtime.documents.locate import load
@@ -105,7 +106,7 @@ class RequestServer:
         call, began, result = self._step(request), time.time(), None
         try:
             await call.gate.check(Use())
-            result = await self._handler(request)(call, request)
+            result = with_obstacles(call, await self._handler(request)(call, request))
             if result.body.dropped:
                 raise TooLarge("The result passed 256 MiB and lost its middle.")
         except _WouldWrite:

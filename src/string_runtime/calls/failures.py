@@ -4,6 +4,7 @@ import logging
 import sqlite3
 
 from string_runtime.calls.call import Call
+from string_runtime.calls.obstacles import with_obstacles
 from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
 from string_runtime.errors import (
@@ -31,7 +32,7 @@ def failure(call: Call, error: Exception) -> Result:
         cause = f"{_TOOK_EFFECT} {cause}"
     elif call.record.changing and not isinstance(error, StringError):
         cause = f"{_MAY_HAVE} {cause}"
-    return Result(cause, hints=explained.hints, code=explained.code)
+    return with_obstacles(call, Result(cause, hints=explained.hints, code=explained.code))
 
 
 def unsaved_reply(call: Call, error: Exception, content: str, *, took_effect: bool) -> Reply:

@@ -27,6 +27,7 @@ from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 from string_runtime.trust.policy import Verdict
 from string_runtime.trust.rules import Denied
+from string_runtime.trust.sandbox import Sandbox
 from string_runtime.trust.secrets import Secrets
 
 _SHOWN_COMMAND = 20_000
@@ -55,6 +56,8 @@ class StepRecord:
     took_effect:     The verb then finished, so a later failure must not read as a refusal.
     approved:        The effects that a person agreed to.
     unspent:         Yeses given through `string approve` whose effects could be had again.
+    obstacles:       For each sandbox, gives what it kept from its program, from what that said
+                     and whether it failed.
     """
 
     app: str = ""
@@ -71,6 +74,7 @@ class StepRecord:
     took_effect: bool = False
     approved: set[Effect] = field(default_factory=set)
     unspent: list[Question] = field(default_factory=list)
+    obstacles: dict[object, Callable[[str, bool], list[str]]] = field(default_factory=dict)
 
 
 class Person(NamedTuple):
@@ -88,7 +92,8 @@ class Permit:
     """Proof that the gate let `effect` through, for what outlives one call, such as a shell."""
 
     effect: Spawn | Send
-    sandbox: tuple[str, ...]
+    sandbox: Sandbox | None
+    gate: "Gate"
 
 
 class Gate(NamedTuple):
@@ -116,7 +121,7 @@ class Gate(NamedTuple):
 
     async def permit(self, effect: Spawn | Send, origin: Origin = CALLER) -> Permit:
         await self.check(effect, origin)
-        return Permit(effect, self.guard.sandbox() if isinstance(effect, Spawn) else ())
+        return Permit(effect, self.guard.sandbox() if isinstance(effect, Spawn) else None, self)
 
     def allows(self, effect: Effect) -> bool:
         """Whether it may happen without a further question. This may be called in any thread."""

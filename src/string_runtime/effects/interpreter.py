@@ -60,8 +60,8 @@ class Interpreter:
                 folder,
                 env,
                 (subprocess.DEVNULL, printing, printing),
+                permit,
                 keep=kept,
-                sandbox=permit.sandbox,
             )
         except BaseException:
             os.close(printed)
@@ -83,6 +83,10 @@ class Interpreter:
     @property
     def alive(self) -> bool:
         return not self._closed and not self._child.status.done()
+
+    def work_for(self, permit: Permit) -> None:
+        """It is to run a further script."""
+        self._child.work_for(permit)
 
     async def run(self, order: Mapping[str, Any], folder: Path, serve: Serve) -> Ending:
         """Have `order` carried out. `serve` answers the requests that it makes.

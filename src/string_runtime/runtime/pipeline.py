@@ -17,6 +17,7 @@ from string_runtime.body import off_loop
 from string_runtime.calls.audit import audit
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure, unsaved_reply
+from string_runtime.calls.obstacles import with_obstacles
 from string_runtime.calls.result import Result
 from string_runtime.errors import Conflict
 from string_runtime.reply import Reply
@@ -105,7 +106,7 @@ async def _result_of(call: Call, step: Step) -> Result:
     # A look-up can do no harm first, and may be filtering a file into itself.
     if step.pipe and not step.verb.looks_up(step.arguments):
         await check_pipe(call, step.pipe)
-    result = await step.verb.run(call, **step.arguments)
+    result = with_obstacles(call, await step.verb.run(call, **step.arguments))
     call.record.fetched = call.record.fetched or result.body.size
     if not result.code:
         call.record.took_effect = call.record.changing

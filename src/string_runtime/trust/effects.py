@@ -54,6 +54,18 @@ class Send:
 
 
 @dataclass(frozen=True, slots=True)
+class Connect:
+    """A sandboxed program reaches for a host."""
+
+    host: str
+    port: int
+
+    @property
+    def address(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True)
 class Install:
     """Adds, replaces or removes a package. `able` says what it could then do."""
 
@@ -76,7 +88,7 @@ class Confirm:
     what: str
 
 
-Effect = Use | Read | Write | Spawn | Send | Install | Change | Confirm
+Effect = Use | Read | Write | Spawn | Send | Connect | Install | Change | Confirm
 
 
 class Intent(NamedTuple):
@@ -110,6 +122,8 @@ def name_effect(effect: Effect) -> str:
             return "running a program"
         case Send(method=method, url=url):
             return f"a {method} to {urlsplit(url).hostname}"
+        case Connect():
+            return f"connecting to {effect.address}"
         case Install(name=name):
             return f"changing the package {name}"
         case Change(what=what) | Confirm(what=what):

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from string_runtime.trust.effects import Effect, Intent
+from string_runtime.trust.effects import Connect, Effect, Intent
+from string_runtime.trust.network import judge_connection
 from string_runtime.trust.origin import CALLER, Origin
 from string_runtime.trust.policy import ALLOWED, Clearance, Policy, Verdict, only_reads
 from string_runtime.trust.remote import check_remote
-from string_runtime.trust.sandbox import sandbox_prefix
+from string_runtime.trust.sandbox import Sandbox, plan_sandbox
 
 
 class Guard(NamedTuple):
@@ -26,6 +27,8 @@ class Guard(NamedTuple):
             check_remote(effect, origin)
         if self.policy is None:
             return ALLOWED
+        if isinstance(effect, Connect):
+            return judge_connection(self.policy, effect, self.intent)
         return self.policy.judge(effect, self.intent)
 
     def only_reads(self, effect: Effect) -> bool:
@@ -39,8 +42,8 @@ class Guard(NamedTuple):
             return lambda name: True
         return self.policy.clearance(top, self.intent)
 
-    def sandbox(self) -> tuple[str, ...]:
-        """The words that confine a program, to go before its command line; none if it is free."""
+    def sandbox(self) -> Sandbox | None:
+        """How a program is to be confined, if it is."""
         if self.policy and self.policy.sandbox:
-            return sandbox_prefix(self.policy, self.intent)
-        return ()
+            return plan_sandbox(self.policy, self.intent)
+        return None

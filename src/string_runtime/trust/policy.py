@@ -108,16 +108,6 @@ class Policy(NamedTuple):
         """By its nature, by its author's word, or by a `read` rule of the user's own."""
         return only_reads(effect, intent) or self._is_marked(self.files[0], effect, intent)
 
-    def gives_network(self, intent: Intent) -> bool:
-        """A sandbox has the network only where the user's file allows it and no file denies it."""
-        rules = [
-            (file is self.files[0], rule.decision)
-            for file in self.files
-            for rule in file.rules
-            if "network" in rule.fields.get("effect", ()) and rule.covers(intent)
-        ]
-        return (True, "allow") in rules and all(decision == "allow" for _, decision in rules)
-
     def denied_paths(self, intent: Intent, effect: str) -> Iterator[str]:
         """The patterns of the paths that `effect` is not simply allowed on."""
         for file in self.files:

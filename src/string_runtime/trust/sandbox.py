@@ -1,62 +1,140 @@
 """Confining a program with bubblewrap: it writes only to the workspace and sees no secret."""
 
 import glob
+import hashlib
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import NamedTuple
 
+from string_runtime.paths import inside
 from string_runtime.trust.effects import Intent
+from string_runtime.trust.network import Network, network_of
 from string_runtime.trust.policy import Policy
 from string_runtime.trust.rules import Denied
 from string_runtime.trust.state import INSTALLER_FOLDERS, WORKING_FOLDERS
 
 _ISOLATION = ("--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL", "--ro-bind", "/", "/")
 # Sockets in these folders (the daemon's, Docker's, the session bus) would lead out.
-_EMPTIED = ("/tmp", "/var/tmp", "/run")
+EMPTIED = ("/tmp", "/var/tmp", "/run")
+CACHES = "sandbox"
+# Package managers cannot work without a cache. In the user's own, a program could leave code that
+# later runs outside the sandbox.
+_CACHE_VARIABLES = {
+    "npm_config_cache": "npm",
+    "YARN_CACHE_FOLDER": "yarn",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "PIP_CACHE_DIR": "pip",
+    "UV_CACHE_DIR": "uv",
+    "UV_TOOL_DIR": "uv-tools",
+    "GOCACHE": "go",
+}
 
 
-def sandbox_prefix(policy: Policy, intent: Intent) -> tuple[str, ...]:
-    """What goes before a command line to confine it. Later mounts cover earlier ones."""
+class Sandbox(NamedTuple):
+    """How a program is confined.
+
+    words:      Bubblewrap and its options.
+    cache:      The folder that package managers write to. It may not exist yet.
+    read_only:  What may not be changed, wherever it is.
+    hidden:     What may not be read, but for the parts that are `shown`.
+    """
+
+    words: tuple[str, ...]
+    network: Network
+    cache: str
+    home: str
+    workspace: str
+    read_only: tuple[str, ...]
+    hidden: tuple[str, ...]
+    shown: tuple[str, ...]
+
+
+def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
+    """Later mounts cover earlier ones."""
     program = bubblewrap()
     if not program:
         raise Denied("The policy demands a sandbox, and bubblewrap (bwrap) does not work here.")
+    root = os.path.realpath(policy.root)
+    workspace = os.path.realpath(policy.workspace) if policy.workspace else ""
+    read_only = sorted(set(_existing(policy, intent, "write")))
+    withheld = sorted(
+        {each for each in _existing(policy, intent, "read") if not inside(each, root)}
+    )
+    network, own_cache = network_of(policy, intent), _cache(policy, intent)
+
     words = [program, *_ISOLATION, "--dev", "/dev", "--proc", "/proc"]
-    for folder in filter(os.path.isdir, _EMPTIED):
+    for folder in filter(os.path.isdir, EMPTIED):
         words += ("--tmpfs", folder)
-    for folder in _own_python():
+    for folder in _own_python(EMPTIED):
         words += _bind("--ro-bind-try", folder)
-    if policy.gives_network(intent):
+    if network is Network.SHARED:
         words += _bind("--ro-bind-try", "/etc/resolv.conf")
     else:
         words.append("--unshare-net")
-    root = os.path.realpath(policy.root)
-    if policy.workspace:
-        workspace = os.path.realpath(policy.workspace)
+    if workspace:
         if root.startswith(f"{workspace.rstrip('/')}/") and os.path.dirname(root) != workspace:
             raise Denied("A sandbox cannot guard a STRING_ROOT that is deep inside the workspace.")
-        words += (*_bind("--bind", workspace), *_bind("--ro-bind-try", f"{workspace}/.string"))
-        words += _guard_homes(policy, workspace)
-    for path in _existing(policy, intent, "write"):
-        words += _bind("--ro-bind", path)
-    for path in _existing(policy, intent, "read"):
+        read_only.append(os.path.realpath(f"{workspace}/.string"))
+        words += (*_bind("--bind", workspace), *_guard_homes(policy, workspace))
+    for path in read_only:
+        words += _bind("--ro-bind-try", path)
+    for path in withheld:
         words += ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", "/dev/null", path)
     for file in policy.files:
         words += _bind("--ro-bind-try", file.path)
-    words += ("--tmpfs", root, *_bind("--ro-bind-try", policy.agent_home / "packages"))
-    for name in WORKING_FOLDERS if intent.app else ():
-        words += _bind("--bind-try", policy.agent_home / name)
-    return (*words, "--remount-ro", root, "--")
+
+    # Of what is hidden, these are shown again. The launcher of every sandbox needs this Python.
+    to_read = [*_own_python((*withheld, root)), os.path.realpath(policy.agent_home / "packages")]
+    to_write = [own_cache]
+    if intent.app:
+        to_write += (os.path.realpath(policy.agent_home / name) for name in WORKING_FOLDERS)
+    words += ("--tmpfs", root)
+    for path in to_read:
+        words += _bind("--ro-bind-try", path)
+    for path in to_write:
+        words += _bind("--bind-try", path)
+    # What was written to a hidden folder would be lost in silence.
+    for folder in (*filter(os.path.isdir, withheld), root):
+        words += ("--remount-ro", folder)
+    return Sandbox(
+        (*words, *_cache_settings(own_cache)),
+        network,
+        own_cache,
+        str(policy.home),
+        workspace,
+        tuple(read_only),
+        hidden=(*withheld, root),
+        shown=(*to_read, *to_write),
+    )
+
+
+def _cache(policy: Policy, intent: Intent) -> str:
+    """Each app has its own, as it has secrets, and so do the shells of each workspace."""
+    owner = (policy.agent_home, intent.source if intent.app else policy.workspace)
+    digest = hashlib.sha256(ascii(owner).encode()).hexdigest()[:16]
+    return os.path.join(os.path.realpath(policy.root), CACHES, f"{intent.app or 'shell'}-{digest}")
+
+
+def _cache_settings(folder: str) -> Iterator[str]:
+    yield from ("--unsetenv", "NPM_CONFIG_CACHE")
+    for variable, name in _CACHE_VARIABLES.items():
+        yield from ("--setenv", variable, f"{folder}/{name}")
+
+
+def _own_python(hidden: Iterable[str]) -> list[str]:
+    """The folders that scripts and bundled apps run from, where one of `hidden` holds them."""
+    within = tuple(f"{folder}/" for folder in hidden)
+    return [folder for folder in _python_folders() if folder.startswith(within)]
 
 
 @cache
-def _own_python() -> list[str]:
-    """The folders that scripts and bundled apps run from, where an emptied one would hide them."""
-    folders = {sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(__file__))}
-    hidden = tuple(f"{emptied}/" for emptied in _EMPTIED)
-    return sorted(folder for folder in folders if os.path.realpath(folder).startswith(hidden))
+def _python_folders() -> list[str]:
+    folders = (sys.prefix, sys.base_prefix, os.path.dirname(os.path.dirname(__file__)))
+    return sorted(set(map(os.path.realpath, folders)))
 
 
 def _guard_homes(policy: Policy, workspace: str) -> Iterator[str]:
@@ -75,10 +153,10 @@ def _bind(option: str, path: str | os.PathLike[str]) -> tuple[str, str, str]:
 
 def _existing(policy: Policy, intent: Intent, effect: str) -> Iterator[str]:
     """The paths that rules withhold. A name for any folder is looked for in the workspace's top."""
-    for pattern in sorted(set(policy.denied_paths(intent, effect))):
+    for pattern in set(policy.denied_paths(intent, effect)):
         if not pattern.endswith("/*"):
             anchored = f"{policy.workspace}{pattern[1:]}" if pattern.startswith("*/") else pattern
-            yield from map(os.path.realpath, sorted(glob.glob(anchored, include_hidden=True)))
+            yield from map(os.path.realpath, glob.glob(anchored, include_hidden=True))
 
 
 @cache

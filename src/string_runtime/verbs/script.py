@@ -67,6 +67,7 @@ async def _interpreter(call: Call, code: str) -> tuple["Interpreter", bool]:
     if running and running.is_running:
         raise Conflict("This topic's Python is running the script that sent this. Use another.")
     if running and running.alive and running.sandbox == permit.sandbox:
+        running.work_for(permit)
         return running, False
     started = Interpreter(permit, call.workspace, call.caller.env)
     return started, await pool.start(call.topic, started)

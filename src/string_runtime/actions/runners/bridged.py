@@ -42,10 +42,16 @@ def server_access(
     if server.url and TOKEN in stored:
         others = {name: v for name, v in server.headers.items() if name.lower() != "authorization"}
         server = replace(server, headers={**others, "Authorization": f"Bearer ${{{TOKEN}}}"})
-    sandbox = call.gate.guard.sandbox() if server.command else ()
+    gate, sandbox = call.gate, None
+    if server.command:
+        if not gate.guard.intent.app:
+            # While it is being installed, it has the sandbox that it will have as an app.
+            intent = gate.guard.intent._replace(app=owner.app, source=owner.source)
+            gate = gate._replace(guard=gate.guard._replace(intent=intent))
+        sandbox = gate.guard.sandbox()
     key = ServerKey(owner, call.config_of(owner.app), call.caller.session, workspace, sandbox)
     filled = server.filled(stored, str(workspace))
-    return ServerAccess(key, declared, filled, call.gate, call.caller.env)
+    return ServerAccess(key, declared, filled, gate, call.caller.env)
 
 
 async def run(bound: BoundAction) -> Outcome:

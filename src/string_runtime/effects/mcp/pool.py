@@ -17,9 +17,11 @@ from string_runtime.effects.mcp.oauth import Account
 from string_runtime.effects.mcp.roots import roots_of
 from string_runtime.effects.mcp.server import Server
 from string_runtime.effects.mcp.transports import Endpoint, Program
+from string_runtime.effects.sandbox.enclosure import Enclosure
 from string_runtime.effects.shell.process import inherited_environment
 from string_runtime.errors import LoadError
 from string_runtime.trust.effects import Send, Spawn
+from string_runtime.trust.sandbox import Sandbox
 from string_runtime.trust.secrets import Owner, Secrets
 
 T = TypeVar("T")
@@ -35,7 +37,7 @@ class ServerKey(NamedTuple):
     config: str
     session: str
     workspace: Path
-    sandbox: tuple[str, ...]
+    sandbox: Sandbox | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ class Pool:
         self, permit: Permit, access: ServerAccess, work: Callable[[Client], Awaitable[T]]
     ) -> T:
         """Do `work` with the server. `permit` is the gate's, for `access.effect`."""
-        assert permit.sandbox == access.key.sandbox
+        assert bool(permit.sandbox) == bool(access.key.sandbox)
         for _ in range(2):
             try:
                 return await self._connection(access).use(work)
@@ -105,12 +107,18 @@ class Pool:
         key, server = access.key, access.server
         if old := self._warm.get(key):
             if old.alive and old.way.server == server:
+                if isinstance(old.way, Program) and old.way.enclosure:
+                    old.way.enclosure.work_for(access.gate)
                 return old
             if old.alive:
                 old.stop()
         way: Program | Endpoint
         if server.command:
-            way = Program(server, key.workspace, inherited_environment(access.env), key.sandbox)
+            env = inherited_environment(access.env)
+            enclosure = (
+                Enclosure(key.sandbox, access.gate, env | dict(server.env)) if key.sandbox else None
+            )
+            way = Program(server, key.workspace, env, enclosure)
         elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
             way = Endpoint(server, access.env, None)
         else:

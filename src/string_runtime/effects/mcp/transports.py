@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +19,7 @@ from yarl import URL
 from string_runtime.body import KIB, PAGE_LIMIT
 from string_runtime.effects.http.environment import load_authorities, named_authorities, proxy_for
 from string_runtime.effects.mcp.server import Server
+from string_runtime.effects.sandbox.enclosure import Enclosure
 from string_runtime.effects.shell import watchdog
 from string_runtime.effects.shell.child import new_mark
 from string_runtime.effects.shell.family import MARK, Family, end
@@ -37,7 +38,7 @@ class Program:
     server: Server
     workspace: Path
     env: Mapping[str, str]
-    sandbox: Sequence[str]
+    enclosure: Enclosure | None
     stderr: bytearray = field(default_factory=bytearray)
 
     @asynccontextmanager
@@ -50,13 +51,16 @@ class Program:
         named = str(cwd / server.command) if "/" in server.command else server.command
         if not (program := shutil.which(named, path=env["PATH"])):
             raise NotFound(f"The MCP server's program {server.command} is not installed.")
-        words = [*self.sandbox, program, *server.args]
+        words = [program, *server.args]
         reader, writer = os.pipe()
         with ExitStack() as stack:
             stream = Stream(reader, self._keep)
             stack.callback(stream.close)
             stack.callback(stream.drain)
             log = stack.enter_context(open(writer, "w", encoding="utf-8"))
+            if self.enclosure:
+                words = [*self.enclosure.start(), *words]
+                stack.callback(self.enclosure.release)
             watchdog.watch(family)
             stack.callback(watchdog.release, family)
             try:

@@ -9,10 +9,16 @@ import threading
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from string_runtime.effects.gate import Permit
 from string_runtime.effects.shell import watchdog
 from string_runtime.effects.shell.family import MARK, Family, end
+from string_runtime.effects.shell.terminal import CONFINED
 from string_runtime.errors import NotFound, TooLarge
+
+if TYPE_CHECKING:
+    from string_runtime.effects.sandbox.enclosure import Enclosure
 
 
 class Child:
@@ -24,12 +30,15 @@ class Child:
         cwd: Path,
         env: Mapping[str, str],
         streams: tuple[int, int, int],
+        permit: Permit,
         *,
         keep: Sequence[int] = (),
         mark: str = "",
-        sandbox: Sequence[str] = (),
+        terminal: str = "",
     ) -> None:
         mark = mark or new_mark()
+        self._enclosure: Enclosure | None = None
+        sandbox = self._confine(permit, env, terminal)
         try:
             process = subprocess.Popen(
                 [
@@ -49,6 +58,8 @@ class Child:
                 start_new_session=True,
             )
         except OSError as error:
+            if self._enclosure:
+                self._enclosure.release()
             if error.errno == errno.E2BIG:
                 raise TooLarge("The values are too large to start a program with.") from error
             if not cwd.is_dir():
@@ -67,8 +78,15 @@ class Child:
         await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, end, [family]))
         await asyncio.wait([self.status], timeout=1)
 
+    def work_for(self, permit: Permit) -> None:
+        """It is given a further command."""
+        if self._enclosure:
+            self._enclosure.work_for(permit.gate)
+
     def release(self) -> None:
         watchdog.release(self.family)
+        if self._enclosure:
+            self._enclosure.release()
 
     def left_jobs(self) -> bool:
         """Whether anything is still in its process group."""
@@ -77,6 +95,18 @@ class Child:
         except OSError:
             return False
         return True
+
+    def _confine(self, permit: Permit, env: Mapping[str, str], terminal: str) -> Sequence[str]:
+        """What goes before bash's command line."""
+        if not permit.sandbox:
+            return ()
+        from string_runtime.effects.sandbox.enclosure import Enclosure
+
+        self._enclosure = Enclosure(permit.sandbox, permit.gate, env)
+        if not terminal:
+            return self._enclosure.start()
+        # A sandbox has devices of its own, so it is given this terminal, and a session to own it.
+        return (*self._enclosure.start("--dev-bind", terminal, CONFINED), "setsid")
 
     def _await_exit(
         self, process: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop

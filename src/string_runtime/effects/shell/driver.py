@@ -80,16 +80,9 @@ def unattended(env: Mapping[str, str]) -> dict[str, str]:
     return {name: env[name] for name in env if name not in _OF_A_TERMINAL} | _UNATTENDED
 
 
-def confined(sandbox: tuple[str, ...], terminal: str) -> tuple[str, ...]:
-    """A sandbox has devices of its own, so it is given this terminal, and a session to own it."""
-    if not sandbox:
-        return ()
-    return (*sandbox[:-1], "--dev-bind", terminal, CONFINED, sandbox[-1], "setsid")
-
-
-def arguments(sandbox: tuple[str, ...], terminal: str) -> list[str]:
+def arguments(terminal: str, *, is_confined: bool) -> list[str]:
     # Opening the terminal makes it the session's own, which job control and `sudo` need.
-    return ["-c", _START, CONFINED if sandbox else terminal]
+    return ["-c", _START, CONFINED if is_confined else terminal]
 
 
 def setup(message_file: int = 96) -> bytes:

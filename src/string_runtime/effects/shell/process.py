@@ -80,8 +80,8 @@ async def run_process(
                 process.cwd,
                 process.env,
                 (stdin, writers[0], writers[-1]),
+                permit,
                 mark=process.mark,
-                sandbox=permit.sandbox,
             )
         reading.callback(child.release)
         gate.record.mark = child.family.mark

@@ -56,7 +56,7 @@ class Shell:
 
     def __init__(self, permit: Permit, cwd: Path, env: Mapping[str, str]) -> None:
         self.cwd = cwd
-        self.sandbox = sandbox = permit.sandbox
+        self.sandbox = permit.sandbox
         self.pending = False
         self.altered: tuple[SimpleCommand, ...] = ()
         self.turn = asyncio.Lock()
@@ -87,13 +87,14 @@ class Shell:
             streams = (lines, reports, self._terminal.device)
             env = driver.unattended(env)
             self._child = Child(
-                driver.arguments(sandbox, self._terminal.path),
+                driver.arguments(self._terminal.path, is_confined=bool(self.sandbox)),
                 cwd,
                 env,
                 streams,
+                permit,
                 keep=[self._message],
                 mark=self._mark,
-                sandbox=driver.confined(sandbox, self._terminal.path),
+                terminal=self._terminal.path,
             )
             kept.callback(self._child.release)
             self._resources = kept.pop_all()
@@ -121,6 +122,7 @@ class Shell:
 
     def start(self, permit: Permit) -> None:
         """Begin the command that `permit` is for."""
+        self._child.work_for(permit)
         self._terminal.output.drain()
         if self.output.size:
             self._show(b"\n" * (not self._last_output.endswith(b"\n")) + _EARLIER)
@@ -135,6 +137,7 @@ class Shell:
 
     def answer(self, permit: Permit) -> None:
         """Type the text that `permit` is for, as a line."""
+        self._child.work_for(permit)
         if self.alive:
             self._terminal.type(_text_of(permit).removesuffix(b"\n") + b"\n")
 
