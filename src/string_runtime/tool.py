@@ -9,16 +9,19 @@ from string_runtime.errors import InvalidPayload
 NAME = "string"
 DESCRIPTION = """\
 Apps, web, files, shell. topic: any name. cmd: one or more of
+/py CODE: Python; keeps variables, shows last value. app.get|post|patch|delete(path,k=v), \
+app.action(k=v) give JSON, all pages. read(FILE|URL), read_rows(sheet)
 /find APP words, words: signatures
-/py CODE: Python; shows last value. app.action(k=v), app.get|post|patch|delete(path,k=v) \
-give JSON, lists with all pages. read(FILE|URL), read_rows(sheet)
 /open FILE|URL[#section|#Class.method|#L1-L9]
-/grep REGEX [PATH|URL]
+/grep REGEX [PATH|SITE]
 /replace FILE⏎old⏎---⏎new
-/exec SHELL
-/help"""
-# The instructions name as many apps as fit in this many characters, which is under 90 tokens.
-_ROOM_FOR_NAMES = 130
+/exec SHELL"""
+_ADVICE = (
+    "In the string tool, do each task in one script and print only the answer: failed calls raise. "
+    "Use /find only for APIs you don't know."
+)
+# The instructions name as many apps as fit in this many characters, which keeps them in 90 tokens.
+_ROOM_FOR_NAMES = 100
 
 Shape = Literal["mcp", "anthropic", "openai", "openai-responses"]
 
@@ -56,7 +59,7 @@ def instructions(apps: Sequence[str]) -> str:
         if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES:
             named.append(app)
     others = f" and {len(apps) - len(named)} more" if len(named) < len(apps) else ""
-    return f"Apps in the string tool, signed in: {' '.join(named)}{others}"
+    return f"{_ADVICE} Apps, signed in: {' '.join(named)}{others}"
 
 
 def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:

@@ -350,3 +350,43 @@ async def test_a_question_about_the_python_manual_takes_two_calls(agent, server)
     server.route("*", serve, type=HTML)
     found = await agent.ok(f"/find default size of an lru cache {server.url}/")
     assert "maxsize=128" in await agent.ok(f"/open {shortcut(found, 'lru_cache()')}")
+
+
+def manual(server):
+    def page(path, body):
+        return server.route(path, f"<html><body><main>{body}</main></body></html>", type=HTML)
+
+    server.route("/robots.txt", "User-agent: *\nDisallow: /docs/drafts\n")
+    links = ("changes.html", "drafts.html", "gone.html", "../shop.html", "delete.html?id=1")
+    page("/docs/deep.html", "<h1>Deep</h1><p>Call __init__ with the spring tide.</p>")
+    page("/docs/drafts.html", "<p>spring tide</p>")
+    page("/shop.html", "<p>spring tide</p>")
+    page(
+        "/docs/changes.html",
+        "<h2>2.0</h2><h3>Fixes</h3><p>None.</p><h2>1.9</h2><h3>Fixes</h3><ul><li><p>The "
+        '<a href="deep.html#far-away">spring</a> tide is right.</p><p>Ticket 41</p></li></ul>',
+    )
+    return page("/docs/", "<h1>Docs</h1>" + "".join(f'<p><a href="{x}">A</a></p>' for x in links))
+
+
+async def test_grep_goes_on_to_the_pages_below_a_folder(agent, server):
+    url = manual(server)
+    found = await agent.ok(f"/grep 'spring tide' {url}")
+    assert "2 matches in 2 files" in found and f"could not read {url}gone.html" in found
+    assert "Searched 3 pages, but not 1 more" in found
+    assert "(in 1.9)" in found and "The spring tide is right.\n  Ticket 41" in found
+    assert not {"/docs/drafts.html", "/shop.html", "/docs/delete.html?id=1"} & set(paths(server))
+
+
+async def test_a_match_on_the_page_itself_ends_the_search_without_r(agent, server):
+    url = manual(server)
+    assert "this page alone" in await agent.ok(f"/grep 'Docs|Deep' {url}")
+    assert "/docs/changes.html" not in paths(server)
+    assert "2 matches" in await agent.ok(f"/grep -r 'Docs|Deep' {url}")
+
+
+async def test_grep_finds_what_a_reader_sees_and_also_addresses(agent, server):
+    url = manual(server)
+    assert "Call __init__ with" in await agent.ok(f"/grep __init__ {url}deep.html")
+    assert "(deep.html#far-away)" in await agent.ok(f"/grep far-away {url}changes.html")
+    assert "No matches" in await agent.ok(f"/grep spring {url}changes.html#L1-L4")

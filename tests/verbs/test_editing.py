@@ -164,7 +164,7 @@ async def test_views_and_diffs_use_the_files_numbers(agent):
     agent.write("p.md", PAGE)
     assert shown(await agent("/edit p.md#m")) == "p.md (L12 of 15)\n12 | marked"
     assert shown(await agent("/replace p.md\nold a\n---\nx\ny")) == (
-        "Replaced 1 occurrence in p.md\n3 | ## A\n4 | \n5 - old a\n5 + x\n6 + y\n7 | \n8 | ### Sub"
+        "Replaced 1 occurrence in p.md\n5 - old a\n5 + x\n6 + y"
     )
     assert shown(await agent("/verify p.md#m")) == "p.md#m (L13, 7 B, valid SFMD)\n13 | marked"
 

@@ -1,6 +1,7 @@
 """What a later command refers to (`/more`, `@out`, a shortcut, a block) is what was meant."""
 
 import json
+import re
 
 import pytest
 
@@ -270,3 +271,11 @@ async def test_a_command_for_another_place_is_pointed_there(agent, cmd, hint):
 async def test_a_reinstall_names_both_versions(agent):
     await agent.install("a", "# A", "version: 1.9\n")
     assert "Version 1.9 is now 1.10." in await agent.install("a", "# A", "version: 1.10\n")
+
+
+async def test_more_can_share_a_message(agent):
+    agent.write("long.txt", "".join(f"line {number}\n" for number in range(900)))
+    hint = re.search(r"/more \S+", await agent.ok("/open long.txt"))[0]
+    both = await agent.ok(f"{hint}\n/exec echo also")
+    assert "line 899" in both and "also" in both
+    assert (await agent(hint)).code == "NOT_FOUND"

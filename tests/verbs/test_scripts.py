@@ -266,3 +266,13 @@ def test_rows_behave_as_the_whole_list_would(sizes, use):
         return lambda: (pages[index + 1], after(index + 1))
 
     assert use(Rows(pages[0], (), after(0))) == use(list(range(sum(sizes))))
+
+
+async def test_records_among_other_printed_values_are_shown_compactly(agent):
+    code = "rows = [dict(number=n, name=f'row {n}', state='open') for n in range(9)]"
+    reply = await agent(f"/py {code}\nprint('first', rows, 'last')")
+    assert "first\n(9 rows, each with state=open)\n|number|name|" in reply.content
+    assert "|8|row 8|\nlast" in reply.content
+    assert reply.data.startswith("first [{'number': 0, 'name': 'row 0', 'state': 'open'}, ")
+    # JSON would make these keys text.
+    assert "{'by': {1: 2}}" in await agent.ok("/py print(1, [{'by': {1: 2}}] * 20)")

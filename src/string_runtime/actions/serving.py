@@ -76,13 +76,15 @@ class RequestServer:
     """Serves the requests of one script, and keeps what its caller must be told of them.
 
     allowed:  The only apps that it may call, if there is such a limit.
-    writes:   How often each changing call succeeded.
+    writes:   How often each changing request succeeded.
+    runs:     Likewise each tool or program that is not marked as a read, and so may be either.
     unsure:   The calls that may have changed something, but failed.
     """
 
     def __init__(self, call: Call, allowed: Collection[str] | None = None) -> None:
         self.allowed = allowed
         self.writes: Counter[str] = Counter()
+        self.runs: Counter[str] = Counter()
         self.unsure: Counter[str] = Counter()
         self._call = call
         self._remarks: dict[str, None] = {}
@@ -97,6 +99,8 @@ class RequestServer:
             notices.append(f"({unsaid} more such notices.)")
         if self.writes:
             notices.append(f"Wrote: {_tally(self.writes)}.")
+        if self.runs:
+            notices.append(f"Ran: {_tally(self.runs)}.")
         if self.unsure:
             notices.append(f"May have written, so check: {_tally(self.unsure)}.")
         return tuple(notices)
@@ -152,7 +156,8 @@ class RequestServer:
         wrote = record.changing and not (result.paging and result.paging.is_read)
         was_refused = 400 <= result.http_status < 500 or result.code == "TOOL_ERROR"
         if wrote and (not result.code or record.took_effect):
-            self.writes[self._name(call)] += 1
+            counts = self.writes if result.http_status else self.runs
+            counts[self._name(call)] += 1
         elif wrote and not was_refused:
             self.unsure[self._name(call)] += 1
         self._remarks.update(dict.fromkeys(result.notices))

@@ -66,6 +66,7 @@ class Verb:
     listed:        Plain `/help` describes it, and only names the others.
     immediate:     It skips the topic's queue.
     alone:         It follows up an earlier reply, so it cannot share a message.
+    leads:         It continues an earlier reply, so only the first command of a message can be it.
     looks_up:      Whether, with these arguments, it changes nothing and needs no earlier command.
     in_shell:      Whether, with this rest of its line, it is a verb in a shell topic too.
     confidential:  Its arguments may be secret, so they are not shown to anyone.
@@ -85,6 +86,7 @@ class Verb:
     listed: bool = False
     immediate: bool = False
     alone: bool = False
+    leads: bool = False
     looks_up: Callable[[Arguments], bool] = never
     in_shell: Callable[[str], bool] = never
     confidential: bool = False

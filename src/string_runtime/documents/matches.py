@@ -4,14 +4,14 @@ Its data has a `path:line:text` for each match, as grep prints it, with `-` for 
 Its view names each path once, and a `#part` where the first match in that part is.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
 from string_runtime.body import Body
 from string_runtime.calls.result import Result, Summary, text_result
-from string_runtime.phrases import counted, one_line
+from string_runtime.phrases import clip, counted, one_line
 from string_runtime.sfmd.words import quote
 from string_runtime.text.grep import Hit, shown_line
 
@@ -21,6 +21,7 @@ _FRAME = 400
 # However many the matches are, one part in this many of a reply may go to whole long lines.
 _WHOLE_LINES_SHARE = 4
 _OUTSIDE = "(top level)"
+_TITLE = 50
 
 
 class MatchReport(Enum):
@@ -37,8 +38,10 @@ class MatchReport(Enum):
 class Matches:
     """Those in one text.
 
-    path:   Set if the lines are a file's own.
-    parts:  For each hit, the section or symbol that holds it. Empty if they were not looked up.
+    path:     Set if the lines are a file's own.
+    parts:    For each hit, the section or symbol that holds it. Empty if they were not looked up.
+    parents:  For a part whose own title says little, that of the section around it.
+    sequels:  By a hit's line number, the text that completes it.
     """
 
     label: str
@@ -46,6 +49,8 @@ class Matches:
     path: Path | None = None
     hits: Sequence[Hit] = ()
     parts: Sequence[str] = ()
+    parents: Mapping[str, str] = field(default_factory=dict)
+    sequels: Mapping[int, str] = field(default_factory=dict)
 
 
 def matches_result(found: Sequence[Matches], report: MatchReport, budget: int) -> Result:
@@ -96,6 +101,8 @@ def _view(found: Sequence[Matches], room: int) -> str:
                 excerpts = ((str(hit.line.number), shown_line(hit.text)),)
                 spare -= max(0, extra)
             rows += (f"{address}{_mark(hit)}{text}" for address, text in excerpts)
+            if sequel := matches.sequels.get(hit.line.number):
+                rows.append(f"  {one_line(sequel)}")
         files.append("\n".join(rows))
     return "\n\n".join(files)
 
@@ -112,6 +119,8 @@ def _headings(matches: Matches) -> dict[int, str]:
         if hit.line.selected:
             if part != named:
                 headings[first] = f"#{part}" if part else _OUTSIDE
+                if part in matches.parents:
+                    headings[first] += f" (in {clip(one_line(matches.parents[part]), _TITLE)})"
             named = part
             first = index + 1
     return headings

@@ -107,7 +107,7 @@ async def fetch(call: Call, address: str, via: Origin) -> Page:
     elif uri.lower().startswith(WEB):
         from string_runtime.documents.web.fetching import fetch_page
 
-        page = await _remote_page(call, await fetch_page(call, uri, via), via)
+        page = await remote_page(call, await fetch_page(call, uri, via), via)
     else:
         raise InvalidTarget(f"Cannot open {uri[:80]}: only files and http(s) addresses open.")
     if not call.record.action:
@@ -130,7 +130,7 @@ async def current_page(call: Call) -> Page | None:
     about["origin"] = decode_origin(about["origin"])
     about["anchors"] = tuple(map(tuple, about["anchors"]))
     source = await convert_if_readable(Source(body=Body.of(body), **about))
-    return await _remote_page(call, source, via)
+    return await remote_page(call, source, via)
 
 
 async def require_page(call: Call) -> Page:
@@ -210,7 +210,7 @@ def _missing(call: Call, path: Path, label: str) -> NotFound:
     return NotFound(f"No file {label}.", f"/open {quote(call.label(nearby))}" if opens else "/info")
 
 
-async def _remote_page(call: Call, source: Source, via: Origin) -> Page:
+async def remote_page(call: Call, source: Source, via: Origin) -> Page:
     package, label = None, source.uri
     if source.origin.kind in (Kind.REMOTE, Kind.LINKED):
         package = call.packages.owner_of(source.uri)

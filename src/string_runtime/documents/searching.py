@@ -9,10 +9,11 @@ import os
 import re
 import threading
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from string_runtime.body import MIB, PAGE_LIMIT, Body
 from string_runtime.calls.call import Call
@@ -22,8 +23,9 @@ from string_runtime.documents.globbing import globs_by_folder
 from string_runtime.documents.ignoring import FileChoice, FileFilter
 from string_runtime.documents.locate import load
 from string_runtime.documents.matches import Matches, MatchReport, excerpt_size, matches_result
-from string_runtime.documents.page import Page, fetch
+from string_runtime.documents.page import Page, fetch, remote_page
 from string_runtime.documents.parts import span_of
+from string_runtime.documents.prose import as_read, parents_of_namesakes, rest_of_item
 from string_runtime.documents.reads import note_read
 from string_runtime.documents.skipped import Reason, Skipped
 from string_runtime.effects.files import read_unasked
@@ -35,12 +37,13 @@ from string_runtime.formats.code.symbols import symbol_at, symbols_of
 from string_runtime.formats.data.binary import SAMPLE, UTF16, signed_media
 from string_runtime.formats.table import FORMATS, is_page
 from string_runtime.paths import uri_of
-from string_runtime.phrases import some
+from string_runtime.phrases import counted, some
 from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
 from string_runtime.text.globs import Glob, has_wildcards
 from string_runtime.text.grep import Hit, Search, Sieve, hits, section_at
+from string_runtime.text.lines import after_lines
 from string_runtime.text.patterns import required_texts
 from string_runtime.trust.effects import Read
 from string_runtime.trust.masking import MASKED_SEARCH, Masker, has_masks
@@ -50,6 +53,8 @@ _MOST_ROWS = 10_000
 _MOST_BYTES = 32 * MIB
 # About as many matches as the first part of a reply shows.
 _NOTED = 60
+# So many of a document's matches are shown with the rest of their list item.
+_WITH_SEQUELS = 3
 # Looking for secrets is slow. Past this much, only the files that could match are masked.
 _ALL_MASKED = 4 * MIB
 # Masking can put these where the file has none.
@@ -69,13 +74,20 @@ _DOCUMENT_SUFFIXES = tuple(
 
 @dataclass(slots=True)
 class TargetSearch:
-    """One command's search. With `binary`, files that are not text are searched too."""
+    """One command's search.
+
+    binary:      Files that are not text are searched too.
+    whole_site:  So are the pages below a web page. They are anyway where its address is that of a
+                 folder, and it has no match itself.
+    """
 
     call: Call
     search: Search
     report: MatchReport
     files: FileFilter
     binary: bool = False
+    whole_site: bool = False
+    _on_sites: list[str] = field(default_factory=list)
     _skipped: Skipped = field(init=False)
     _budget: int = field(init=False)
     _found: list[Matches] = field(default_factory=list)
@@ -133,7 +145,31 @@ class TargetSearch:
             await self._search_folder(page.path)
         else:
             self._searched.append(page.label)
+            found_before = len(self._found)
             await self._search_page(page)
+            if address.scheme is Scheme.URL and not page.block:
+                is_folder = urlsplit(page.source.uri).path.endswith("/")
+                if self.whole_site or (is_folder and len(self._found) == found_before):
+                    await self._search_site(page)
+                elif is_folder:
+                    self._on_sites.append("That is this page alone; -r searches those below it.")
+
+    async def _search_site(self, start: Page) -> None:
+        from string_runtime.documents.web.crawling import Crawl
+
+        words = " ".join(required_texts(self.search.query.pattern, ""))
+        crawl = Crawl(self.call, start.source, words)
+        async for source in crawl.pages():
+            if not source.refusal and not _is_binary(source.body.read(0, SAMPLE)):
+                await self._search_page(await remote_page(self.call, source, start.origin))
+            if self._is_full:
+                break
+        said = f"Searched {counted(crawl.read + 1, 'page')}"
+        if crawl.left_out:
+            said += f", but not {crawl.left_out:,} more: name a folder or a page of the site"
+        if crawl.failed:
+            said += f"; could not read {some(crawl.failed, 1)}"
+        self._on_sites.append(f"{said}.")
 
     async def _search_named_file(self, path: Path, *, is_alone: bool) -> bool:
         """False for a document, which has to be opened."""
@@ -167,7 +203,11 @@ class TargetSearch:
             if document and body is not page.source.body:
                 document = parse(body.read(), inert=True)
             path = page.path if page.is_file else None
-            self._scan(page.label, path, body, span_of(page, body, document), document)
+            within = span_of(page, body, document)
+            if document and page.source.original and not path:
+                self._scan_conversion(page.label, document, within)
+            else:
+                self._scan(page.label, path, body, within, document)
 
         await asyncio.to_thread(scan)
 
@@ -274,15 +314,35 @@ class TargetSearch:
         if self.report in (MatchReport.LINES, MatchReport.BARE_LINES):
             rows = self._hits(body, within)
             if count := sum(row.line.selected for row in rows):
+                if not document and is_page(label) and body.size <= PAGE_LIMIT:
+                    document = parse(body.read())
                 parts = self._parts(label, body, document, rows)
+                parents = parents_of_namesakes(list(document.regions.values())) if document else {}
                 self._shown += len(label) + sum(map(excerpt_size, rows)) + sum(map(len, {*parts}))
-                self._found.append(Matches(label, count, path, rows, parts))
+                self._found.append(Matches(label, count, path, rows, parts, parents))
             return
         lines = self.search.lines(body)
         inside = (line for line in lines if line.end > within.start and line.start < within.end)
         count = sum(1 for _ in islice(inside, None if self.report is MatchReport.COUNTS else 1))
         if bool(count) != (self.report is MatchReport.OTHER_NAMES):
             self._found.append(Matches(label, count))
+
+    def _scan_conversion(self, label: str, document: Document, within: Span) -> None:
+        read = as_read(document, self.search.finds)
+        first, last = (document.source.count(b"\n", 0, offset) for offset in within)
+        body, found_before = Body.of(read), len(self._found)
+        end = body.size if within.end == len(document.source) else after_lines(body, 0, last)
+        self._scan(label, None, body, Span(after_lines(body, 0, first), end), document)
+        for index, matches in enumerate(self._found[found_before:], found_before):
+            # An offset in what was searched is none in the document.
+            hits = [hit.by_line() for hit in matches.hits]
+            is_bare = not (self.search.query.after or self.search.query.only_matching)
+            sequels = {
+                hit.line.number: rest_of_item(read, hit.line.start, hit.line.end)
+                for hit in hits[:_WITH_SEQUELS]
+                if is_bare and hit.line.selected
+            }
+            self._found[index] = replace(matches, hits=hits, sequels=sequels)
 
     def _hits(self, body: Body, within: Span) -> list[Hit]:
         rows = []
@@ -300,11 +360,10 @@ class TargetSearch:
         """The section or the symbol that holds each row."""
         if body.size > PAGE_LIMIT:
             return []
-        if not document and is_page(name):
-            document = parse(body.read())
         if document:
             regions = tuple(document.regions.values())
-            return [section_at(regions, row.line.start) for row in rows]
+            starts = _line_starts(document.source, [row.line.number for row in rows])
+            return [section_at(regions, start) for start in starts]
         # Parsing code costs more than all the rest, so it ends with the first part of the reply.
         if self._shown > self._budget or not grammar_of(name):
             return []
@@ -329,7 +388,7 @@ class TargetSearch:
         notices = []
         if self._is_full:
             notices.append("The search stopped there (-c counts all).")
-        notices += self._skipped.notices()
+        notices += (*self._on_sites, *self._skipped.notices())
         guessed = self._guessed
         if self.search.query.pattern.pattern.isascii():
             # Such a pattern finds the same lines whatever the guess.
@@ -349,6 +408,14 @@ class TargetSearch:
             return Result(f"Every file searched in {where} has a match.")
         hints = ("/grep -i PATTERN [TARGET]", "/help grep")
         return Result(f"No matches in {where}.", hints=hints)
+
+
+def _line_starts(text: bytes, numbers: Sequence[int]) -> Iterator[int]:
+    """`numbers` never go down."""
+    body, offset, reached = Body.of(text), 0, 1
+    for number in numbers:
+        offset, reached = after_lines(body, offset, number - reached), number
+        yield offset
 
 
 def _as_utf8(body: Body, label: str) -> Body:

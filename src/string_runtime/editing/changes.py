@@ -21,6 +21,7 @@ from string_runtime.editing.target import (
     require_file,
 )
 from string_runtime.editing.writing import (
+    CONTEXT_LINES,
     describe_changes,
     open_to_write,
     overwrite,
@@ -114,7 +115,8 @@ class OpenFile:
         spans = await find_matches(call, self.file, self.text, change, within, every=every)
         splice = await off_loop(len(data), lambda: edits.substitute(data, spans, change))
         status = f"Replaced {counted(len(spans), 'occurrence')} in {self.file.label}"
-        return await self._apply(splice, status)
+        # The caller quoted the place, and needs no lines around it to know it again.
+        return await self._apply(splice, status, context=0)
 
     async def replace_part(self, new: bytes, *, may_hold_old: bool) -> Result:
         """With `may_hold_old`, text that looks like old, `---` and new is refused."""
@@ -175,7 +177,7 @@ class OpenFile:
             raise InvalidTarget(f"No line {typed.last}: the last is L{found.last}.")
         return span
 
-    async def _apply(self, splice: Splice, status: str) -> Result:
+    async def _apply(self, splice: Splice, status: str, context: int = CONTEXT_LINES) -> Result:
         call, file, text = self.call, self.file, self.text
 
         def plan() -> tuple[bytes, bytes, Shift | None, int]:
@@ -189,12 +191,12 @@ class OpenFile:
         call.record.changing = True
         if not splice.new.isascii() and is_utf8(splice.new) and not is_utf8(text.data):
             status += " (the new text is UTF-8, but the file is not)"
-        return await self._report(status, Text(data))
+        return await self._report(status, Text(data), context)
 
-    async def _report(self, status: str, new: Text) -> Result:
+    async def _report(self, status: str, new: Text, context: int = CONTEXT_LINES) -> Result:
         """The diff and any new syntax error. A new file is not echoed: the caller just wrote it."""
         old, label = self.text, self.file.label
-        shown = await describe_changes(self.call, old, new) if old.data else ""
+        shown = await describe_changes(self.call, old, new, context) if old.data else ""
         hints = [f"/undo {quote(label)}"]
         language = syntax_of(self.file.path, new.data)
         if language and len(new.data) > language.limit:

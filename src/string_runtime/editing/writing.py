@@ -18,6 +18,7 @@ from string_runtime.trust.effects import Write
 from string_runtime.trust.masking import refuse_masks
 from string_runtime.trust.origin import CALLER, Origin
 
+CONTEXT_LINES = 2
 _CHOOSE_ANOTHER = "Read it first, or choose another name."
 
 
@@ -105,10 +106,10 @@ async def changed_on_disk(
     return Conflict(cause.rstrip("\n"), *hints)
 
 
-async def describe_changes(call: Call, old: Text, new: Text) -> str:
+async def describe_changes(call: Call, old: Text, new: Text, context: int = CONTEXT_LINES) -> str:
     if old.binary or new.binary:
         return ""
-    context = call.topic.setting("diff_context", 2)
+    context = call.topic.setting("diff_context", context)
     limit = call.topic.setting("diff_max_lines", 50)
     size = len(old.data) + len(new.data)
     rows = await off_loop(size, lambda: diff(old.data, new.data, context, limit))

@@ -56,7 +56,7 @@ class Fitted(NamedTuple):
 
 async def bound(call: Call, view: View) -> str:
     """The content of the reply. The topic now counts as having seen it."""
-    topic, database = call.topic, call.services.database
+    topic = call.topic
     waits = call.services.get(Jobs).wait_hints(topic.id)
     if waits and view.result.code != RUNNING:
         view = view._replace(result=view.result._replace(hints=(*waits, *view.result.hints)))
@@ -66,14 +66,9 @@ async def bound(call: Call, view: View) -> str:
     fitted = await fit(call, view, room)
     if fitted.read:
         mark_shown(call, fitted.read)
-    continued = _continued(view)
     if fitted.rest:
         topic.rest = fitted.rest
-    elif continued:
-        drop_cursor(database, topic.id, continued)
-        if topic.rest and topic.rest.target == continued.target:
-            topic.rest = None
-    elif topic.rest and f"/more {topic.rest.target}" not in fitted.hints:
+    elif topic.rest and not _continued(view) and f"/more {topic.rest.target}" not in fitted.hints:
         topic.rest = topic.rest._replace(interrupted=True)
     content = f"{fitted.text}{notice}\n{next_line(fitted.hints, room // 4)}".lstrip("\n")
     # A file's name or a server's JSON can hold what is not text, which no door could send.
@@ -99,6 +94,7 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
         if folded:
             return folded._replace(text=head + folded.text + stderr)
     if fits:
+        _end_continuation(call, view)
         read = None if was_defused(whole.text) else view.read
         return Fitted((head + whole.text + stderr).lstrip("\n"), hints, read=read)
 
@@ -115,6 +111,13 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
         shown, rest = _beginning(call, view, rest, text_room - len(outline), outline)
     save_cursor(call.services.database, call.topic.id, rest)
     return Fitted(head + shown + stderr, hints, rest)
+
+
+def _end_continuation(call: Call, view: View) -> None:
+    if continued := _continued(view):
+        drop_cursor(call.services.database, call.topic.id, continued)
+        if call.topic.rest and call.topic.rest.target == continued.target:
+            call.topic.rest = None
 
 
 def _is_asked_for(view: View) -> bool:

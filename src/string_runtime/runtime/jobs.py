@@ -181,6 +181,8 @@ class Jobs:
         """Do `work` in the topic's turn. Cancelling this before it answers kills the work."""
         topic = job.call.topic
         queue = self._queues.setdefault(topic.id, _Queue())
+        if any(each.task is asyncio.current_task() for each in queue.jobs):
+            return await work()  # A command of a batch, which has the turn already.
         if queue.jobs:
             self._make_room(topic)
             job.in_company = queue.jobs[-1].in_company = True

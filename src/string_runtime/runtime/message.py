@@ -89,7 +89,9 @@ def parse_message(message: str, topic: Topic, verbs: VerbTable) -> list[Step]:
         steps.append(step)
     if stray := message[position:].strip():
         raise InvalidPayload(f"Nothing ran: {stray[:40]!r} is not a command, nor part of one.")
-    for step in steps:
+    for number, step in enumerate(steps):
+        if step.verb.leads and number:
+            raise InvalidPayload(f"/{step.word} continues a reply, so put it first. Nothing ran.")
         if step.verb.alone and len(steps) > 1:
             raise InvalidPayload(f"/{step.word} follows up a reply, so send it alone. Nothing ran.")
     return steps

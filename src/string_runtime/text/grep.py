@@ -78,6 +78,9 @@ class Search:
         self._by_line = query.invert or bool(_CROSSES_LINES.search(query.pattern.pattern))
         self._allowance = _SECONDS
 
+    def finds(self, text: str) -> bool:
+        return self._find(text, 0, len(text)) is not None
+
     def lines(self, body: Body) -> Iterator[Line]:
         return islice(self._selected(body), self.query.most)
 
@@ -260,6 +263,11 @@ class Hit(NamedTuple):
     text: bytes
     excerpts: tuple[tuple[str, str], ...]
     is_exact: bool = True
+
+    def by_line(self) -> "Hit":
+        """With the line's number as the address of each excerpt."""
+        number = str(self.line.number)
+        return self._replace(excerpts=tuple((number, text) for _, text in self.excerpts))
 
 
 def hits(search: Search, body: Body, within: Span) -> Iterator[Hit]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from string_runtime.packages.search.catalogue import Candidate
 
 _ON_SITE = re.compile(r"""(.*\S)\s+["']?(https?://[^\s"']+)["']?""", re.DOTALL | re.IGNORECASE)
-_HOW_TO_CALL = ("/py APP.ID(x=1)", "/tool:APP.ID --x 1", "/tool:APP.ID --help")
+_HOW_TO_CALL = ("/py APP.ID(x=1)", "/tool:APP.ID --help")
 
 
 async def find(call: Call, words: str = "") -> Result:

@@ -186,6 +186,8 @@ VERBS = (
         "The next part of a cut reply, or page of a list",
         "Without the target that the reply named, that of the topic's last such reply.",
         parameters=(operand("target", REST_OF_LINE),),
+        alone=False,
+        leads=True,
     ),
     _FOLLOW_UP("wait", wait, "[SECONDS]", "Go on waiting for a RUNNING command", parameters=_WORDS),
     _FOLLOW_UP(

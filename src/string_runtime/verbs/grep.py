@@ -29,8 +29,8 @@ _FOLDER_FLAGS = (
     option("type-not", "string[]", "T"),
     option("max-depth", "integer"),
     flag("no-ignore", "u"),
-    # These are how it works anyway.
     flag("recursive", "r"),
+    # These are how it works anyway.
     flag("dereference-recursive", "R"),
     flag("with-filename", "H"),
     flag("no-messages", "s"),
@@ -106,7 +106,14 @@ async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> R
     elif flags.get("no_filename"):
         report = MatchReport.BARE_LINES
     files = _file_filter(flags)
-    search = TargetSearch(call, Search(query), report, files, binary=flags.get("text", False))
+    search = TargetSearch(
+        call,
+        Search(query),
+        report,
+        files,
+        binary=flags.get("text", False),
+        whole_site=flags.get("recursive", False),
+    )
     nothing_is_open = not call.topic.place and not call.topic.app
     if not targets:
         targets = ["." if nothing_is_open or files.chosen or files.typed else ""]
@@ -152,9 +159,10 @@ VERBS = (
         "grep",
         grep_targets,
         "PATTERN [TARGET]",
-        "Matches with addresses, in a page, result, file or folder",
+        "Matches with addresses, in a page, site, result, file or folder",
         "Takes grep's flags: -i -w -F -v -o -c -l -m N -A/-B/-C N, and in a folder "
         "--include GLOB, --exclude GLOB, -t TYPE and --no-ignore (else .gitignore is honoured). "
+        "With a URL, -r searches the pages below it too. "
         "Without a target: the open document, else the workspace.",
         parameters=(operand("words", "string[]"), *GREP_FLAGS, *_FOLDER_FLAGS),
         listed=True,

@@ -14,7 +14,7 @@ from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result
 from string_runtime.calls.services import Services
-from string_runtime.documents.web.directory import ListedPage, entries_of
+from string_runtime.documents.web.directory import ListedPage, Load, entries_of
 from string_runtime.documents.web.fetching import browser, web, web_address
 from string_runtime.effects.http.request import Request, encode_url
 from string_runtime.errors import NotFound, StringError
@@ -35,13 +35,18 @@ _FRESH_SECONDS = 300
 _SITES = 4
 
 
+def page_key(url: str) -> str:
+    """What a page's HTML, its Markdown twin and its folder's address have in common."""
+    return _RENDERING.sub("", url, 1)
+
+
 class SiteIndex:
     """A page's Markdown twin and its HTML are one entry, under the address that came first."""
 
     def __init__(self, entries: Iterable[ListedPage]) -> None:
         merged: dict[str, ListedPage] = {}
         for entry in entries:
-            key = _RENDERING.sub("", entry.url, 1)
+            key = page_key(entry.url)
             if entry.term:
                 # An index names one section under many terms, and each is an entry.
                 page = key.partition("#")[0]
@@ -67,6 +72,9 @@ class SiteIndex:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def addresses(self) -> list[str]:
+        return [entry.url for entry in self._entries]
 
     def search(self, words: str, limit: int) -> list[ListedPage]:
         """The best entries. A section is titled with its page, and no page fills the list."""
@@ -115,12 +123,12 @@ class _Indexes:
 async def find_on_site(call: Call, words: str, url: str) -> Result:
     page = await _start(call, web_address(url))
     origin = page.origin._replace(kind=Kind.DATA, uri=page.uri)
-    index = await _index(call, page, origin)
+    index = await index_of(call, page, origin)
     if not (found := index.search(words, _ROWS)):
         if not len(index):
             raise NotFound("This site has no llms.txt, sitemap or links to search.")
         status = f"Nothing matches among the site's {len(index):,} titles and addresses."
-        return Result(status, hints=(f"/open {quote(page.uri)}",))
+        return Result(status, hints=(f"/grep -r PATTERN {quote(page.uri)}",))
     rows = Body.of("\n".join(map(_row, found)))
     return Result("", rows, ByFormat(), ("/open @ID",), media=MARKDOWN, origin=origin)
 
@@ -136,11 +144,7 @@ async def _start(call: Call, url: str) -> Source:
         return Source(response.url, Body.of(b""), "", origin)
 
 
-async def _index(call: Call, page: Source, origin: Origin) -> SiteIndex:
-    recent = call.services.get(_Indexes).recent
-    expires, index = recent.get(page.uri, (0, None))
-    if index and time.monotonic() < expires:
-        return index
+def loader(call: Call, origin: Origin) -> Load:
     pages, get = web(call.services), browser(call)
 
     async def load(url: str) -> Source | None:
@@ -149,7 +153,15 @@ async def _index(call: Call, page: Source, origin: Origin) -> SiteIndex:
         except StringError:
             return None
 
-    index = await asyncio.to_thread(SiteIndex, await entries_of(page, load))
+    return load
+
+
+async def index_of(call: Call, page: Source, origin: Origin) -> SiteIndex:
+    recent = call.services.get(_Indexes).recent
+    expires, index = recent.get(page.uri, (0, None))
+    if index and time.monotonic() < expires:
+        return index
+    index = await asyncio.to_thread(SiteIndex, await entries_of(page, loader(call, origin)))
     recent[page.uri] = (time.monotonic() + _FRESH_SECONDS, index)
     if len(recent) > _SITES:
         del recent[next(iter(recent))]
