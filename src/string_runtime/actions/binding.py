@@ -17,6 +17,7 @@ from string_runtime.actions.scope import Scope
 from string_runtime.errors import InvalidPayload, NotFound, Unset
 from string_runtime.sfmd.action import REST_OF_LINE, TEMPLATE_PART, Action, Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
+from string_runtime.sfmd.graphql import declared_variables
 from string_runtime.sfmd.values import Value, as_json, as_text, parse_json
 from string_runtime.sfmd.words import Word, did_you_mean
 from string_runtime.store.shortcuts import HELD
@@ -294,6 +295,7 @@ class _ActionBinding:
         """The text with its variables replaced, and whether it had any."""
         text, is_exact = word.text, word.mark == "'"
         used = []
+        of_graphql = declared_variables(text)
 
         def replacement(special: re.Match[str]) -> str:
             name, dollar = special["variable"], special["dollar"]
@@ -303,10 +305,11 @@ class _ActionBinding:
                 return special[0]
             if special["escape"]:
                 return special[0][1:]
+            if dollar in of_graphql:
+                return special[0]
             if dollar and dollar in self._scope.stored:
                 raise _not_expanded(special[0], " Only a login's password or user may be one.")
-            # GraphQL declares its variables, as in `query($id: ID!)`.
-            if is_exact or special["bracket"] or (dollar and f"${dollar}:" in text and "{" in text):
+            if is_exact or special["bracket"]:
                 return special[0]
             if dollar:
                 raise _not_expanded(special[0])

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import parse_qs, unquote
 
 from string_runtime.actions.finding import find_action
+from string_runtime.actions.graphql_errors import holds_a_query
 from string_runtime.actions.routes import Route, Routes, routes_of
 from string_runtime.actions.running import run_action, take_headers
 from string_runtime.calls.call import Call
@@ -121,7 +122,8 @@ async def _action_at(
     url, route = routes.resolve(method, address, stored_for(call, page))
     page, action = await _action_of(call, page, route or routes.usual)
     authored = action.target.partition("#")[0].partition("?")[2].split("&")
-    if route:
+    # All of a GraphQL app's actions have one path, so none of them describes it.
+    if route and not action.graphql and not holds_a_query(action.body or ""):
         aimed = replace(action, target="?".join(filter(None, (url, "&".join(authored)))))
         in_path = action.placeholders - aimed.placeholders
         kept = (each for each in action.parameters if each.place or each.name not in in_path)

@@ -151,6 +151,13 @@ def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | N
         return None
     if signs.rows is None and (signs.has_failed or signs.is_record or not isinstance(data, dict)):
         raise LoadError(f"Page {before.pages + 1} holds no rows: {json.dumps(data)[:200]}")
+    return paging_by_signs(trail, url, signs)
+
+
+def paging_by_signs(trail: Trail, url: str, signs: Signs) -> Paging:
+    """For a reply that is known to be a page."""
+    action, before = trail.action, trail.progress
+    controls = controls_of(action)
     rows = signs.rows or []
     _refuse_repeats(trail, rows)
     progress = _advanced(trail, controls, signs, rows)

@@ -52,6 +52,8 @@ def work_folder(call: Call, page: Page) -> Path:
 
 async def run_bound(bound: BoundAction) -> Outcome:
     name = _RUNNERS.get(bound.action.verb, _OTHERWISE)
+    if bound.action.graphql:
+        name = "graphql"
     runner = await load_module(f"{__package__}.runners.{name}")
     outcome: Outcome = await runner.run(bound)
     return outcome

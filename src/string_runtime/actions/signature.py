@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from string_runtime.actions.paging_styles import controls_of, read_signs
 from string_runtime.sfmd.action import Action, Parameter
+from string_runtime.sfmd.graphql import SELECT
 from string_runtime.sfmd.sketch import MORE, SketchField, parse_sketch, unit_of
 from string_runtime.text.terms import terms
 
@@ -43,6 +44,8 @@ _BRIEF = _Room(0, 0, (), (4,), 30, 45)
 _FEW_FIELDS = (4,)
 _PAGED_VERBS = ("GET", "POST", "QUERY")
 _WANTED_PARAMETERS = 2
+_WANTED_FIELDS = 3
+_BACKWARDS = ("last", "before")
 _SHAPE_CHARACTERS = 120
 _WRAPPER_FIELDS = 8
 _FILLER = "get list read return retrieve fetch all one single specific given new existing id"
@@ -116,7 +119,7 @@ def _rows_or_whole(action: Action) -> SketchField:
     """What a script is given: of a list that comes in pages, only the rows."""
     returned = parse_sketch(action.returns)
     stated, controls = dict(action.paging), controls_of(action)
-    if action.verb not in _PAGED_VERBS or "none" in stated:
+    if action.verb not in _PAGED_VERBS or "none" in stated or action.graphql:
         return returned
     signs = read_signs(_example(returned), (), stated, None)
     is_paged = stated or controls.positions or (signs.more is not None and action.verb != "POST")
@@ -157,6 +160,13 @@ def _parameters(
     controls = controls_of(action)
     if controls.positions and action.verb in _PAGED_VERBS:
         optional = [each for each in optional if each not in (controls.size, *controls.positions)]
+    selection = []
+    if action.graphql:
+        selection = [
+            _selection(each, room, beyond_name) for each in optional if each.name == SELECT
+        ]
+        untold = (SELECT, *_BACKWARDS) if controls.cursors else (SELECT,)
+        optional = [each for each in optional if each.name not in untold]
     usual = [each for each in optional if room is _WHOLE or not _is_rare(each, beyond_name)]
     ranked = sorted(usual, key=priority)
     relevant = sum(priority(each)[1] < 0 for each in ranked[:_WANTED_PARAMETERS])
@@ -171,9 +181,20 @@ def _parameters(
         if parameter.takes_json:
             kind = _structure(parameter, room, beyond_name, opened=parameter in opened) or kind
         written.append(f"{name}: {kind}".removesuffix(": "))
+    written += filter(None, selection)
     if len(kept) < len(optional) or (action.verb == "CLI" and "ARGS" in action.dollar_names):
         written.append(MORE)
     return written
+
+
+def _selection(select: Parameter, room: _Room, wanted: Collection[str]) -> str:
+    """A GraphQL action's `select`, with the wanted fields that only come if they are named."""
+    others = [each.name for each in parse_sketch(select.keys).members]
+    others.sort(key=lambda name: -_relevance(name, wanted))
+    found = [name for name in others[:_WANTED_FIELDS] if _relevance(name, wanted)]
+    if found:
+        return f'{SELECT}?: "{" ".join(found)} {MORE}"'
+    return "" if room is _BRIEF else f'{SELECT}?: "fields"'
 
 
 def _is_rare(parameter: Parameter, wanted: Collection[str]) -> bool:

@@ -1,6 +1,7 @@
 """Reads a source, and what it refers to, through the guard."""
 
 import asyncio
+import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
@@ -15,13 +16,14 @@ from string_runtime.body import MIB, RESULT_LIMIT, Body, off_loop
 from string_runtime.documents.web.manifests import Manifest
 from string_runtime.effects.files import read_file
 from string_runtime.effects.gate import UNRULED, Gate
-from string_runtime.effects.http.request import EventStream, Request, Response, encode_url
+from string_runtime.effects.http.request import EventStream, Headers, Request, Response, encode_url
 from string_runtime.effects.staging import Allowance, unpack
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError
 from string_runtime.packages.github import GitHubPath, parse_github_file
-from string_runtime.packages.importers.importer import EVENTS, Offer
+from string_runtime.packages.importers.importer import EVENTS, HOW_TO_SIGN_IN, Offer
 from string_runtime.packages.location import Location
 from string_runtime.paths import path_of
+from string_runtime.sfmd.body_template import JSON
 from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read
 from string_runtime.trust.origin import CALLER, Kind, Origin
@@ -34,10 +36,6 @@ _LARGEST_FILE = 100 * MIB
 _AT_ONCE = 8
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
 _ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
-HOW_TO_SIGN_IN = (
-    'To sign in, /set $TOKEN = "…" in topic app:NAME, then install with --as NAME --auth bearer'
-    " (or basic with $USERNAME and $PASSWORD, or header:HEADER with $API_KEY)."
-)
 _LOGIN_PATH = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?in|auth|sso|session")
 _PASSWORD_FIELD = re.compile(rb"""(?i)<input[^>]{0,500}type=["']?password""")
 
@@ -92,6 +90,8 @@ class Fetcher:
             read=partial(self.read, origin=origin),
             gate=self.gate if location.path else UNRULED,  # A download is in String's own folder.
             env=self.env,
+            address=location.address if response else "",
+            query=partial(self._query, location.address, options) if response else None,
         )
 
     async def read(self, uri: str, origin: Origin) -> bytes:
@@ -114,17 +114,34 @@ class Fetcher:
     async def _get_source(self, url: str, options: Mapping[str, str]) -> Response:
         """Credentials go only to a source that asks for them, and only on the app's own server."""
         response = await self._get(url, CALLER)
-        is_own = web_origin(options.get("--base-url", url)) == web_origin(url)
-        if "--auth" in options and is_own and _asks_to_sign_in(url, response):
-            from string_runtime.packages.importers.openapi.app import chosen_ways
-
-            ((credential,),) = chosen_ways(options["--auth"])
-            place, name, value = signature(credential, self.stored)
-            if place == "header" and self.stored.get(credential.variables[0]):
-                response = await self._get(url, CALLER, (name, value))
+        if _asks_to_sign_in(url, response) and (signed := self._signed(url, options)):
+            response = await self._get(url, CALLER, *signed)
         if response.ok and _asks_to_sign_in(url, response):
             raise LoadError(f"That address leads to a login page. {HOW_TO_SIGN_IN}")
         return response
+
+    def _signed(self, url: str, options: Mapping[str, str]) -> Headers:
+        """The header that `--auth` stands for, if its value is set."""
+        is_own = web_origin(options.get("--base-url", url)) == web_origin(url)
+        if "--auth" not in options or not is_own:
+            return ()
+        from string_runtime.packages.importers.openapi.app import chosen_ways
+
+        ((credential,),) = chosen_ways(options["--auth"])
+        place, name, value = signature(credential, self.stored)
+        if place == "query" or not self.stored.get(credential.variables[0]):
+            return ()
+        return (("Cookie", f"{name}={value}"),) if place == "cookie" else ((name, value),)
+
+    async def _query(self, url: str, options: Mapping[str, str], document: str) -> Response:
+        """It takes a POST, but is a read to the policy."""
+        signed, guard = self._signed(url, options), self.gate.guard
+        headers = (("Accept", JSON), ("Content-Type", JSON), *signed)
+        body = json.dumps({"query": document}).encode()
+        request = Request("POST", encode_url(url), headers, body, credentials=bool(signed))
+        reading = guard._replace(intent=guard.intent._replace(reads_only=True))
+        gate = self.gate._replace(guard=reading)
+        return await self.http().send(request, CALLER, gate, self.env, browsing=True)
 
     async def _get(self, url: str, origin: Origin, *signed: tuple[str, str]) -> Response:
         headers = (("Accept", _ACCEPT), *signed)

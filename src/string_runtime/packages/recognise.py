@@ -12,10 +12,16 @@ from string_runtime.effects.gate import Gate
 from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidPayload, InvalidTarget, LoadError, NotFound
 from string_runtime.packages.contents import package_files
-from string_runtime.packages.fetcher import HOW_TO_SIGN_IN, download, successful
-from string_runtime.packages.importers.importer import Draft, Importer, Offer, content_of
+from string_runtime.packages.fetcher import download, successful
+from string_runtime.packages.importers.importer import (
+    HOW_TO_SIGN_IN,
+    Draft,
+    Importer,
+    Offer,
+    content_of,
+)
 from string_runtime.packages.importers.references import gather_page
-from string_runtime.packages.importers.table import IMPORTERS
+from string_runtime.packages.importers.table import GRAPHQL, IMPORTERS, MCP, answers_graphql
 from string_runtime.packages.signed import download_signed
 from string_runtime.paths import path_of
 from string_runtime.phrases import some
@@ -23,7 +29,7 @@ from string_runtime.sfmd.values import parse_json
 from string_runtime.store.packages import ENTRY
 from string_runtime.trust.signing import SIGNATURE
 
-_KINDS = "an SFMD app, a manifest, an OpenAPI description, a skill or an MCP server"
+_KINDS = "an SFMD app, a manifest, an OpenAPI or GraphQL schema, a skill or an MCP server"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +51,8 @@ async def recognise(offer: Offer, link: bool | None) -> Recognised:
         manifest = await off_loop(len(offer.data), lambda: read_manifest(offer.data, offer.uri))
     authored = manifest or (offer.folder and (offer.folder / ENTRY).exists())
     importer = None if authored else next((one for one in IMPORTERS if one.recognises(offer)), None)
+    if importer in (None, MCP) and await answers_graphql(offer):
+        importer = GRAPHQL
     if offer.response and importer is None:
         if offer.response.status == 401:
             raise LoadError(f"HTTP 401: that address needs credentials. {HOW_TO_SIGN_IN}")

@@ -119,6 +119,8 @@ class Action:
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
                 needs none.
     paging:     What its `paging:` line states, as pairs such as `("cursor", "after")`.
+    graphql:    Its `graphql:` line: `query` or `mutation`, and then the way to a field, such as
+                `repository.issues`. Without one, the caller gives the whole document.
     returns:    A sketch of its result's fields, as `sfmd/sketch.py` reads it. Never enforced.
     """
 
@@ -135,6 +137,7 @@ class Action:
     bodiless: bool = False
     auth: tuple[tuple[Credential, ...], ...] = ()
     code: str = ""
+    graphql: str = ""
     paging: tuple[tuple[str, str], ...] = ()
     returns: str = ""
 

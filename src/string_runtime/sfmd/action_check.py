@@ -63,6 +63,8 @@ def check_call(action: Action) -> Iterator[Problem]:
         yield Problem(action.line, "`auth:` is for HTTP actions.")
     if action.paging and not action.is_http:
         yield Problem(action.line, "`paging:` is for HTTP actions.")
+    if action.graphql and (action.verb != "POST" or action.body is not None):
+        yield Problem(action.line, "`graphql:` is for a `POST` that has no body template.")
     for role, name in action.paging:
         if role in PAGING_PARAMETERS and all(each.name != name for each in action.parameters):
             yield Problem(action.line, f"`paging:` names `{name}`, which is not a parameter.")

@@ -19,6 +19,7 @@ from string_runtime.sfmd.action import (
     Parameter,
 )
 from string_runtime.sfmd.action_check import HEADER_NAME, check_call, check_parameters
+from string_runtime.sfmd.graphql import with_plain_variables
 from string_runtime.sfmd.parameter_line import HEAD, Malformed, begins_with_type, parse_parameter
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.quoting import QUOTED, unquote
@@ -40,6 +41,7 @@ _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 # Sketches are written as comments, so that a reader that knows none passes over them.
 _RETURNS = re.compile(r"# returns: ++(.+)")
 _KEYS = re.compile(r"# keys: ++(.+)")
+_GRAPHQL = re.compile(r"(?:query|mutation)(?: +\w+(?:\.\w+)*)?")
 _AUTH_WORD = re.compile(rf"{QUOTED}|\S+")
 # How many names, and then how many `$VARIABLES`, each kind of credential takes.
 _CREDENTIALS = {
@@ -151,7 +153,7 @@ def _request(action: Action, text: str) -> tuple[Action, int]:
     url = _URL.match(text)
     if not url or url[0].startswith("-"):
         raise Malformed(f"`{action.verb}` needs a URL.")
-    action, position = replace(action, target=url[0]), url.end()
+    action, position = replace(action, target=with_plain_variables(url[0])), url.end()
     headers = []
     while option := _OPTION.match(text, position):
         position = option.end()
@@ -188,7 +190,7 @@ def _with_body(action: Action, body: str) -> Action:
         raise Malformed("The action has two bodies.", "Keep one `-d` or `body:`.")
     if not body.strip():
         raise Malformed("The body is empty.", "Indent it below `body:`, or remove it.")
-    return replace(action, body=body.strip("\n"))
+    return replace(action, body=with_plain_variables(body.strip("\n")))
 
 
 def _with_setting(action: Action, line: str) -> Action | None:
@@ -200,7 +202,7 @@ def _with_setting(action: Action, line: str) -> Action | None:
     if line.split() in (["body:", "none"], ["body:", "optional"]):
         return replace(action, bodiless=True)
     key, _, value = line.partition(":")
-    if key not in ("description", "timeout", "auth", "paging", "read-only"):
+    if key not in ("description", "timeout", "auth", "paging", "graphql", "read-only"):
         return None
     if begins_with_type(value := value.strip()):
         return None
@@ -208,6 +210,11 @@ def _with_setting(action: Action, line: str) -> Action | None:
         return replace(action, auth=(*action.auth, _way_to_sign_in(value)))
     if key == "paging":
         return replace(action, paging=_paging(value))
+    if key == "graphql":
+        if not _GRAPHQL.fullmatch(value):
+            fix = "Write `query` or `mutation`, and then a field, such as `query user.posts`."
+            raise Malformed(f"Cannot understand `{line[:60]}`.", fix)
+        return replace(action, graphql=" ".join(value.split()))
     if key == "description" and re.fullmatch(QUOTED, value) and not action.description:
         return replace(action, description=unquote(value))
     if key == "timeout" and (duration := _DURATION.fullmatch(value)) and float(duration[1]):

@@ -58,6 +58,8 @@ def _lines(action: Action) -> Iterator[str]:
     if action.bodiless:
         has_fields = any(each.place == "field" for each in action.parameters)
         yield "  body: optional" if has_fields else "  body: none"
+    if action.graphql:
+        yield f"  graphql: {action.graphql}"
     if action.paging:
         yield "  paging: " + ", ".join(" ".join(pair).strip() for pair in action.paging)
     for way in action.auth:

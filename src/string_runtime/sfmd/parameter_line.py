@@ -6,6 +6,7 @@ from typing import Any
 
 from string_runtime.sfmd.action import PLACES, STYLES, TEMPLATE_PART, TYPES, Parameter
 from string_runtime.sfmd.conversion import NUMBER
+from string_runtime.sfmd.graphql import declared_variables
 from string_runtime.sfmd.quoting import BARE, QUOTED, unquote
 from string_runtime.sfmd.words import did_you_mean
 
@@ -72,13 +73,15 @@ def parse_parameter(line: str) -> Parameter:
         fix = did_you_mean(kind, list(TYPES)) or f"The types are {', '.join(TYPES)}."
         raise Malformed(f"Unknown type `{rest['type'][:40]}`.", fix)
     default = rest["default"]
+    # A default that is a GraphQL query has variables of its own.
+    may_expand = default and default[0] != "'" and not declared_variables(default)
     return Parameter(
         name=head["name"],
         alias=head["alias"],
         type=kind.removesuffix("[]") + "[]" if rest["list"] else kind,
         description=unquote(rest["description"] or ""),
         default=None if default is None else unquote(default),
-        expands=bool(default and default[0] != "'" and would_expand(default)),
+        expands=bool(may_expand and would_expand(default)),
         **_traits((rest["traits"] or "").strip()),
     )
 

@@ -70,7 +70,7 @@ def _why_no_form(action: Action) -> str:
         return "It needs a stored value, which only an installed app has."
     ways = {way for each in action.parameters for way in (each.place, each.style)}
     foreign = is_elsewhere(action.target) and not re.match(r"(?i)(https?:)?//", action.target)
-    if ways.intersection(_BEYOND_BROWSERS) or action.verb == "TRACE" or foreign:
+    if ways.intersection(_BEYOND_BROWSERS) or action.verb == "TRACE" or foreign or action.graphql:
         return "A browser cannot send this request."
     return ""
 

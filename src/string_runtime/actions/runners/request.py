@@ -6,6 +6,7 @@ from functools import partial
 from urllib.parse import quote, unquote_plus, urljoin
 
 from string_runtime.actions.auth import Tokens
+from string_runtime.actions.graphql_errors import is_graphql, reply_of, with_errors
 from string_runtime.actions.paging_trail import Trail, has_same_path, with_paging
 from string_runtime.actions.request import plan_request
 from string_runtime.actions.runner_table import BoundAction, Outcome
@@ -30,16 +31,18 @@ async def run(bound: BoundAction) -> Outcome:
     call, page, trail = bound.call, bound.page, bound.trail
     base = "" if page.path else page.source.uri
     planned = await plan_request(bound.action, bound.scope, base, bound.resolver)
-    send = partial(http(call.services).send, gate=call.gate, env=call.caller.env)
     request = _redirected(bound, planned, trail.address) if trail.address else planned
     if same_origin(request.url, planned.url) or not trail.address:
-        tokens = call.services.get(_tokens)
-        signed = partial(send, origin=page.origin)
-        response = await tokens.send(request, bound.action, bound.scope, signed)
+        response = await send_signed(bound, request)
     else:
         # The server chose this address, as it might a redirect's. It gets no credentials.
-        response = await send(Request("GET", request.url), page.origin)
-    result = await result_of(call, trail, response)
+        response = await _send(bound, Request("GET", request.url))
+    result = plain_result(call, response)
+    if response.ok and is_graphql(request):
+        result = with_errors(
+            call, result, await off_loop(result.body.size, partial(reply_of, result))
+        )
+    result = await _with_paging(trail, response, result)
     following = result.paging and result.paging.following
     if result.paging and isinstance(following, Trail) and following.address:
         address = _without_secrets(bound, planned, following.address)
@@ -48,7 +51,27 @@ async def run(bound: BoundAction) -> Outcome:
     return Outcome(response.status, result)
 
 
+async def send_signed(bound: BoundAction, request: Request) -> Response:
+    tokens = bound.call.services.get(_tokens)
+    return await tokens.send(request, bound.action, bound.scope, partial(_send, bound))
+
+
+async def _send(bound: BoundAction, request: Request) -> Response:
+    call = bound.call
+    return await http(call.services).send(request, bound.page.origin, call.gate, call.caller.env)
+
+
 async def result_of(call: Call, trail: Trail, response: Response) -> Result:
+    return await _with_paging(trail, response, plain_result(call, response))
+
+
+async def _with_paging(trail: Trail, response: Response, result: Result) -> Result:
+    if result.code:
+        return result
+    return await off_loop(result.body.size, lambda: with_paging(trail, response.url, result))
+
+
+def plain_result(call: Call, response: Response) -> Result:
     # Links resolve against the reply's address, but its query may hold a key.
     origin = Origin(Kind.DATA, response.url.partition("?")[0], private=response.private)
     result = Result(
@@ -60,8 +83,7 @@ async def result_of(call: Call, trail: Trail, response: Response) -> Result:
         http_status=response.status,
     )
     if response.ok:
-        result = result._replace(notices=_notices(response))
-        return await off_loop(result.body.size, lambda: with_paging(trail, response.url, result))
+        return result._replace(notices=_notices(response))
     # The message quotes the start of the body, so only a longer one needs an address.
     error = status_error(response, call.masker.text)
     display = Summary(omits=response.body.size > len(error.message))

@@ -17,6 +17,10 @@ from string_runtime.sfmd.action import Action
 
 # The media type of a reply that never ends, whose `Offer.data` is empty.
 EVENTS = "text/event-stream"
+HOW_TO_SIGN_IN = (
+    'To sign in, /set $TOKEN = "…" in topic app:NAME, then install with --as NAME --auth bearer'
+    " (or basic with $USERNAME and $PASSWORD, or header:HEADER with $API_KEY)."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,7 @@ class Offer:
     part:     The `Draft.part` that is wanted (`SOURCE#PART`), or empty for all of them.
     read:     Gives the bytes at an absolute URI that the source refers to, by the rules of the
               source's origin: a remote source reaches no local file and no foreign private host.
+    address:  For a URL, that which the caller gave, and `query` sends a GraphQL query to it.
     """
 
     uri: str
@@ -45,6 +50,8 @@ class Offer:
     read: Callable[[str], Coroutine[None, None, bytes]]
     gate: Gate
     env: Mapping[str, str]
+    address: str = ""
+    query: Callable[[str], Awaitable[Response]] | None = None
 
     @property
     def local(self) -> bool:

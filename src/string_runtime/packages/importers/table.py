@@ -7,8 +7,9 @@ import asyncio
 import re
 from urllib.parse import urlsplit
 
+from string_runtime.body import load_module
 from string_runtime.documents.web.manifests import opens_an_object
-from string_runtime.errors import NotAllowed
+from string_runtime.errors import LoadError, NotAllowed, TooLarge
 from string_runtime.packages.contents import guides
 from string_runtime.packages.importers.importer import EVENTS, Draft, Importer, Offer
 from string_runtime.paths import path_of
@@ -17,6 +18,17 @@ _JSON_VERSION = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
 _YAML_VERSION = re.compile(rb"""[\r\n\xbf] *+["']?(?:openapi|swagger)["']?[ \t]*:[ \t]*["']?\d""")
 _YAML_INFO = re.compile(rb"""[\r\n\xbf] *+["']?(?:info|paths)["']?[ \t]*:""")
 _PAGES = (".md", ".markdown", ".html", ".htm")
+
+_SCHEMA_FILES = (".graphql", ".graphqls", ".gql", ".sdl")
+_INTROSPECTION = re.compile(rb'"__schema"\s*+:\s*+\{')
+_ROOT_TYPE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:extend )?(?:type Query|schema)\b[^\n{]*+\{")
+_GRAPHQL_ADDRESS = re.compile(
+    r"(?i)//(?:graphql|gql)\.[^/]*+/?$|/(?:graphql|gql)(?:\.json|/v?\d+)?/?$"
+)
+_GRAPHQL_PAGE = re.compile(rb"(?i)graphiql|graphql.playground|apollo.{0,20}(?:sandbox|landing)")
+_GRAPHQL_REPLY = re.compile(rb'\s*+\{\s*+"(?:errors"\s*+:\s*+\[|data"\s*+:\s*+(?:null|\{\s*+"__))')
+_REPLY_START = 200
+_WANTS_A_POST = (400, 405, 415, 422)
 
 _CONFIG_NAME = re.compile(r"(?i)(?:mcp|/\.claude|claude_desktop_config|opencode)\.jsonc?$")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:\{|//|/\*)")
@@ -69,6 +81,56 @@ async def _convert_openapi(offer: Offer) -> list[Draft]:
     return [await asyncio.to_thread(openapi_app, offer, read)]
 
 
+def _is_graphql(offer: Offer) -> bool:
+    return _is_schema(offer) or _is_graphql_endpoint(offer)
+
+
+def _is_schema(offer: Offer) -> bool:
+    path = urlsplit(offer.uri).path.lower()
+    if offer.folder or _failed(offer) or path.endswith(_PAGES):
+        return False
+    if opens_an_object(offer.data):
+        return _INTROSPECTION.search(offer.data) is not None
+    root = _ROOT_TYPE.search(offer.data)
+    if root and b"```" not in offer.data[: root.start()] and not offer.data.startswith(b"---"):
+        return True
+    return path.endswith(_SCHEMA_FILES)
+
+
+def _is_graphql_endpoint(offer: Offer) -> bool:
+    """By its address, or by its answer to a plain GET: a complaint, or a page to try queries on."""
+    response = offer.response
+    if not response or _is_schema(offer):
+        return False
+    is_named = _GRAPHQL_ADDRESS.search(offer.address.partition("?")[0]) is not None
+    if not response.ok:
+        return is_named
+    if "html" in response.media:
+        return is_named or _GRAPHQL_PAGE.search(offer.data) is not None
+    return _GRAPHQL_REPLY.match(offer.data) is not None or (is_named and not offer.data.strip())
+
+
+async def answers_graphql(offer: Offer) -> bool:
+    """For an address that refuses a GET and shows no sign of its kind: it is asked."""
+    response = offer.response
+    if not response or not offer.query or response.status not in _WANTS_A_POST:
+        return False
+    url = urlsplit(offer.uri)
+    if _ENDPOINT.search(f"{url.hostname}{url.path}") or b'"jsonrpc"' in offer.data:
+        return False
+    try:
+        answer = await offer.query("{__typename}")
+    except (LoadError, TooLarge):
+        return False
+    return _GRAPHQL_REPLY.match(answer.body.read(0, _REPLY_START)) is not None
+
+
+async def _convert_graphql(offer: Offer) -> list[Draft]:
+    importer = await load_module("string_runtime.packages.importers.graphql.app")
+    drafts: list[Draft] = await importer.convert(offer, is_endpoint=not _is_schema(offer))
+    return drafts
+
+
 def _is_mcp(offer: Offer) -> bool:
     return _is_endpoint(offer) or _is_config(offer)
 
@@ -115,10 +177,13 @@ async def _convert_mcp(offer: Offer) -> list[Draft]:
 
 
 MCP = Importer("MCP", _is_mcp, _convert_mcp, {"--only": "SERVER,…"})
+_API_FLAGS = {"--base-url": "URL", "--auth": "KIND"}
+GRAPHQL = Importer("GraphQL", _is_graphql, _convert_graphql, _API_FLAGS)
 # In the order in which they are asked whether they recognise a source.
 IMPORTERS = (
     Importer("skill", _is_skill, _convert_skills),
-    Importer("OpenAPI", _is_openapi, _convert_openapi, {"--base-url": "URL", "--auth": "KIND"}),
+    Importer("OpenAPI", _is_openapi, _convert_openapi, _API_FLAGS),
+    GRAPHQL,
     MCP,
 )
 FLAGS = {flag: word for importer in IMPORTERS for flag, word in importer.flags.items()}

@@ -98,6 +98,7 @@ SELECT package, action, verb, package_actions.summary, route,
 FROM package_actions CROSS JOIN action_terms ON action_terms.rowid = id
 WHERE id IN {_EACH} OR package IN {_EACH} ORDER BY id
 """
+_NAMED_ACTIONS = f"SELECT id FROM package_actions WHERE package IN {_EACH} AND action IN {_EACH}"
 _ROUTES = f"""
 SELECT package_actions.id, verb, route FROM package_actions JOIN packages ON packages.id = package
 WHERE {SEEN} AND ?3 IN ('', name) AND ?4 IN ('', verb) AND route != ''
@@ -356,6 +357,9 @@ def search(registry: Registry, text: str, others: Sequence[Candidate]) -> list[M
         if large := _any(app_term(app) for app, _ in apps if app not in whole):
             within = f"({large}) AND ({_rarest(counts, _ROWS_READ)})"
             actions += database.execute(_BEST_ACTIONS, *_ANYBODY, within, _FROM_APPS)
+    # bm25 passes over a long row, even one whose name is the very word that was asked for.
+    asked = json.dumps(words(text[:1000])[:_MOST_WORDS])
+    actions += database.execute(_NAMED_ACTIONS, json.dumps([app for app, _ in apps]), asked)
     found = _candidates(database, [row[0] for row in actions], whole, [row[0] for row in apps])
     context = {term for candidate in found for term in candidate.role.context}
     rows = database.execute(_COUNTS, json.dumps([*context])).fetchall()

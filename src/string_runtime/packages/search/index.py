@@ -11,9 +11,10 @@ from urllib.parse import quote, urljoin
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.graphql import SELECT
 from string_runtime.store.database import Database
 from string_runtime.store.packages import ENTRY
-from string_runtime.text.terms import terms, words
+from string_runtime.text.terms import terms, word_terms, words
 
 _FIELD_TERMS = 120
 _PARAMETERS = 30
@@ -85,8 +86,24 @@ def _row(action: Action, page: str, heading: str, text: str) -> IndexRow:
     names = (f"{one.name} {' '.join(one.choices[:8])}" for one in parameters)
     about = (one.description[:80] for one in parameters)
     detail = joined(text[:1000], *names, action.returns[:_RETURNS_CHARACTERS], *about)
+    if action.graphql:
+        return _graphql_row(action, page, summary, detail)
     fields = Fields(joined(action.id), joined(summary), joined(route, heading), detail)
     return IndexRow(action.id, page, action.verb, summary, route if action.is_http else "", fields)
+
+
+def _graphql_row(action: Action, page: str, summary: str, detail: str) -> IndexRow:
+    """A query counts as a GET of its fields' path. The fields that it can select find it too."""
+    operation, _, dotted = action.graphql.partition(" ")
+    others = "".join(each.keys for each in action.parameters if each.name == SELECT)
+    names = [word_terms(name) for name in words(f"{action.returns} {others}") if others]
+    # `isArchived` as a whole is as telling as a step of a path, and its parts are not.
+    compounds = dict.fromkeys(each[-1] for each in names if len(each) > 1)
+    plain = dict.fromkeys([*detail.split(), *(each[0] for each in names if len(each) == 1)])
+    fields = Fields(joined(action.id), joined(summary), " ".join(compounds), " ".join(plain))
+    if operation == "query" and dotted:
+        return IndexRow(action.id, page, "GET", summary, f"/{dotted.replace('.', '/')}", fields)
+    return IndexRow(action.id, page, "", summary, "", fields)
 
 
 def _app_names(name: str, source: str, pages: Mapping[str, Document]) -> str:

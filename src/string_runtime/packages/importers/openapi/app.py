@@ -123,10 +123,16 @@ def _name(title: str, server: str) -> str:
     """From the title, or from the server's domain where the title could be any API's."""
     telling = _FILLER.sub(" ", without_accents(title))
     words = re.findall(r"[a-z0-9]+", telling.lower().replace("'", ""))
-    owner = _DOMAIN_OWNER.fullmatch(server.lower().partition("//")[2].partition("/")[0])
+    owner = name_by_domain(server)
     if owner and all(map(_GENERIC.fullmatch, words)):
-        return owner[1]
+        return owner
     return "-".join(words[:_NAME_WORDS])
+
+
+def name_by_domain(server: str) -> str:
+    """`github` for `https://api.github.com`; empty for an address with no such owner."""
+    owner = _DOMAIN_OWNER.fullmatch(server.lower().partition("//")[2].partition("/")[0])
+    return owner[1] if owner else ""
 
 
 def _variables(way: Way) -> list[str]:
