@@ -103,7 +103,7 @@ async def test_the_selection_can_be_replaced_but_not_left(agent, lib):
     assert await py(agent, "lib.search()[1]") == '{"__typename":"Film","title_Film":1984}'
     before = lib.posts
     wrong = await agent("/tool:lib.book 1 --select titel")
-    assert "Did you mean 'title'?" in wrong.content
+    assert "Did you mean 'title'" in wrong.content
     assert "rating(scale: Int!): Int!" in await agent.ok(re.search("/open .*", wrong.content)[0])
     for select in (
         'id}} mutation{lend(title:"Book 1"){id',
@@ -195,8 +195,10 @@ async def test_an_endpoint_that_needs_a_key(agent, library, installed):
 async def test_a_key_that_is_wanted_only_later(agent, lib):
     lib.key = "k3y-0f-the-l1brary"
     assert "/install lib --auth bearer" in (await agent("/tool:lib.book 1")).content
+    key, lib.key = lib.key, ""  # Its schema is open to all.
     assert "/set $TOKEN" in await agent.ok("/install lib --auth bearer")
-    await agent.ok(f'/set $TOKEN = "{lib.key}"', "app:lib")
+    lib.key = key
+    await agent.ok(f'/set $TOKEN = "{key}"', "app:lib")
     await agent.ok("/tool:lib.book 1")
 
 

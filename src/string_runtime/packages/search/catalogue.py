@@ -137,6 +137,10 @@ def _read_query(text: str, database: Database) -> SearchQuery:
     plain = [word.lower() for word in written]
     related, methods = _thesaurus()
     others = {term: set(related.get(term, ())) for word in written for term in word_terms(word)}
+    # What holds `stargazerCount` as a whole holds its parts too.
+    for parts in map(word_terms, written):
+        for part in parts[:-1]:
+            others[part].add(parts[-1])
     phrases = list(_phrases(plain))
     for first, second in phrases:
         compound = stem(first + second)
