@@ -2,6 +2,7 @@ import os
 import pty
 import re
 import subprocess
+from contextlib import asynccontextmanager
 
 import pytest
 from mcp import Client, StdioServerParameters, types
@@ -18,7 +19,7 @@ async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action
 
     async def elicit(context, params):
         asked.append(params.message)
-        reply = action if "second" in params.message else "accept"
+        reply = action if len(asked) > 1 else "accept"
         return types.ElicitResult(
             action=reply, content={"allow": "once"} if reply == "accept" else None
         )
@@ -33,9 +34,54 @@ async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action
         )
     assert ["echo first >> lines" in text for text in asked] == [True, False]
     assert result.is_error == (action != "accept")
+    assert ("string approve" in result.content[0].text) == (action == "cancel")
     assert (string.workspace / "lines").read_bytes() == b"first\n" + b"second\n" * (
         action == "accept"
     )
+
+
+@asynccontextmanager
+async def dismissing_host(string, era, asked):
+    """As `claude -p` and `codex exec` are."""
+
+    async def elicit(context, params):
+        asked.append(params.message)
+        return types.ElicitResult(action="cancel")
+
+    launch = StdioServerParameters(
+        command=PROGRAM, args=["--mcp"], env=string.env, cwd=string.workspace
+    )
+    transport = stdio_client(launch, errlog=subprocess.DEVNULL)
+    async with Client(transport, mode=era, elicitation_callback=elicit) as client:
+
+        async def send(cmd):
+            result = await client.call_tool("string", {"topic": "main", "cmd": cmd})
+            return result.content[0].text
+
+        yield send
+
+
+@pytest.mark.parametrize("era", ["legacy", "auto"])
+async def test_a_dismissed_question_waits_for_a_terminal(string, era):
+    string.app("log", add="CLI echo {v} >> lines\n  v: string")
+    rules = '[[rule]]\ndecision = "ask"\nverb = ["tool", "exec"]\neffect = "shell"\n'
+    (string.workspace / ".string").mkdir()
+    (string.workspace / ".string/policy.toml").write_bytes(rules.encode())
+    asked, four_lines = [], "/exec echo one\ntouch kept gone\nrm gone\nrm -f other"
+    async with dismissing_host(string, era, asked) as send:
+        (id,) = re.findall(r"APPROVAL_REQUIRED.*`string approve (\w+)`", await send(four_lines))
+        first, second = asked[0].splitlines()[:2]
+        assert first == "Allow running echo, touch, rm?"
+        assert second.startswith("5 lines follow.") and f"`string approve {id}`" in second
+        assert "rm -f other" in at_a_terminal(string, b"y\n", "approve", id)[0]
+        assert "exit: 0" in await send(four_lines)
+
+        paused = await send("/py for v in 'abc': log.add(v)")
+        (id,) = re.findall(r"paused.*`string approve (\w+)`", paused)
+        at_a_terminal(string, b"y\n", "approve", id)
+        assert "Wrote: 3 × log.add" in await send("/wait")
+    assert len(asked) == 2
+    assert (string.workspace / "lines").read_bytes() == b"a\nb\nc\n"
 
 
 def at_a_terminal(string, typed, *arguments):
@@ -57,6 +103,14 @@ def test_a_terminal_prompts(string, typed, runs):
     seen, reply = at_a_terminal(string, typed, "--mode", "ask", "/exec touch ran")
     assert "/exec touch ran" in seen
     assert ("DENIED" not in reply, (string.workspace / "ran").exists()) == (runs, runs)
+
+
+def test_a_lasting_yes_for_a_command_is_listed_and_withdrawn(string):
+    at_a_terminal(string, b"always\n", "--mode", "ask", "/exec touch ran")
+    assert string.run("--mode", "ask", "/exec touch ran").returncode == 0
+    (id,) = re.findall(r"default: touch ran \(id (\w+)\)", string.run("approve", "--grants").stdout)
+    string.run("approve", "--revoke", id)
+    assert "APPROVAL_REQUIRED" in string.run("--mode", "ask", "/exec touch ran").stdout
 
 
 def test_with_nobody_to_ask_a_person_approves_later(string):

@@ -131,7 +131,7 @@ async def with_default_action(call: Call, page: Page, opened: Result) -> Result:
     if needs_more or call.only_looks or not _runs_unasked(page, action):
         return offered
     # Opening a page is no reason to disturb a person.
-    person = call.gate.person and call.gate.person._replace(ask=_decline)
+    person = call.gate.person and call.gate.person._replace(ask=_decline, consent=None)
     unasked = call._replace(gate=call.gate._replace(person=person))
     try:
         result = await offer_more(call, await run_action(unasked, page, action, "", typed=False))

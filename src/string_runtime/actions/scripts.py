@@ -13,7 +13,7 @@ from string_runtime.calls.call import Call
 from string_runtime.calls.result import Printed, Result
 from string_runtime.effects.gate import Person
 from string_runtime.effects.interpreter import Interpreter, InterpreterEnded
-from string_runtime.trust.approvals import LIFETIME, NO, YES, Question
+from string_runtime.trust.approvals import LIFETIME, NO, Question
 
 _LOOK_EVERY_SECONDS = 0.2
 
@@ -33,7 +33,9 @@ async def run_script(
     call.record.output, call.record.mark = output.body, interpreter.mark
     server = RequestServer(_pausing(call), allowed)
     try:
-        order = {**order, "apps": installed_apps(call)}
+        policy = call.gate.guard.policy
+        reports_programs = bool(policy and policy.holds_back_commands)
+        order = {**order, "apps": installed_apps(call), "reports_programs": reports_programs}
         error, returned = await interpreter.run(order, folder, server.answer)
     except InterpreterEnded as ended:
         error, returned = ended.message, ""
@@ -56,20 +58,20 @@ def _pausing(call: Call) -> Call:
         answer = await person.ask(question) if person.ask else None
         if answer is not None:
             return answer
-        person.approvals.put(question)
-        call.record.paused = f"have the user run `string approve {question.id[:8]}` in a terminal"
+        call.record.paused = f"have the user run `{question.command}` in a terminal"
         try:
             return await _answer_from_a_terminal(person, question)
         finally:
             call.record.paused = ""
 
-    return call._replace(gate=call.gate._replace(person=person._replace(ask=ask)))
+    consent = person.consent and person.consent._replace(in_script=True)
+    return call._replace(gate=call.gate._replace(person=person._replace(ask=ask, consent=consent)))
 
 
 async def _answer_from_a_terminal(person: Person, question: Question) -> str:
-    approvals, deadline = person.approvals, time.monotonic() + LIFETIME
-    while time.monotonic() < deadline and not approvals.take(question, NO):
-        if approvals.take(question, YES) or approvals.is_granted(question):
-            return "once"
+    deadline = time.monotonic() + LIFETIME
+    while time.monotonic() < deadline:
+        if answer := person.approvals.answer_so_far(question):
+            return answer.choice
         await asyncio.sleep(_LOOK_EVERY_SECONDS)
-    return "no"
+    return NO

@@ -42,7 +42,7 @@ from string_runtime.phrases import sentences
 from string_runtime.scripting.frames import Frame, to_json
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import Value, as_text, parse_json
-from string_runtime.trust.effects import Intent, Use
+from string_runtime.trust.effects import Intent, Spawn, Use
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER
 
@@ -53,7 +53,7 @@ _READS = ("GET", "HEAD")
 _MOST_OPEN_LISTS = 2000
 _READS_PER_COMMIT = 100
 _NAMED = 5
-_VERBS = {"read": "open", "read_rows": "open"}
+_VERBS = {"read": "open", "read_rows": "open", "program": "py"}
 
 
 class _WouldWrite(Exception):
@@ -109,7 +109,8 @@ class RequestServer:
         """A failure is an answer too."""
         call, began, result = self._step(request), time.time(), None
         try:
-            await call.gate.check(Use())
+            if request.get("op") != "program":
+                await call.gate.check(Use())
             result = with_obstacles(call, await self._handler(request)(call, request))
             if result.body.dropped:
                 raise TooLarge("The result passed 256 MiB and lost its middle.")
@@ -142,6 +143,7 @@ class RequestServer:
             "page": self._next_page,
             "read": self._read,
             "read_rows": self._read_rows,
+            "program": self._program,
             "apps": self._apps,
             "actions": self._actions,
             "signature": self._signature,
@@ -291,6 +293,11 @@ class RequestServer:
         if "json" not in result.media:
             raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
         return Result(body=body)
+
+    async def _program(self, call: Call, request: Request) -> Result:
+        """Only the verdict. The script starts the program itself."""
+        await call.gate.check_ahead(Spawn(request["target"], is_shell=True, by_script=True))
+        return Result()
 
     async def _apps(self, call: Call, request: Request) -> Result:
         return text_result(to_json(list(installed_apps(call).values())))

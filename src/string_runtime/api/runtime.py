@@ -67,7 +67,9 @@ class Runtime:
         if services.agents.outside_homes:
             policy = policy._replace(outside_homes=services.agents.outside_homes)
         approvals = Approvals(services.database)
-        person = Person(caller.agent, approvals, services.secrets, caller.ask, caller.fill)
+        person = Person(
+            caller.agent, caller.session, approvals, services.secrets, caller.ask, caller.fill
+        )
         gate = Gate(Guard(policy), StepRecord(), person)
         place = services.topics.get(caller.agent, caller.session, topic)
         return Call(services, caller, place, gate, project_with_apps(services.root, caller))
@@ -76,6 +78,7 @@ class Runtime:
         """Drop a session's topics, and end their commands and shells."""
         for topic in self.services.topics.of(agent, session):
             await self.services.close_topic(topic)
+        Approvals(self.services.database).end_session(agent, session)
         await self.services.notify("end_session", agent, session)
 
     async def end_abandoned_sessions(self) -> None:

@@ -13,7 +13,7 @@ from string_runtime.cli import doctor, setup
 from string_runtime.client.conversation import ask, has_person, read_input
 from string_runtime.client.failure import ClientError
 from string_runtime.store.database import STATE_FILE, Database, StoreError
-from string_runtime.trust.approvals import Approvals
+from string_runtime.trust.approvals import SHORT_ID, Approvals, Grant
 from string_runtime.wire import state_root
 
 program = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
@@ -27,7 +27,9 @@ def approve(
         str, typer.Argument(help="From the agent's reply; without it, all that wait.")
     ] = "",
     grants: Annotated[bool, typer.Option("--grants", help="List the lasting approvals.")] = False,
-    revoke: Annotated[str, typer.Option(metavar="APP", help="Withdraw those of an app.")] = "",
+    revoke: Annotated[
+        str, typer.Option(metavar="APP|ID", help="Withdraw those of an app, or one by its id.")
+    ] = "",
 ) -> None:
     """Show exactly what an agent wants to run, and allow it or not."""
     path = Path(state_root(), STATE_FILE)
@@ -39,12 +41,22 @@ def approve(
             if revoke:
                 typer.echo(f"Withdrew {approvals.revoke(revoke)} approvals of {revoke}.")
             elif grants:
-                rows = (f"{who}: {app}.{action or '*'}" for who, app, action in approvals.grants())
+                rows = map(_describe, approvals.grants())
                 typer.echo("\n".join(rows) or "There are no lasting approvals.")
             else:
                 _answer(approvals, id)
     except StoreError as error:
         raise ClientError(error.message) from error
+
+
+def _describe(grant: Grant) -> str:
+    subject = grant.subject
+    line = f"{grant.agent}: {subject.name}"
+    if not subject.app:
+        line += f" (id {subject.source[:SHORT_ID]})"
+    if grant.session:
+        line += f", in session {grant.session}"
+    return line
 
 
 def _answer(approvals: Approvals, id: str) -> None:
@@ -56,7 +68,7 @@ def _answer(approvals: Approvals, id: str) -> None:
     for question in questions:
         choice = ask(question.text, question.choices)
         approvals.answer(question, choice)
-        typer.echo("Not allowed." if choice == "no" else "Allowed. The agent can send it again.")
+        typer.echo("Not allowed." if choice == "no" else "Allowed. The agent can go on.")
 
 
 @secret.command("set")

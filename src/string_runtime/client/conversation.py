@@ -150,11 +150,11 @@ def _has_marked_ancestor() -> bool:
 
 
 def ask(text: str, choices: dict[str, str]) -> str:
-    """One of `choices`, or `no`. `app` must be spelled out, since it allows the most."""
+    """One of `choices`, or `no`. A plain yes is the first; one that lasts must be spelled out."""
     options = "".join(f"  {name}: {meaning}\n" for name, meaning in choices.items())
     prompt = f"Allow? Type {', '.join(choices)} or no [no]: "
     _tell(f"\r\n{text}\n\n{options}{prompt}")
     answer = sys.stdin.readline().strip().lower()
     if answer in ("y", "yes"):
-        answer = "once"
+        answer = next(iter(choices))
     return answer if answer in choices else "no"

@@ -6,31 +6,27 @@ of the step. `.ci/raw_effects.py` keeps the raw calls out of the code that comma
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from string_runtime.body import Body
 from string_runtime.errors import NotAllowed, StringError
-from string_runtime.trust.approvals import NO, YES, Approvals, Ask, Question
+from string_runtime.trust.approvals import MESSAGE, NO, ONCE, Approvals, Ask, GivenAnswer, Question
 from string_runtime.trust.effects import (
     Effect,
     Send,
     Spawn,
-    Use,
     describe_effect,
-    fingerprint,
     name_effect,
-    visible,
 )
 from string_runtime.trust.forms import Fill
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER, Kind, Origin
 from string_runtime.trust.policy import Verdict
+from string_runtime.trust.questions import Asker, Consent, question_about
 from string_runtime.trust.rules import Denied
 from string_runtime.trust.sandbox import Sandbox
 from string_runtime.trust.secrets import Secrets
-
-_SHOWN_COMMAND = 20_000
 
 
 class ApprovalRequired(StringError):
@@ -78,13 +74,18 @@ class StepRecord:
 
 
 class Person(NamedTuple):
-    """The user behind an agent. Without `ask`, a question waits for `string approve`."""
+    """The user behind an agent. Without `ask`, a question waits for `string approve`.
+
+    consent:  What they have allowed of the message that is running.
+    """
 
     agent: str
+    session: str
     approvals: Approvals
     secrets: Secrets
     ask: Ask | None = None
     fill: Fill | None = None
+    consent: Consent | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +118,7 @@ class Gate(NamedTuple):
         verdict = self.refuse_denied(effect, origin)
         if verdict.decision == "ask" and not self.dry:
             self.record.rule = verdict.by
-            await self._obtain_yes(effect, f"{verdict.by} asks before {name_effect(effect)}")
+            await self._obtain_yes(effect, verdict)
 
     async def permit(self, effect: Spawn | Send, origin: Origin = CALLER) -> Permit:
         await self.check(effect, origin)
@@ -160,55 +161,59 @@ class Gate(NamedTuple):
             return f"{text}\n(It is denied by {verdict.by}.)"
         return text
 
-    async def _obtain_yes(self, effect: Effect, why: str) -> None:
-        assert self.person
-        approvals, question = self.person.approvals, self._question(effect, self.person.agent)
-        if effect not in self.record.approved and not approvals.is_granted(question):
-            if not approvals.take(question, YES):
-                await self._ask(self.person, question, why)
-            elif not isinstance(effect, Spawn | Send):
-                self.record.unspent.append(question)
+    async def _obtain_yes(self, effect: Effect, verdict: Verdict) -> None:
+        person = self.person
+        assert person
+        is_covered = person.consent and person.consent.covers(effect, verdict)
+        if effect not in self.record.approved and not is_covered:
+            workspace = str(self.guard.policy and self.guard.policy.workspace)
+            asker = Asker(person.agent, person.session, workspace, self._mask)
+            question = question_about(effect, self.guard.intent, asker, person.consent)
+            if not person.approvals.is_granted(question):
+                await self._settle(person, question, effect, verdict)
         self.record.approved.add(effect)
         self.record.decision = "approved"
 
-    async def _ask(self, person: Person, question: Question, why: str) -> None:
+    async def _settle(
+        self, person: Person, question: Question, effect: Effect, verdict: Verdict
+    ) -> None:
+        """Return only if the answer is a yes, whether it is given now or was for this try."""
+        approvals, why = person.approvals, f"{verdict.by} asks before {name_effect(effect)}"
         self.record.decision = "asked"
-        answer = None
-        if person.approvals.take(question, NO):
-            answer = "no"
-        elif person.ask:
-            answer = await person.ask(question)
+        earlier = approvals.take(question)
+        answer = earlier or await _ask(person, question)
         if answer is None:
-            person.approvals.put(question)
             # The next try needs again each earlier yes that has had no effect yet.
-            for earlier in self.record.unspent:
-                person.approvals.put(earlier, YES)
+            for unspent in self.record.unspent:
+                approvals.put(unspent, ONCE)
             raise ApprovalRequired(
-                f"Not run: {why}. Have the user run `string approve {question.id[:8]}` in a "
-                "terminal, then send the same command again."
+                f"Not run: {why}. Have the user run `{question.command}` in a terminal, then send "
+                "the same command again."
             )
-        if answer not in question.choices:
+        if answer.choice == NO:
             self.record.decision = "declined"
             raise Denied(f"The user declined ({why}).")
-        person.approvals.remember(question, answer)
+        if earlier and not isinstance(effect, Spawn | Send):
+            self.record.unspent.append(question)
+        if answer.choice == MESSAGE and person.consent:
+            person.consent.give(answer.covers, verdict)
+        elif answer.choice not in (ONCE, MESSAGE):
+            approvals.grant(question, answer.choice)
 
-    def _question(self, effect: Effect, agent: str) -> Question:
-        intent = self.guard.intent
-        workspace = str(self.guard.policy and self.guard.policy.workspace)
-        typed = f"/{intent.verb}" if intent.confidential else self._mask(intent.text)
-        shown = typed[:_SHOWN_COMMAND]
-        lines = [f"Agent {agent}, in {workspace}, sent:", shown]
-        if len(typed) > len(shown):
-            lines.append(f"… and {len(typed) - len(shown):,} more characters")
-        planned = describe_effect(effect, self._mask)
-        is_evident = isinstance(effect, Use) or (isinstance(effect, Spawn) and planned in shown)
-        if not is_evident:
-            lines += ("", "That means:", planned)
-        identity = fingerprint(effect, agent, workspace, intent.text, intent.source)
-        question = Question(identity, agent, visible("\n".join(lines)))
-        if intent.app and isinstance(effect, Spawn | Send):
-            return replace(question, app=intent.app, source=intent.source, action=intent.action)
-        return question
+
+async def _ask(person: Person, question: Question) -> GivenAnswer | None:
+    """`string approve` can answer a question while it is open, and after it is dismissed."""
+    approvals = person.approvals
+    approvals.put(question)
+    try:
+        choice = await person.ask(question) if person.ask else None
+    except BaseException:
+        approvals.withdraw(question)
+        raise
+    if choice is None:
+        return approvals.answer_so_far(question)
+    approvals.withdraw(question)
+    return GivenAnswer(choice if question.is_yes(choice) else NO, question.covers)
 
 
 # For String's own folders, and for what a person runs in a terminal. No policy applies to those.

@@ -42,7 +42,7 @@ async def run_batch(
             skipped.append(step)
             continue
         job.stage = f"[{number} of {len(steps)}] {step.label}"
-        call = job.begin(step, only_looks=stopped)
+        call = job.begin(step, number - 1, only_looks=stopped)
         ran.append(_Ran(number, call, await run_step(call, step)))
         stopped = stopped or ran[-1].view.result.code is not None
     failed = [each for each in ran if each.view.result.code]

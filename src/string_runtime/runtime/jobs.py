@@ -27,6 +27,7 @@ from string_runtime.trust.approvals import LIFETIME, Question
 from string_runtime.trust.effects import Intent
 from string_runtime.trust.forms import Form, FormAnswer, describe_field
 from string_runtime.trust.guard import Guard
+from string_runtime.trust.questions import Consent
 
 RUNNING = "RUNNING"
 KILLED = "KILLED"
@@ -59,6 +60,7 @@ class Job:
     """
 
     task: "asyncio.Task[Result]"
+    _consent: Consent
 
     def __init__(self, call: Call) -> None:
         self.call = self.current = call
@@ -87,15 +89,21 @@ class Job:
         mark = self.current.record.mark
         return bool(mark) and other.call.caller.env.get(_MARK) == mark and not self.task.done()
 
-    def begin(self, step: Step, *, only_looks: bool = False) -> Call:
-        """The call for one step, with a record of its own."""
-        call, verb = self.call, step.verb
-        name = "bash" if verb.scope == SHELL else verb.name or call.services.verbs.front.name
-        guard = Guard(call.gate.guard.policy, Intent(name, step.text, verb.confidential))
+    def plan(self, steps: list[Step]) -> None:
+        """Take note of all the steps, since one question may be about them all."""
+        self._consent = Consent([self._intent(step) for step in steps], set(), set())
+
+    def begin(self, step: Step, at: int = 0, *, only_looks: bool = False) -> Call:
+        """The call for the step that is `at` that place of the plan, with a record of its own."""
+        call = self.call
+        guard = Guard(call.gate.guard.policy, self._consent.commands[at])
         person = call.gate.person
-        if person and person.ask:
-            person = person._replace(ask=self._ask)
-        gate = Gate(guard, StepRecord(), person and person._replace(fill=self._fill))
+        if person:
+            ask = self._ask if person.ask else None
+            person = person._replace(
+                ask=ask, fill=self._fill, consent=self._consent._replace(at=at)
+            )
+        gate = Gate(guard, StepRecord(), person)
         only_looks = only_looks or step.pipe is not None
         self.current = Call(
             call.services, call.caller, call.topic, gate, call.project, step.word, None, only_looks
@@ -118,6 +126,14 @@ class Job:
         tail = output.slice(max(0, output.size - _LAST_BYTES), output.size).text()
         lines = self.current.masker.text(tail).strip().splitlines()
         return clip("".join(filter(str.isprintable, lines[-1])), 100) if lines else ""
+
+    def _intent(self, step: Step) -> Intent:
+        verb, text = step.verb, step.text
+        name = "bash" if verb.scope == SHELL else verb.name or self.call.services.verbs.front.name
+        if step.pipe and step.pipe.destination:
+            line, *body = text.split("\n", 1)
+            text = "\n".join([f"{line} > {step.pipe.destination}", *body])
+        return Intent(name, text, verb.confidential)
 
     def _output(self) -> Body:
         output = self.current.record.output

@@ -73,6 +73,7 @@ async def answer(call: Call, message: str) -> Reply:
 
 
 async def _run_steps(job: Job, steps: list[Step]) -> Result:
+    job.plan(steps)
     if len(steps) > 1:
         return await run_batch(job, steps, _run_step)
     return (await _run_step(job.begin(steps[0]), steps[0])).as_result()

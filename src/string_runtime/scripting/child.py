@@ -16,6 +16,7 @@ from typing import Any
 
 from string_runtime.scripting.cells import Cells
 from string_runtime.scripting.frames import LENGTHS, Frame
+from string_runtime.scripting.programs import ProgramWatch
 
 
 class RuntimeChannel:
@@ -75,10 +76,11 @@ def main() -> None:
     # Each line goes out as it is printed: in order with a subprocess's, and not lost in a crash.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
-    cells = Cells(channel.exchange)
+    cells, programs = Cells(channel.exchange), ProgramWatch(channel.exchange)
     ending: dict[str, str] = {}
     while True:
         order = channel.exchange({"op": "done", **ending}).fields
+        programs.switch(order["reports_programs"])
         ending = _carry_out(cells, channel, order)
 
 

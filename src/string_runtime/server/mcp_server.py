@@ -24,7 +24,8 @@ from string_runtime.server.daemon import Daemon
 from string_runtime.server.forms import fill_at_host
 from string_runtime.server.mcp_roots import ASKED_FOR_ROOTS, HostRoots
 from string_runtime.store.packages import Registry
-from string_runtime.trust.approvals import Question
+from string_runtime.trust.approvals import NO, Question
+from string_runtime.trust.questions import with_heading
 from string_runtime.trust.rules import Denied
 
 Execute = Callable[[Caller], Coroutine[Any, Any, Reply]]
@@ -33,6 +34,7 @@ Elicit = Callable[[types.ElicitRequestParams], Awaitable[object]]
 
 _PATIENCE_SECONDS = 300
 _UNANSWERED = types.ElicitResult(action="cancel")
+_MOVED_ON = types.ElicitResult(action="cancel")
 _ANSWER_KEY = "allow"
 
 
@@ -74,7 +76,7 @@ class Elicitation:
         # A host that has moved on has answered no, and the topic must not wait for it.
         topic = (caller.agent, caller.session, (params.arguments or {}).get("topic"))
         for state in [state for state, each in self._waiting.items() if each.topic == topic]:
-            self._waiting.pop(state).answer(_UNANSWERED)
+            self._waiting.pop(state).answer(_MOVED_ON)
         return await self._next(_Suspended(params.arguments, topic, attended))
 
     async def _next(self, command: "_Suspended") -> Reply | types.InputRequiredResult:
@@ -141,22 +143,23 @@ async def _elicit(context: ServerRequestContext[Any], request: types.ElicitReque
 
 
 async def _ask(elicit: Elicit, question: Question) -> str | None:
+    """A host with nobody at it answers `cancel`, as does one whose user dismissed the question."""
     result = await elicit(_form(question))
-    return None if result is None else _choice(result)
+    if result is _MOVED_ON:
+        return NO
+    if not isinstance(result, types.ElicitResult) or result.action == "cancel":
+        return None
+    if result.action == "decline":
+        return NO
+    return str((result.content or {}).get(_ANSWER_KEY, next(iter(question.choices))))
 
 
 def _form(question: Question) -> types.ElicitRequestFormParams:
     meanings = "; ".join(f"{name}: {meaning}" for name, meaning in question.choices.items())
-    field = {"type": "string", "title": "Allow", "description": meanings, "default": "once"}
-    choice = {**field, "enum": [*question.choices, "no"]}
+    field = {"type": "string", "title": "Allow", "description": meanings}
+    choice = {**field, "enum": [*question.choices, NO], "default": next(iter(question.choices))}
     schema = {"type": "object", "properties": {_ANSWER_KEY: choice}}
-    return types.ElicitRequestFormParams(message=question.text, requested_schema=schema)
-
-
-def _choice(result: object) -> str:
-    if not isinstance(result, types.ElicitResult) or result.action != "accept":
-        return "no"
-    return str((result.content or {}).get(_ANSWER_KEY, "once"))
+    return types.ElicitRequestFormParams(message=with_heading(question), requested_schema=schema)
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,12 +36,14 @@ class Spawn:
 
     is_shell:  It is shell text, so `command` rules apply to it.
     is_input:  It is typed to a program that waits, which may or may not be a shell.
+    by_script: A script that was let through starts it, so only `command` rules hold it back.
     after:     The earlier commands that changed the lasting shell in which it runs.
     """
 
     command: str
     is_shell: bool = False
     is_input: bool = False
+    by_script: bool = False
     after: tuple[SimpleCommand, ...] = ()
 
 

@@ -36,7 +36,7 @@ from string_runtime.trust.rules import (
     Rule,
     parse_policy,
 )
-from string_runtime.trust.shell.patterns import Match, allows, holds_back
+from string_runtime.trust.shell.patterns import Certainty, allows, holds_back
 from string_runtime.trust.shell.reading import UNKNOWN, read_shell
 from string_runtime.trust.shell.wrappers import every_command
 from string_runtime.trust.state import protects
@@ -61,6 +61,7 @@ class Verdict(NamedTuple):
 
 
 ALLOWED = Verdict("allow")
+ASKED_BY_MODE = "mode ask"
 
 Clearance = Callable[[str], bool]
 """Whether a path from some folder, with no link in it, may surely be read. If not, ask `judge`."""
@@ -83,6 +84,11 @@ class Policy(NamedTuple):
     @property
     def restricts(self) -> bool:
         return any(file.rules or file.mode != "open" for file in self.files)
+
+    @property
+    def holds_back_commands(self) -> bool:
+        rules = (rule for file in self.files for rule in file.rules)
+        return any(rule.commands and not rule.loosens for rule in rules)
 
     @property
     def records(self) -> bool:
@@ -147,7 +153,8 @@ class Policy(NamedTuple):
         held = ALLOWED
         for rule in self._rules(file, ("ask", "deny"), effect, intent):
             held = max(held, _held_by(rule, where, effect, intent), key=_strictness)
-        if held.decision == "deny" or file.mode == "open":
+        is_from_script = isinstance(effect, Spawn) and effect.by_script
+        if held.decision == "deny" or file.mode == "open" or is_from_script:
             return held
         if self.only_reads(effect, intent) or self._is_marked(file, effect, intent):
             return held
@@ -162,7 +169,7 @@ class Policy(NamedTuple):
             return ALLOWED
         if isinstance(effect, Spawn) and effect.after and rules:
             return Verdict("ask", "mode ask, in a shell that earlier commands changed,")
-        return Verdict("ask", "mode ask")
+        return Verdict("ask", ASKED_BY_MODE)
 
     def _is_marked(self, file: PolicyFile, effect: Effect, intent: Intent) -> bool:
         if isinstance(effect, Spawn) or (isinstance(effect, Send) and effect.method == "POST"):
@@ -223,14 +230,18 @@ def _is_typed(effect: Spawn, intent: Intent) -> bool:
 
 def _held_by(rule: Rule, where: str, effect: Effect, intent: Intent) -> Verdict:
     """The verdict of an `ask` or `deny` rule that applies, but for its `command` field."""
-    match = Match.SURELY
+    match = Certainty.SURELY
     if rule.commands and isinstance(effect, Spawn):
         match = holds_back(rule.commands, read_shell(effect.command))
-        if match is Match.PERHAPS and _is_typed(effect, intent):
+        if match is Certainty.PERHAPS and _is_typed(effect, intent):
             return Verdict("ask", f"{rule.name} of {where}, which it may match,")
+    elif isinstance(effect, Spawn) and effect.by_script:
+        return ALLOWED
     elif rule.decision == "ask" and not _asks_about(rule, effect, intent):
-        match = Match.NO
-    return Verdict(rule.decision, f"{rule.name} of {where}") if match is Match.SURELY else ALLOWED
+        match = Certainty.NO
+    return (
+        Verdict(rule.decision, f"{rule.name} of {where}") if match is Certainty.SURELY else ALLOWED
+    )
 
 
 def _asks_about(rule: Rule, effect: Effect, intent: Intent) -> bool:

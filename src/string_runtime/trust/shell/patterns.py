@@ -31,7 +31,7 @@ _MOST_LEADING_OPTIONS = 16
 _MOST_WRAPPERS = 8
 
 
-class Match(IntEnum):
+class Certainty(IntEnum):
     NO = 0
     PERHAPS = 1
     SURELY = 2
@@ -73,20 +73,20 @@ class CommandPattern(NamedTuple):
         arguments = _joined(command.words[1:])
         return any(fnmatchcase(arguments, each) for each in self.argument_globs())
 
-    def holds_back(self, command: SimpleCommand) -> Match:
+    def holds_back(self, command: SimpleCommand) -> Certainty:
         name = program_name(command.words[0])
         if name is None:
-            return Match.PERHAPS
+            return Certainty.PERHAPS
         glob = self.words[0].casefold()
         # `*sudo*` and `*--force` speak of the whole command.
         whole = " ".join(command.words).casefold()
         if glob.startswith("*") and fnmatchcase(whole, " ".join(self.words).casefold()):
-            return Match.SURELY
+            return Certainty.SURELY
         folder, _, program = glob.rpartition("/")
         if folder and _WILDCARD.search(program):
             name, program = command.words[0].casefold().removeprefix("./"), glob.removeprefix("./")
         if not fnmatchcase(name, program):
-            return Match.NO
+            return Certainty.NO
         return max(
             _compare(_joined(arguments).casefold(), each.casefold())
             for arguments in _without_leading_options(command.words[1:])
@@ -111,10 +111,10 @@ def command_pattern(written: str) -> CommandPattern:
     return CommandPattern(tuple(words[len(assignments) :]), assignments)
 
 
-def holds_back(patterns: Sequence[CommandPattern], text: ShellText) -> Match:
+def holds_back(patterns: Sequence[CommandPattern], text: ShellText) -> Certainty:
     """Whether any command of `text` matches."""
     commands = set(every_command(text))
-    return max((each.holds_back(it) for it in commands for each in patterns), default=Match.NO)
+    return max((each.holds_back(it) for it in commands for each in patterns), default=Certainty.NO)
 
 
 def allows(
@@ -163,17 +163,17 @@ def _without_leading_options(arguments: Words) -> Iterator[Words]:
         yield arguments[at + 1 :]
 
 
-def _compare(arguments: str, glob: str) -> Match:
+def _compare(arguments: str, glob: str) -> Certainty:
     if fnmatchcase(arguments, glob):
-        return Match.SURELY
+        return Certainty.SURELY
     unknown = UNKNOWN.search(arguments)
     if not unknown:
-        return Match.NO
+        return Certainty.NO
     # Anything may follow what is known, and an unknown word may vanish with its gap.
     known = arguments[: unknown.start()].removesuffix(_GAP)
     head, star, _ = glob.partition("*")
     characters = _ONE_CHARACTER.findall(head)
     if len(known) > len(characters) and not star:
-        return Match.NO
+        return Certainty.NO
     agrees = all(map(fnmatchcase, known, characters))
-    return Match.PERHAPS if agrees else Match.NO
+    return Certainty.PERHAPS if agrees else Certainty.NO
