@@ -83,9 +83,3 @@ async def test_sessions_do_not_share_topics(agent):
 @pytest.mark.parametrize(("topic", "name"), [("a b", "x"), ("file:x", "x"), ("main", "../x")])
 async def test_a_bad_topic_or_agent_is_refused(agent, topic, name):
     assert (await agent("/help", topic, agent=name)).code == "INVALID_TARGET"
-
-
-async def test_stats_compare_fetched_with_shown(agent):
-    await agent.install("big", "```act.go\nCLI seq 100000\n```")
-    await agent.ok("/tool:big.go")
-    assert "|big|tool|1|589 KB|7.9 KB|" in await agent.ok("/stats", "system")

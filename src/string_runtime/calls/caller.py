@@ -21,7 +21,7 @@ class Caller:
     mode:      The policy mode that the caller chose. The stricter of it and the user's applies.
     ask:       Puts a question to a person.
     fill:      Puts the form of a bridged server to a person.
-    waits_to_the_end: A slow command is not answered `RUNNING`, since a program takes its data.
+    takes_data: A program takes the data and no model the view, so nothing is answered `RUNNING`.
     """
 
     agent: str = "default"
@@ -31,7 +31,7 @@ class Caller:
     progress: Callable[[float, str], None] | None = None
     mode: str = "open"
     ask: Ask | None = None
-    waits_to_the_end: bool = False
+    takes_data: bool = False
     fill: Fill | None = None
     roots: tuple[Path, ...] = ()
 

@@ -71,6 +71,7 @@ class Verb:
     in_shell:      Whether, with this rest of its line, it is a verb in a shell topic too.
     confidential:  Its arguments may be secret, so they are not shown to anyone.
     recorded:      Its message may be kept for `/export`.
+    counted:       Its reply counts in `/stats`.
     """
 
     name: str
@@ -91,6 +92,7 @@ class Verb:
     in_shell: Callable[[str], bool] = never
     confidential: bool = False
     recorded: bool = True
+    counted: bool = True
 
 
 class VerbTable:

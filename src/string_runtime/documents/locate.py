@@ -58,6 +58,7 @@ def shortcut(call: Call, name: str) -> Shortcut:
 async def held_result(call: Call, name: str) -> Held:
     """The data that `@out` or `@out-N` stands for."""
     topic, held = call.topic, call.services.held
+    call.record.read_held = True
     number = int(name.removeprefix("@out-")) if name != "@out" else topic.latest
     if number == UNNUMBERED:
         return await _unnumbered(call)

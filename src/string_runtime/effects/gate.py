@@ -45,6 +45,7 @@ class StepRecord:
     origin:          Of the document behind it.
     decision, rule:  The policy's last word other than "allowed", and the rule that said it.
     fetched:         The size of what it got, before anything was left out.
+    read_held:       It took an earlier result, by `@out`.
     output:          Gives what a slow command has produced up to now.
     mark:            That of the program which it runs, and of all that the program starts.
     paused:          What somebody must do before it can go on.
@@ -63,6 +64,7 @@ class StepRecord:
     decision: str = "allowed"
     rule: str = ""
     fetched: int = 0
+    read_held: bool = False
     output: Callable[[], Body] | None = None
     mark: str = ""
     paused: str = ""

@@ -16,7 +16,6 @@ from string_runtime.runtime.jobs import Job, short_label
 from string_runtime.runtime.message import Step
 from string_runtime.runtime.pipes import check_filters
 from string_runtime.runtime.present import forget_output
-from string_runtime.runtime.recording import count_shown
 from string_runtime.runtime.views import View
 
 _SMALLEST_SHARE = 500
@@ -66,11 +65,12 @@ async def _combined(call: Call, status: str, ran: list[_Ran], failed: list[_Ran]
     room = call.budget * 4 // 5 - len(status)
     sizes = [len(each.view.result.status) + each.view.text.size for each in ran]
     parts: dict[int, str] = {}
-    reads, hints = [], []
+    reads, hints, views = [], [], []
     for each, share in zip(ran, _shares(sizes, room), strict=True):
         view = each.view
         fitted = await fit(each.call, view._replace(result=view.result._replace(hints=())), share)
-        count_shown(each.call, fitted.text)
+        assert view.cost
+        views.append(view._replace(cost=view.cost._replace(length=len(fitted.text) + 1)))
         reads.append(fitted.read or "")
         # An address stands beside its own result, since `next:` speaks for the whole reply.
         ways = [hint for hint in view.result.hints if "@out-" in hint and "FILTER" not in hint][:1]
@@ -90,8 +90,9 @@ async def _combined(call: Call, status: str, ran: list[_Ran], failed: list[_Ran]
     text = Body.of("\n".join(parts[number] for number in order))
     result = Result(status, text, hints=tuple(hints), code=deciding.code)
     images = tuple(image for each in ran for image in each.view.images)
-    views = tuple(each.view for each in ran)
-    combined = View(result, text, Form.TEXT, images=images, read="\n".join(reads), parts=views)
+    combined = View(
+        result, text, Form.TEXT, images=images, read="\n".join(reads), parts=tuple(views)
+    )
     return combined.as_result()
 
 

@@ -38,7 +38,7 @@ MOST_WAITING = 1000
 _KEPT_IN_MEMORY = 16
 _LOOK_EVERY_SECONDS = 0.25
 # Every program that String starts has this in its environment: `effects.shell.family.MARK`.
-_MARK = "STRING_MARK"
+MARK = "STRING_MARK"
 _LAST_BYTES = 4096
 _LABEL_SOURCE, _LABEL = 1000, 60
 
@@ -87,7 +87,7 @@ class Job:
     def started(self, other: "Job") -> bool:
         """Whether `other` was sent by a program that this job is running."""
         mark = self.current.record.mark
-        return bool(mark) and other.call.caller.env.get(_MARK) == mark and not self.task.done()
+        return bool(mark) and other.call.caller.env.get(MARK) == mark and not self.task.done()
 
     def plan(self, steps: list[Step]) -> None:
         """Take note of all the steps, since one question may be about them all."""
@@ -226,7 +226,7 @@ class Jobs:
         """The job's result, or `RUNNING` with what it has produced since the last report."""
         started, progress = time.monotonic(), call.caller.progress
         next_report = started + 1
-        if call.caller.waits_to_the_end:
+        if call.caller.takes_data:
             seconds = math.inf
         while not job.task.done() and not job.has_just_paused:
             left = started + seconds - time.monotonic()

@@ -6,7 +6,7 @@ run       a verb takes a `Call` and gives a `Result`                   verbs/
 filter    the pipe takes the result's data, and gives a `Result`       filters.py
 present   the result is masked, rendered, linked and held              present.py
 bound     the view is cut to the budget, with an address for the rest  bounding.py
-commit    audit and state go to disk, and only then is there a reply   recording.py
+commit    audit and state go to disk, and only then is there a reply   recording.py, usage.py
 """
 
 import asyncio
@@ -35,6 +35,7 @@ from string_runtime.runtime.present import (
 )
 from string_runtime.runtime.recording import record_reply
 from string_runtime.runtime.secret_pipe import pipe_to_secret
+from string_runtime.runtime.usage import count_reply, with_cost
 from string_runtime.runtime.views import View
 from string_runtime.trust.effects import Use
 
@@ -65,6 +66,7 @@ async def answer(call: Call, message: str) -> Reply:
         view = await present(job.current, result)
         content = await bound(job.current, view)
         reply = as_reply(job.current, view, content)
+        count_reply(job.current, steps, view, reply)
         record_reply(job.current, steps, message, reply)
         call.services.commit(call.topic)
     except Exception as error:
@@ -89,7 +91,7 @@ async def _run_step(call: Call, step: Step) -> View:
             view = await present(call, failure(call, error))
         outcome = view.result.code or ""
         await remember_output(call, step.verb, view.result)
-        return view
+        return with_cost(call, step, view)
     except asyncio.CancelledError:
         forget_output(call)
         raise

@@ -1,4 +1,4 @@
-"""What is written down of each reply: the statistics, and any recording."""
+"""Recording commands with their replies, where the user has switched that on."""
 
 import re
 import time
@@ -8,18 +8,12 @@ from string_runtime.calls.audit import as_kept
 from string_runtime.calls.call import Call
 from string_runtime.reply import Reply
 from string_runtime.runtime.message import Step
-from string_runtime.store.audit import Turn, add_turn, count_call
+from string_runtime.store.audit import Turn, add_turn
 
 _LONGEST_RECORDED = 32_000
 # A /set that is misspelt, or sent through a shell, may leave a value that nothing can mask.
 _LIKE_SET = re.compile(r"(?i)(?<![\w.])/set\s|^\s*/?\w+[ \t]+\$\w+[ \t]*(?:=|\r?\n)")
 _WEBHOOK_TOKEN = re.compile(r"(127\.0\.0\.1:\d+/webhook/)[\w-]+")
-
-
-def count_shown(call: Call, shown: str) -> None:
-    record, verb = call.record, call.gate.guard.intent.verb
-    size = len(shown.encode(errors="replace"))
-    count_call(call.services.database, call.caller.agent, record.app, verb, record.fetched, size)
 
 
 def is_recording(call: Call) -> bool:
@@ -28,9 +22,7 @@ def is_recording(call: Call) -> bool:
 
 
 def record_reply(call: Call, steps: Sequence[Step], message: str, reply: Reply) -> None:
-    """`steps` is empty for a message that was not understood. A batch has counted its own."""
-    if len(steps) == 1:
-        count_shown(call, reply.content)
+    """`steps` is empty for a message that was not understood."""
     if not is_recording(call) or not steps or _LIKE_SET.search(message):
         return
     if all(step.verb.recorded and not step.fault for step in steps):

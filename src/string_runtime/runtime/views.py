@@ -44,6 +44,19 @@ _LINKED_UP_TO = 2 * MIB
 _FEW_URLS = 2
 
 
+class Cost(NamedTuple):
+    """What the statistics need of one command.
+
+    raw:     The tokens of its raw result, or None if it has none beside its reply.
+    length:  That of its text in a batch's reply.
+    """
+
+    app: str
+    verb: str
+    raw: int | None
+    length: int = 1
+
+
 class View(NamedTuple):
     """A result with the text that shows it.
 
@@ -66,6 +79,7 @@ class View(NamedTuple):
     read: str | None = None
     roomy: bool = False
     parts: tuple["View", ...] = ()
+    cost: Cost | None = None
 
     def as_result(self) -> Result:
         """A result that needs no second rendering."""

@@ -159,7 +159,7 @@ class _ClientConnection:
         if self._can_prompt:
             caller = replace(caller, fill=partial(fill_at_terminal, prompt))
         asking = ask if self._can_ask else None
-        caller = replace(caller, progress=progress, ask=asking, waits_to_the_end=form == "raw")
+        caller = replace(caller, progress=progress, ask=asking, takes_data=form == "raw")
         reply = await self._daemon.execute(topic, cmd, caller)
         if form == "fields":
             return self._fields(number, reply)

@@ -1,7 +1,7 @@
 """What is written down of commands: the audit, the statistics and recorded turns."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from string_runtime.body import MIB
 from string_runtime.store.database import Database
@@ -57,22 +57,41 @@ def read_entries(
     return [AuditEntry(*row) for row in reversed(rows.fetchall())]
 
 
-def count_call(
-    database: Database, agent: str, app: str, verb: str, fetched: int, shown: int
-) -> None:
+class Usage(NamedTuple):
+    """`shown` and `raw` are estimated tokens."""
+
+    app: str
+    verb: str
+    calls: int
+    shown: int
+    raw: int
+
+
+def add_usage(database: Database, agent: str, time: float, usage: Usage) -> None:
     database.later(
-        "INSERT INTO stats VALUES (?1, ?2, ?3, 1, ?4, ?5) ON CONFLICT DO UPDATE "
-        "SET calls = calls + 1, fetched = fetched + ?4, shown = shown + ?5",
-        (agent, app, verb, fetched, shown),
+        "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE "
+        "SET calls = calls + ?5, shown = shown + ?6, raw = raw + ?7",
+        (int(time), agent, *usage),
     )
 
 
-def read_stats(database: Database, agent: str) -> list[tuple[Any, ...]]:
-    """App, verb, calls, fetched and shown, with the most shown first."""
+def read_usage(database: Database, agent: str, since: float) -> list[Usage]:
+    """By app and verb, with the most shown first."""
+    database.flush()
     select = (
-        "SELECT app, verb, calls, fetched, shown FROM stats WHERE agent = ? ORDER BY shown DESC"
+        "SELECT app, verb, sum(calls), sum(shown), sum(raw) FROM usage "
+        "WHERE time >= ? AND agent = ? GROUP BY app, verb ORDER BY sum(shown) DESC"
     )
-    return database.execute(select, agent).fetchall()
+    return [Usage(*row) for row in database.execute(select, int(since), agent)]
+
+
+def read_undated_usage(database: Database, agent: str, since: float) -> tuple[int, int]:
+    """The calls and the bytes shown under stored format 1, unless they all came before `since`."""
+    if database.value("SELECT 1 FROM usage WHERE time < ?", int(since)):
+        return 0, 0
+    select = "SELECT total(calls), total(shown) FROM stats WHERE agent = ?"
+    calls, shown = database.execute(select, agent).fetchone()
+    return int(calls), int(shown)
 
 
 class Turn(NamedTuple):

@@ -22,12 +22,15 @@ from string_runtime.runtime.recording import is_recording
 from string_runtime.store.audit import (
     AuditEntry,
     Turn,
+    Usage,
     delete_turns,
     read_entries,
-    read_stats,
     read_turns,
+    read_undated_usage,
+    read_usage,
 )
 from string_runtime.store.topics import Topic
+from string_runtime.text.tokens import MOST_RAW_TOKENS
 from string_runtime.trust.effects import Change
 from string_runtime.trust.masking import escape_masks
 from string_runtime.trust.policy import POLICY
@@ -38,7 +41,9 @@ _AUDIT_FIELDS = ("session", "topic", "verb", "app", "action", "origin", "decisio
 _AUDIT_HEADINGS = "time topic origin decision outcome took size command [rule]"
 _AUDIT_HELP = "in topic system: /audit --help"
 _AUDIT_ROWS = 30
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_STATS_HELP = "in topic system: /stats --help"
+_STATS_PERIOD = "30d"
 # A longer pause in a session begins another conversation.
 _PAUSE_SECONDS = 30 * 60
 
@@ -80,15 +85,18 @@ async def status(call: Call) -> Result:
     return text_result(text, "in topic system: /stats", "/help system")
 
 
-async def stats(call: Call) -> Result:
-    rows = read_stats(call.services.database, call.caller.agent)
-    if not rows:
-        return Result("No commands yet.")
-    rows.append(("all", "", *map(sum, zip(*(row[2:] for row in rows), strict=True))))
-    lines = ["|app|verb|calls|fetched|shown|", "|-|-|-|-|-|"]
-    for app, verb, calls, fetched, shown in rows:
-        lines.append(f"|{app}|{verb}|{calls}|{describe_size(fetched)}|{describe_size(shown)}|")
-    return text_result("\n".join(lines))
+async def stats(call: Call, period: str = "", since: str = "") -> Result:
+    if period and since:
+        raise InvalidPayload("Give one period.", _STATS_HELP)
+    period = period or since or _STATS_PERIOD
+    database, agent, began = call.services.database, call.caller.agent, _ago(period, _STATS_HELP)
+    rows = read_usage(database, agent, began)
+    lines = _usage_lines(period, rows) if rows else [f"No calls in the last {period}."]
+    calls, shown = read_undated_usage(database, agent, began)
+    if calls:
+        lines.append(f"Undated, from release 0.1: {calls:,} calls showed {describe_size(shown)}.")
+    data = await _json_lines(call, (row._asdict() for row in rows))
+    return Result("", data, Summary("\n".join(lines)), (_STATS_HELP,))
 
 
 async def stop(call: Call) -> Result:
@@ -102,12 +110,9 @@ async def stop(call: Call) -> Result:
 async def show_audit(
     call: Call, since: str = "99999d", limit: int | None = None, out: str = "", **like: str
 ) -> Result:
-    age = re.fullmatch(r"(\d{1,9})([smhd])", since)
-    if not age:
-        raise InvalidPayload("--since takes an age such as 2h.", _AUDIT_HELP)
+    began = _ago(since, _AUDIT_HELP)
     if limit is None:
         limit = sys.maxsize if out else _AUDIT_ROWS
-    began = time.time() - int(age[1]) * _SECONDS[age[2]]
     entries = read_entries(
         call.services.database, like | {"agent": call.caller.agent}, began, limit
     )
@@ -142,6 +147,26 @@ async def export(
     if file or out:
         return Result(f"{await write_file(call, call.path(file or out), lines)}: {count}")
     return Result("", lines, Summary(f"Recorded: {count}."), ("/export chats.jsonl",))
+
+
+def _ago(age: str, hint: str) -> float:
+    parts = re.fullmatch(r"(\d{1,9})([smhdw])", age.lower())
+    if not parts:
+        raise InvalidPayload("--since takes an age such as 2h, in s, m, h, d or w.", hint)
+    return time.time() - int(parts[1]) * _SECONDS[parts[2]]
+
+
+def _usage_lines(period: str, rows: Sequence[Usage]) -> list[str]:
+    calls, shown, raw = map(sum, zip(*(row[2:] for row in rows), strict=True))
+    total = f"{counted(calls, 'call', grouped=True)} showed {shown:,} tokens"
+    return [
+        f"Last {period}: {total}; the raw results had {raw:,}.",
+        "|app|verb|calls|shown|raw|",
+        "|-|-|-|-|-|",
+        *(f"|{row.app}|{row.verb}|{row.calls:,}|{row.shown:,}|{row.raw:,}|" for row in rows),
+        "Tokens are estimated from the kinds of characters, for o200k. "
+        f"A raw result counts for {MOST_RAW_TOKENS:,} at most.",
+    ]
 
 
 def _topic_row(call: Call, topic: Topic) -> str:
@@ -211,7 +236,16 @@ VERBS = (
     ),
     _IN_HUB("", status, immediate=True),
     _IN_HUB("status", status, summary="Version, folders and the daemon", immediate=True),
-    _IN_HUB("stats", stats, summary="Bytes fetched and shown, by app and verb"),
+    _IN_HUB(
+        "stats",
+        stats,
+        "[--since 7d]",
+        "Calls, and tokens shown beside those of the raw results, by app and verb",
+        f"The last {_STATS_PERIOD} by default. A raw result is a command's data after its filters, "
+        "counted once. `--raw`, calls in scripts and saved data do not count.",
+        parameters=(operand("period"), option("since")),
+        counted=False,
+    ),
     _IN_HUB("stop", stop, summary="Stop the daemon", aliases=("restart",), immediate=True),
     _IN_HUB(
         "audit",
