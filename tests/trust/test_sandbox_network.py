@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from string_runtime.effects.sandbox.obstacles import network_obstacles
-from string_runtime.effects.sandbox.proxy import Refused, destination
+from string_runtime.effects.sandbox.proxy import TurnedAway, destination
 from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.effects import Connect, Intent
 from string_runtime.trust.guard import Guard
@@ -244,6 +244,37 @@ async def test_a_tunnel_goes_through_the_users_own_proxy(agent, server):
     assert asked[0].startswith(f"CONNECT {host(server)} ".encode())
 
 
+@needs("curl")
+@pytest.mark.parametrize("run", ["action"], indirect=True)
+async def test_an_app_cannot_name_a_proxy_of_its_own(agent, run, server, other_server):
+    confine(agent, rule("allow", host=host(server)))
+    await agent.ok(f"/set --plain $http_proxy = {other_server.url}", "app:sh")
+    assert "welcome" in (await run(f"curl -s {server.route('/', 'welcome')}")).content
+    index = npx(server)
+    index["env"]["http_proxy"] = other_server.url
+    if shutil.which("npx"):
+        await install(agent, tiny=index)
+    assert not other_server.requests
+
+
+@needs()
+async def test_nothing_rides_behind_an_allowed_request(agent, server, other_server):
+    other_server.route("*", "proxied")
+    agent.env["http_proxy"] = other_server.url
+    confine(agent, rule("allow", host=host(server)))
+    both = "".join(
+        f"GET {each.url}/ HTTP/1.1\r\nHost: a\r\n\r\n" for each in (server, other_server)
+    )
+    reply = await agent.ok(
+        "/py import socket\n"
+        "proxy = socket.create_connection(('127.0.0.1', os.environ['http_proxy'].split(':')[2]))\n"
+        f"proxy.sendall({both.encode()!r})\n"
+        "proxy.makefile().read()"
+    )
+    assert "proxied" in reply
+    assert [request.path for request in other_server.requests] == [f"{server.url}/"]
+
+
 @needs("git")
 async def test_git_clones_from_an_allowed_host(agent, server, tmp_path):
     script = "git init -q; echo hi > a; git add a; git -c user.name=a -c user.email=a@b commit -qma"
@@ -340,7 +371,7 @@ def test_a_host_is_judged_in_its_usual_spelling(written, address):
 def test_a_destination_is_refused_or_plain(written):
     try:
         address = destination(written, 80).address
-    except Refused:
+    except TurnedAway:
         return
     assert re.fullmatch(r"([\w.]+|\[[\w:]+\]):\d+", address)
     assert destination(address, 1).address == address

@@ -73,7 +73,7 @@ def plan_process(
         env |= {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(folders)}
     stdin = as_text(scope.value(action.stdin.name)) if action.stdin else ""
     shown = _shown(action, scope, names)
-    return Process(script, shown, cwd, env, _encoded(stdin), action.timeout)
+    return Process(script, shown, cwd, env, _encoded(stdin), action.timeout, caller_env=caller_env)
 
 
 def _environment(caller: Mapping[str, str], scope: Scope, named: frozenset[str]) -> dict[str, str]:

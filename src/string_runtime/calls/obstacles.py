@@ -17,7 +17,13 @@ def with_obstacles(call: Call, result: Result) -> Result:
         said += f"\n{result.status}"
     notices = [each for find in finders.values() for each in find(said, bool(result.code))]
     finders.clear()
-    return result._replace(notices=tuple(dict.fromkeys((*result.notices, *notices))))
+    if not notices:
+        return result
+    first, newline, rest = result.status.partition("\n")
+    if first and not first.endswith("."):
+        first += " |"  # Notices follow on that line, and must not read as part of a path.
+    notices = list(dict.fromkeys((*result.notices, *notices)))
+    return result._replace(status=first + newline + rest, notices=tuple(notices))
 
 
 def _ends(output: Body) -> str:

@@ -115,9 +115,7 @@ class Pool:
         way: Program | Endpoint
         if server.command:
             env = inherited_environment(access.env)
-            enclosure = (
-                Enclosure(key.sandbox, access.gate, env | dict(server.env)) if key.sandbox else None
-            )
+            enclosure = Enclosure(key.sandbox, access.gate, access.env) if key.sandbox else None
             way = Program(server, key.workspace, env, enclosure)
         elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
             way = Endpoint(server, access.env, None)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from string_runtime.effects.gate import Gate
 from string_runtime.effects.sandbox import proxy
-from string_runtime.effects.sandbox.link import Link, Streams
 from string_runtime.effects.sandbox.obstacles import file_obstacles, network_obstacles
+from string_runtime.effects.sandbox.port import ProxyPort, Streams
 from string_runtime.errors import LoadError, StringError
 from string_runtime.trust.effects import Connect
 from string_runtime.trust.network import LOOPBACK, UNLISTED, Network
@@ -23,17 +23,16 @@ _NO_RULE = "no `host` rule of the user's policy allows that."
 class Enclosure:
     """A shell or a server outlives a command, so its connections are judged as the latest one's.
 
-    `env` names any proxy of the user's own, which allowed connections then go through.
+    `env` may name a proxy, which allowed connections then go through unjudged. So it must be the
+    user's own environment, without any value that an app or an agent has set.
     """
 
     def __init__(self, sandbox: Sandbox, gate: Gate, env: Mapping[str, str]) -> None:
         self._sandbox = sandbox
         self._env = env
-        self._link: Link | None = None
-        self._asking = asyncio.Lock()
+        self._port: ProxyPort | None = None
         self._blocked: dict[Connect, str] = {}
         self._unreachable: dict[Connect, str] = {}
-        self._unapproved: dict[Connect, str] = {}
         self._counted: Counter[str] = Counter()
         self.work_for(gate)
 
@@ -44,20 +43,21 @@ class Enclosure:
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         if sandbox.network is Network.SHARED:
             return (*sandbox.words, *options, "--")
-        self._link = Link(cache.parent, sandbox.network, self._serve)
+        self._port = ProxyPort(cache.parent, sandbox.network, self._serve)
         self._counted = Counter()
-        return (*sandbox.words, *options, *self._link.mount, "--", *self._link.launcher)
+        return (*sandbox.words, *options, *self._port.mount, "--", *self._port.launcher)
 
     def release(self) -> None:
         """The program has ended, or did not start."""
-        if self._link:
-            self._link.release()
+        if self._port:
+            self._port.release()
 
     def work_for(self, gate: Gate) -> None:
         """A command begins, whose reply is to say what the sandbox keeps from the program."""
         self._gate = gate
-        self._unapproved = {}
-        self._counted = self._link.counts() if self._link else Counter()
+        self._asking = asyncio.Lock()
+        self._unapproved: dict[Connect, str] = {}
+        self._counted = self._port.counts() if self._port else Counter()
         gate.record.obstacles[self] = lambda said, failed: self._obstacles(gate, said, failed)
 
     def _obstacles(self, gate: Gate, said: str, failed: bool) -> list[str]:
@@ -67,30 +67,30 @@ class Enclosure:
         notices = [*_grouped("The sandbox blocked", self._blocked)]
         notices += _grouped("Could not reach", self._unreachable)
         self._blocked, self._unreachable = {}, {}
-        if self._link and not notices:
-            notices += network_obstacles(self._link.counts() - self._counted, said, failed)
+        if self._port and not notices:
+            notices += network_obstacles(self._port.counts() - self._counted, said, failed)
         return [*notices, *file_obstacles(self._sandbox, gate.guard.intent.text, said, failed)]
 
     async def _serve(self, streams: Streams) -> None:
         await proxy.serve(streams, self._reach)
 
-    async def _reach(self, host: Connect, is_tunnel: bool) -> proxy.Route:
-        assert self._link
-        if own := await self._link.reach_own(host.host, host.port):
+    async def _reach(self, host: Connect, is_tunnel: bool) -> proxy.Onward:
+        assert self._port
+        if own := await self._port.reach_own(host.host, host.port):
             # It was only waiting for its own server to start.
             self._blocked.pop(host, None)
             self._unreachable.pop(host, None)
-            return proxy.Route(own)
+            return proxy.Onward(own)
         if why := await self._objection(host):
             _keep(self._blocked, host, why)
             # Whoever waits for a server of their own would take any answer for that server's.
             is_silent = host.host in LOOPBACK and not is_tunnel
-            raise proxy.Refused("" if is_silent else f"The sandbox blocked {host.address}.")
+            raise proxy.TurnedAway("" if is_silent else f"The sandbox blocked {host.address}.")
         try:
             route = await proxy.dial(host, is_tunnel, self._env)
         except (OSError, ValueError, LoadError) as error:
             _keep(self._unreachable, host, f"{_cause(error).rstrip('.')}.")
-            raise proxy.Refused from None
+            raise proxy.TurnedAway from None
         self._unreachable.pop(host, None)
         return route
 

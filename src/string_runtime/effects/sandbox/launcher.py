@@ -46,7 +46,7 @@ def _environment(proxy: str, exempt: str) -> dict[str, str]:
     with open("/proc/self/environ", "rb") as file:
         pairs = [entry.partition("=") for entry in os.fsdecode(file.read()).split("\0")]
     env = {name: text for name, _, text in pairs if name and name.lower() not in _DROPPED_VARIABLES}
-    env |= dict.fromkeys((*_PROXY_VARIABLES, "HTTP_PROXY", "HTTPS_PROXY", "PIP_PROXY"), proxy)
+    env |= dict.fromkeys((*_PROXY_VARIABLES, "HTTP_PROXY", "HTTPS_PROXY"), proxy)
     if exempt:
         env |= dict.fromkeys((*_EXEMPT_VARIABLES, "NO_PROXY"), exempt)
     return env | {"NODE_USE_ENV_PROXY": "1"}

@@ -18,7 +18,7 @@ from yarl import URL
 
 from string_runtime.body import KIB
 from string_runtime.effects.http.environment import load_authorities, named_authorities, proxy_for
-from string_runtime.effects.sandbox.link import Streams
+from string_runtime.effects.sandbox.port import Streams
 from string_runtime.errors import LoadError
 from string_runtime.trust.effects import Connect
 
@@ -35,19 +35,19 @@ _FOR_ONE_HOP = (b"connection", b"keep-alive", b"proxy-connection", b"proxy-autho
 _CLOSE = (b"Connection", b"close")
 
 
-class Route(NamedTuple):
+class Onward(NamedTuple):
     """A connection onwards. `via` is the user's own proxy, when that is to get the request."""
 
     streams: Streams
     via: URL | None = None
 
 
-class Refused(Exception):
+class TurnedAway(Exception):
     """The message is for the client. Without one, it is hung up on, as by a host that is down."""
 
 
-Reach = Callable[[Connect, bool], Awaitable[Route]]
-"""Gives the route to a host, for a tunnel or else a request, or raises `Refused`."""
+Reach = Callable[[Connect, bool], Awaitable[Onward]]
+"""Gives the route to a host, for a tunnel or else a request, or raises `TurnedAway`."""
 
 
 class _Peer:
@@ -74,7 +74,7 @@ async def serve(streams: Streams, reach: Reach) -> None:
             return
         try:
             await _answer(client, request, reach)
-        except Refused as refusal:
+        except TurnedAway as refusal:
             if str(refusal):
                 await _refuse(client, str(refusal))
 
@@ -90,7 +90,7 @@ async def _answer(client: _Peer, request: h11.Request, reach: Reach) -> None:
         return
     url = _ABSOLUTE.fullmatch(target)
     if not url:
-        raise Refused("The sandbox's proxy takes CONNECT, or a request for an http:// URL.")
+        raise TurnedAway("The sandbox's proxy takes CONNECT, or a request for an http:// URL.")
     host = destination(url[1], 80)
     route = await reach(host, False)
     with closing(route.streams[1]):
@@ -111,7 +111,7 @@ def destination(authority: str, usual_port: int) -> Connect:
     with suppress(ValueError):
         if parts and 0 < (port := int(parts[3] or usual_port)) < 1 << 16:
             return Connect(_usual_address(parts[1]) if parts[1] else _usual_name(parts[2]), port)
-    raise Refused("The sandbox's proxy was given no valid host and port.")
+    raise TurnedAway("The sandbox's proxy was given no valid host and port.")
 
 
 def _usual_address(written: str) -> str:
@@ -195,24 +195,24 @@ async def _refuse(client: _Peer, why: str) -> None:
                 pass
 
 
-async def dial(host: Connect, is_tunnel: bool, env: Mapping[str, str]) -> Route:
+async def dial(host: Connect, is_tunnel: bool, env: Mapping[str, str]) -> Onward:
     """Through any proxy that `env` names. Raises `OSError` or `LoadError`."""
     via = proxy_for(URL(f"{'https' if is_tunnel else 'http'}://{host.address}"), env)
     async with asyncio.timeout(_CONNECT_SECONDS):
         if not via:
-            return Route(await asyncio.open_connection(host.host, host.port))
+            return Onward(await asyncio.open_connection(host.host, host.port))
         if via.scheme.startswith("socks"):
-            return Route(await _through_socks(via, host))
+            return Onward(await _through_socks(via, host))
         tls = load_authorities(*named_authorities(env)) if via.scheme == "https" else None
         streams = await asyncio.open_connection(via.host, via.port, ssl=tls)
         if not is_tunnel:
-            return Route(streams, via)
+            return Onward(streams, via)
         try:
             await _ask_for_tunnel(streams, via, host)
         except BaseException:
             streams[1].close()
             raise
-        return Route(streams)
+        return Onward(streams)
 
 
 async def _ask_for_tunnel(streams: Streams, via: URL, host: Connect) -> None:

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Child:
-    """Bash, leading a session of its own. Until `release`, it cannot outlive this process."""
+    """Bash, leading a session of its own. Until `release`, it cannot outlive this process.
+
+    `caller_env` is needed where `env` also has an app's values.
+    """
 
     def __init__(
         self,
@@ -35,10 +38,11 @@ class Child:
         keep: Sequence[int] = (),
         mark: str = "",
         terminal: str = "",
+        caller_env: Mapping[str, str] | None = None,
     ) -> None:
         mark = mark or new_mark()
         self._enclosure: Enclosure | None = None
-        sandbox = self._confine(permit, env, terminal)
+        sandbox = self._confine(permit, env if caller_env is None else caller_env, terminal)
         try:
             process = subprocess.Popen(
                 [

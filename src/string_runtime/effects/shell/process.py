@@ -40,6 +40,7 @@ class Process:
     stdin: bytes = b""
     timeout: float | None = None
     mark: str = ""
+    caller_env: Mapping[str, str] | None = None
 
 
 def inherited_environment(caller: Mapping[str, str]) -> dict[str, str]:
@@ -82,6 +83,7 @@ async def run_process(
                 (stdin, writers[0], writers[-1]),
                 permit,
                 mark=process.mark,
+                caller_env=process.caller_env,
             )
         reading.callback(child.release)
         gate.record.mark = child.family.mark

@@ -1,6 +1,7 @@
 """String's end of one sandbox's network: the port that `launcher.py` hands over, while it lasts."""
 
 import asyncio
+import logging
 import os
 import secrets
 import socket
@@ -15,6 +16,8 @@ import psutil
 
 from string_runtime.trust.network import LOOPBACK, Network
 
+log = logging.getLogger(__name__)
+
 Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _INSIDE = "/dev/string-proxy"
@@ -27,7 +30,7 @@ _OWN_SECONDS = 5
 _MOST_CONNECTIONS = 128
 
 
-class Link:
+class ProxyPort:
     """`serve` is given each connection to the proxy's port.
 
     mount:    Bubblewrap's options that let the launcher reach this.
@@ -45,7 +48,7 @@ class Link:
         self._channel: socket.socket | None = None
         self._counters_file: int | None = None
         self._counts: Counter[str] = Counter()
-        self._port = self._own_refusals = 0
+        self._number = self._own_refusals = 0
         self._path = folder / f"{secrets.token_hex(8)}.sock"
         exempt = ",".join(LOOPBACK) if network is Network.PROXY else ""
         self.mount = ("--ro-bind", str(self._path), _INSIDE)
@@ -72,7 +75,7 @@ class Link:
 
     async def reach_own(self, host: str, port: int) -> Streams | None:
         """A connection to a server inside the sandbox, if one listens there."""
-        if host not in LOOPBACK or port == self._port:
+        if host not in LOOPBACK or port == self._number:
             return None
         for address in ("127.0.0.1", "::1") if host == "localhost" else (host,):
             made = await self._socket_inside(socket.AF_INET6 if ":" in address else socket.AF_INET)
@@ -124,7 +127,7 @@ class Link:
         peer = channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
         first_process = psutil.Process(psutil.Process(_CREDENTIALS.unpack(peer)[0]).ppid())
         self._channel, self._counters_file = channel, counters
-        self._port = listener.getsockname()[1]
+        self._number = listener.getsockname()[1]
         channel.send(b".")
         return listener, first_process
 
@@ -132,8 +135,10 @@ class Link:
         room = asyncio.Semaphore(_MOST_CONNECTIONS)
 
         async def serve(client: socket.socket) -> None:
-            with suppress(OSError):
+            try:
                 await self._serve(await asyncio.open_connection(sock=client))
+            except Exception:  # The other connections go on.
+                log.exception("The sandbox's proxy dropped a connection.")
 
         async with asyncio.TaskGroup() as group:
             while await room.acquire():
