@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from string_runtime.cli.host_file import changed
+from string_runtime.packages.config_edits import changed
 from string_runtime.packages.importers.hosts import config_files, read_config
 from tests.doors.installation import PROGRAM
 

@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 
@@ -24,3 +26,38 @@ def installed(agent):
         return {str(path.relative_to(folder)): path.read_bytes() for path in found}
 
     return files
+
+
+@pytest.fixture
+def git(agent):
+    """Runs git in a folder, and gives what it printed."""
+
+    def run(folder, *words):
+        folder.mkdir(parents=True, exist_ok=True)
+        who = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        done = subprocess.run(
+            ["git", *who, "-c", "init.defaultBranch=main", *map(str, words)],
+            cwd=folder,
+            env=agent.env,
+            capture_output=True,
+            check=True,
+        )
+        return done.stdout.decode().strip()
+
+    return run
+
+
+@pytest.fixture
+def commit(git):
+    """Writes files into a repository, commits all that it holds, and gives the commit."""
+
+    def run(folder, files):
+        git(folder, "init", "-q")
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text.encode())
+        git(folder, "add", "-A")
+        git(folder, "commit", "-qm", "Change")
+        return git(folder, "rev-parse", "HEAD")
+
+    return run

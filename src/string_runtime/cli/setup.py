@@ -12,10 +12,10 @@ from typing import Annotated, Any
 
 import typer
 
-from string_runtime.cli.host_file import Changes, changed
 from string_runtime.client.failure import ClientError
 from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.errors import StringError
+from string_runtime.packages.config_edits import Changes, changed
 from string_runtime.packages.importers.hosts import (
     ConfigFile,
     config_files,

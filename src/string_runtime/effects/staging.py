@@ -1,5 +1,6 @@
 """Writing a package's files into a staging folder of String's own, where they cannot stray."""
 
+import re
 import shutil
 import stat
 import tempfile
@@ -14,6 +15,7 @@ from string_runtime.errors import InvalidTarget, LoadError, NotFound, TooLarge
 
 PACKAGE_LIMIT = 500 * MIB
 MOST_FILES = 50_000
+COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _ARCHIVE_LIMIT = 4 * PACKAGE_LIMIT
 
 
@@ -60,17 +62,22 @@ def write_files(files: Mapping[str, bytes | FoundFile], folder: Path) -> None:
             target.chmod(0o755)
 
 
-def unpack(tarball: Body, path: str, folder: Path) -> None:
-    """Write what lies under `path` in a repository's tarball, less the tarball's top folder."""
+def unpack(tarball: Body, path: str, folder: Path) -> str:
+    """Write what lies under `path` in a repository's tarball, less the tarball's top folder.
+
+    Returns the commit that it was made from, if it names one as `git archive` does.
+    """
     with tempfile.TemporaryFile() as file:
         file.writelines(tarball.chunks())
         file.seek(0)
-        _extract(file, f"{path}/" if path else "", folder)
+        comment = _extract(file, f"{path}/" if path else "", folder)
     if not any(folder.iterdir()):
         raise NotFound(f"The repository has no folder {path or 'with files'}.")
+    return comment if COMMIT.fullmatch(comment) else ""
 
 
-def _extract(tarball: IO[bytes], prefix: str, folder: Path) -> None:
+def _extract(tarball: IO[bytes], prefix: str, folder: Path) -> str:
+    """Returns the archive's comment."""
     import tarfile
 
     allowance = Allowance()
@@ -97,3 +104,4 @@ def _extract(tarball: IO[bytes], prefix: str, folder: Path) -> None:
     # Links come last, when every folder is a real one, so nothing is written through a link.
     for link, destination in links.items():
         link.symlink_to(destination)
+    return archive.pax_headers.get("comment", "")

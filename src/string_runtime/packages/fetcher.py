@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
@@ -14,15 +15,18 @@ from urllib.parse import urlsplit
 from string_runtime.actions.auth import signature
 from string_runtime.body import MIB, RESULT_LIMIT, Body, off_loop
 from string_runtime.documents.web.manifests import Manifest
-from string_runtime.effects.files import read_file
+from string_runtime.effects.files import read_file, read_unasked
 from string_runtime.effects.gate import UNRULED, Gate
+from string_runtime.effects.git import fetch_archive
 from string_runtime.effects.http.request import EventStream, Headers, Request, Response, encode_url
 from string_runtime.effects.staging import Allowance, unpack
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError
+from string_runtime.packages.contents import real_inside
+from string_runtime.packages.git import GitPath
 from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, HOW_TO_SIGN_IN, Offer
 from string_runtime.packages.location import Location
-from string_runtime.paths import path_of
+from string_runtime.paths import inside, path_of, real_path
 from string_runtime.sfmd.body_template import JSON
 from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read
@@ -34,6 +38,7 @@ if TYPE_CHECKING:
 
 _LARGEST_FILE = 100 * MIB
 _AT_ONCE = 8
+_GIT_REFS = "application/x-git-upload-pack-advertisement"
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
 _ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
 _LOGIN_PATH = re.compile(r"(?i)log[-_]?[io]n|sign[-_]?in|auth|sso|session")
@@ -54,7 +59,9 @@ class Fetcher:
 
     async def offer(self, location: Location, options: Mapping[str, str], scratch: Path) -> Offer:
         """The source, for the importers to look at. A remote folder is unpacked in `scratch`."""
-        data, folder, response = b"", None, None
+        if location.git:
+            return await self._offer_from_git(location, location.git, options, scratch)
+        data, folder, response, commit = b"", None, None, ""
         if location.path:
             uri = location.path.as_uri()
             origin = Origin(Kind.LOCAL, uri)
@@ -70,7 +77,7 @@ class Fetcher:
                 data = await self.read(uri, origin)
             else:
                 body = await self._from_github(github, github.tarball(self.env, RESULT_LIMIT))
-                await asyncio.to_thread(unpack, body, github.path, scratch)
+                commit = await asyncio.to_thread(unpack, body, github.path, scratch)
                 folder = scratch
         else:
             try:
@@ -92,7 +99,50 @@ class Fetcher:
             env=self.env,
             address=location.address if response else "",
             query=partial(self._query, location.address, options) if response else None,
+            commit=commit,
         )
+
+    async def _offer_from_git(
+        self, location: Location, git: GitPath, options: Mapping[str, str], scratch: Path
+    ) -> Offer:
+        archive = await fetch_archive(self.gate, self.env, git.url, git.ref, git.path)
+        commit = await asyncio.to_thread(unpack, archive, "", scratch)
+        if not os.path.lexists(scratch / git.path):
+            raise NotFound(f"{git.path} is a submodule, or is marked export-ignore.")
+        path = real_inside(scratch / git.path, scratch)
+
+        async def read(uri: str) -> bytes:
+            """Of local files, a repository reaches only its own."""
+            if uri[:5].lower() != "file:":
+                return await self.read(uri, Origin(Kind.REMOTE, git.source))
+            file = Path(real_path(path_of(uri)))
+            if not inside(file, real_path(scratch)) or not file.is_file():
+                raise NotFound(f"The repository has no file {path_of(uri).name}.")
+            return await asyncio.to_thread(read_unasked(UNRULED, file, _LARGEST_FILE).read)
+
+        data = b"" if path.is_dir() else await read(path.as_uri())
+        return Offer(
+            uri=path.as_uri(),
+            name=location.name,
+            data=await off_loop(len(data), lambda: _as_plain_text(data)),
+            folder=path if path.is_dir() else None,
+            response=None,
+            options=options,
+            part=location.part,
+            read=read,
+            gate=UNRULED,
+            env=self.env,
+            is_unpacked=True,
+            commit=commit,
+        )
+
+    async def is_repository(self, url: str) -> bool:
+        """Whether git's own protocol answers at an address that does not say so."""
+        try:
+            answer = await self._get(f"{url.rstrip('/')}/info/refs?service=git-upload-pack", CALLER)
+        except StringError:
+            return False
+        return answer.ok and answer.media == _GIT_REFS
 
     async def read(self, uri: str, origin: Origin) -> bytes:
         uri = uri.partition("#")[0]

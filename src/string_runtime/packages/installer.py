@@ -22,8 +22,9 @@ from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.install import Installed, install, uninstall
 from string_runtime.packages.location import Location, bundled_address, locate
 from string_runtime.packages.naming import Plan, make_plans
-from string_runtime.packages.recognise import Recognised, recognise
+from string_runtime.packages.recognise import Recognised, read_source
 from string_runtime.packages.report import report
+from string_runtime.paths import path_of
 from string_runtime.store.database import Database
 from string_runtime.store.holders import agent_of
 from string_runtime.store.packages import ENTRY, Package, Registry
@@ -37,36 +38,33 @@ async def install_source(
     call: Call, source: str, options: Mapping[str, str], *, name: str, kind: str, link: bool | None
 ) -> Result:
     """`options` are the importers' own flags. A reinstall repeats what it is not given anew."""
-    location, again = _find_source(call, source)
+    location, again = find_source(call, source)
     if again:
         name, kind, options = name or again.name, kind or again.kind, {**again.options, **options}
         link = again.folder is None if link is None else link
 
-    packages, caller = call.packages, call.caller
+    packages = call.packages.held_by(_holder(call, location, name))
     done: dict[str, tuple[Draft, Installed]] = {}
     failures: list[str] = []
 
     async def put(plans: list[Plan]) -> None:
-        installed = await _in_thread(call, plans[0].holder, lambda own: install(own, plans))
-        for plan, each in zip(plans, installed, strict=True):
+        for plan, each in zip(plans, await put_in_place(call, plans), strict=True):
             done[plan.name] = plan.draft, each
-            for variable, value in plan.draft.secrets.items():
-                call.services.secrets.set(plan.owner, variable, value)
-            await call.services.notify("package_changed", plan.holder, plan.name)
 
     # An installed app's values go only to the source that it came from.
-    stored = call.services.secrets.values(Owner(caller.agent, name, again.source if again else ""))
-    fetcher = Fetcher(lambda: http(call.services), call.gate, caller.env, stored)
+    owner = Owner(packages.holder, name, again.source if again else "")
+    fetcher = fetcher_for(call, call.services.secrets.values(owner))
     with packages.shelf.stage() as scratch:
         try:
-            found = await recognise(await fetcher.offer(location, options, scratch.files), link)
+            fetched = await read_source(fetcher, location, options, link, scratch.files)
+            location, found = fetched.location, fetched.found
         except NotFound:
             if not (again and location.part and (draft := _moved_server(again))):
                 raise
             found, location = Recognised([draft], MCP), Location(again.address)
         plans = make_plans(packages, location, found, options, name=name, kind=kind)
         for plan in plans:
-            await _check_install(call, plan)
+            await check_install(call, plan)
         if found.importer is MCP:
             bridge = await load_module("string_runtime.packages.servers")
             failures = await bridge.install_servers(call, plans, put)
@@ -77,6 +75,28 @@ async def install_source(
     return await report(call, found, in_order, [*failures, *skipped])
 
 
+def fetcher_for(call: Call, stored: Mapping[str, str]) -> Fetcher:
+    return Fetcher(lambda: http(call.services), call.gate, call.caller.env, stored)
+
+
+async def put_in_place(call: Call, plans: list[Plan]) -> list[Installed]:
+    """Install all of one holder's plans or none, once the policy has let each through."""
+    installed = await _in_thread(call, plans[0].holder, lambda own: install(own, plans))
+    for plan in plans:
+        for variable, value in plan.draft.secrets.items():
+            call.services.secrets.set(plan.owner, variable, value)
+        await call.services.notify("package_changed", plan.holder, plan.name)
+    return installed
+
+
+def _holder(call: Call, location: Location, name: str) -> str:
+    """The agent, unless the source is the installed folder of one of the project's apps."""
+    package = call.packages.owner_of(location.path.as_uri()) if location.path else None
+    if package and name in ("", package.name):
+        return package.holder
+    return call.caller.agent
+
+
 def _moved_server(package: Package) -> Draft | None:
     """A server that has left its host's file is known only to its app."""
     from string_runtime.packages.importers.mcp.app import from_installed
@@ -85,7 +105,7 @@ def _moved_server(package: Package) -> Draft | None:
     return from_installed(package.name, read_page(UNRULED, folder / ENTRY)) if folder else None
 
 
-async def _check_install(call: Call, plan: Plan) -> None:
+async def check_install(call: Call, plan: Plan) -> None:
     able = ""
     if call.gate.guard.judge(Install(plan.name, plan.source)).decision == "ask":
         found = await asyncio.to_thread(drafted_abilities, plan.draft, plan.link)
@@ -108,7 +128,7 @@ async def remove_package(
     return kept
 
 
-def _find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
+def find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
     """The source, and the installed package whose recorded source it is, on a reinstall."""
     packages = call.packages
     if not typed:
@@ -117,6 +137,8 @@ def _find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
         if again is None and place is None:
             raise InvalidPayload("Give a SOURCE, or open the page to install.", "/install --help")
         typed = place.uri if place else ""
+        if typed.startswith("file:"):  # A folder that is open is no git URL.
+            typed = str(path_of(typed))
     elif re.fullmatch(r"(app:|tool:)?[\w-]+", typed) and not call.exists(typed):
         again = packages.get(bare_name(typed))
         typed = bundled_address(bare_name(typed)) or typed

@@ -1,8 +1,9 @@
-"""What the SOURCE of `/install` names: a path, a URL, a place on GitHub or a bundled app."""
+"""What the SOURCE of `/install` names: a path, a URL, a place in a repository or a bundled app."""
 
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -10,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from string_runtime.effects.gate import UNRULED
 from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidTarget, NotFound
+from string_runtime.packages.git import GitPath, is_bare, local_repository, parse_git
 from string_runtime.packages.github import GitHubPath, parse_github
 from string_runtime.paths import path_of
 from string_runtime.sfmd.words import did_you_mean
@@ -40,13 +42,26 @@ class Location:
     path: Path | None = None
     github: GitHubPath | None = None
     part: str = ""
+    git: GitPath | None = None
+
+    @classmethod
+    def in_git(cls, place: GitPath, part: str = "") -> "Location":
+        return cls(place.address, git=place, part=part)
 
     @property
     def source(self) -> str:
         """A folder and its front page are one source."""
         if self.path and self.path.name in (ENTRY, SKILL):
             return str(self.path.parent)
-        return self.address
+        return self.git.source if self.git else self.address
+
+    def at(self, commit: str) -> "Location":
+        """The same source, read at a commit of its repository."""
+        if commit and self.git:
+            return replace(self, git=replace(self.git, ref=commit))
+        if commit and self.github:
+            return replace(self, github=replace(self.github, ref=commit))
+        return self
 
     def within(self, part: str) -> "Location":
         """One of its apps. A subfolder is a source of its own, however it was reached."""
@@ -58,13 +73,18 @@ class Location:
         if self.github and not self.github.is_file:
             place = replace(self.github, path=f"{self.github.path}/{part}".strip("/"))
             return Location(place.address, github=place)
+        if self.git:
+            return Location.in_git(replace(self.git, path=f"{self.git.path}/{part}".strip("/")))
         return Location(f"{self.address}#{part}")
 
     @property
     def name(self) -> str:
         """A name for an app that declares none."""
-        if self.path or self.github:
-            steps = (self.github.segments if self.github else self.source.split("/"))[-2:]
+        repository = self.github or self.git
+        if repository:
+            steps = repository.segments[-2:]
+        elif self.path:
+            steps = self.source.split("/")[-2:]
         else:
             url = urlsplit(self.address)
             steps = [url.hostname or "", *filter(None, unquote(url.path).split("/"))][-2:]
@@ -82,12 +102,14 @@ def locate(typed: str, resolve: Callable[[str], Path]) -> Location:
     address, _, part = typed.partition("#")
     if github := parse_github(address):
         return Location(github.address, github=github, part=part)
+    if git := _in_repository(typed, resolve):
+        return Location.in_git(git, "" if part.startswith("subdirectory=") else part)
     if re.match(r"https?://", address, re.IGNORECASE):
         return Location(address, part=part)
     if typed.startswith("file://"):
         address = typed = str(path_of(address))
     elif re.match(r"\w+://", typed):
-        raise InvalidTarget("A source is a path, an http(s) URL or gh:OWNER/REPO.")
+        raise InvalidTarget("A source is a path, an http(s) or git URL, or gh:OWNER/REPO.")
     elif resolve(typed).exists():
         address, part = typed, ""
     path = Path(os.path.realpath(resolve(address)))
@@ -95,6 +117,25 @@ def locate(typed: str, resolve: Callable[[str], Path]) -> Location:
         guess = did_you_mean(typed, bundled_names())
         raise NotFound(f"No file, folder or app named {typed}.{guess}", "/install --help")
     return Location(str(path), path, part=part)
+
+
+def _in_repository(typed: str, resolve: Callable[[str], Path]) -> GitPath | None:
+    """A git URL, or a path that leads into a bare repository."""
+    if "://" in typed:
+        return parse_git(typed)
+    if (remote := parse_git(typed)) and not _is_there(typed, resolve):
+        return remote
+    repository = re.match(r"[^#]*?\.git(?=[/@#]|$)", typed)
+    if repository and is_bare(folder := resolve(repository[0])):
+        rest = typed[repository.end() :].partition("#")[0]
+        return local_repository(os.path.realpath(folder) + rest)
+    return None
+
+
+def _is_there(typed: str, resolve: Callable[[str], Path]) -> bool:
+    with suppress(InvalidTarget):  # A caller may have no workspace.
+        return resolve(typed).exists()
+    return False
 
 
 def bundled_address(name: str) -> str | None:

@@ -1,18 +1,24 @@
 """Decides what kind of source an offer is, and turns it into drafts."""
 
 import asyncio
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from string_runtime.body import Body, off_loop
 from string_runtime.documents.files import refuse_unusual_text
 from string_runtime.documents.web.manifests import Manifest, read_manifest
 from string_runtime.effects.gate import Gate
+from string_runtime.effects.git import NotInRepository
+from string_runtime.effects.http.request import Response
 from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidPayload, InvalidTarget, LoadError, NotFound
 from string_runtime.packages.contents import package_files
-from string_runtime.packages.fetcher import download, successful
+from string_runtime.packages.fetcher import Fetcher, download, successful
+from string_runtime.packages.git import GitPath
 from string_runtime.packages.importers.importer import (
     HOW_TO_SIGN_IN,
     Draft,
@@ -22,6 +28,7 @@ from string_runtime.packages.importers.importer import (
 )
 from string_runtime.packages.importers.references import gather_page
 from string_runtime.packages.importers.table import GRAPHQL, IMPORTERS, MCP, answers_graphql
+from string_runtime.packages.location import Location
 from string_runtime.packages.signed import download_signed
 from string_runtime.paths import path_of
 from string_runtime.phrases import some
@@ -42,6 +49,73 @@ class Recognised:
     drafts: list[Draft]
     importer: Importer | None = None
     link: str = ""
+
+
+class Fetched(NamedTuple):
+    """
+    location: The source as it turned out to be meant.
+    referred: The files that it led to.
+    answers:  What it said to GraphQL queries.
+    """
+
+    location: Location
+    offer: Offer
+    found: Recognised
+    referred: list[bytes]
+    answers: list[Body]
+
+
+async def read_source(
+    fetcher: Fetcher,
+    location: Location,
+    options: Mapping[str, str],
+    link: bool | None,
+    scratch: Path,
+) -> Fetched:
+    """Fetch and recognise a source, trying each thing that its address may mean."""
+    location, offer = await _first_offer(fetcher, location, options, scratch)
+    referred: list[bytes] = []
+    answers: list[Body] = []
+
+    async def read(uri: str) -> bytes:
+        data = await offer.read(uri)
+        referred.append(data)
+        return data
+
+    async def query(text: str) -> Response:
+        assert offer.query
+        response = await offer.query(text)
+        answers.append(response.body)
+        return response
+
+    try:
+        watched = replace(offer, read=read, query=query if offer.query else None)
+        found = await recognise(watched, link)
+    except (InvalidTarget, NotFound):
+        is_plain_url = offer.response and not re.search("[?@]", location.address)
+        if not (is_plain_url and await fetcher.is_repository(location.address)):
+            raise
+        repository = Location.in_git(GitPath(location.address.rstrip("/")), location.part)
+        return await read_source(fetcher, repository, options, link, scratch)
+    if location.git and location.part and not found.importer:
+        raise NotFound(f"The repository has no branch, tag, commit or folder {location.part}.")
+    return Fetched(location, offer, found, referred, answers)
+
+
+async def _first_offer(
+    fetcher: Fetcher, location: Location, options: Mapping[str, str], scratch: Path
+) -> tuple[Location, Offer]:
+    """After a git URL, `#X` is a ref to npm, `REF:PATH` to Docker, and here a folder or an app."""
+    meanings = []
+    if (git := location.git) and location.part:
+        ref, _, path = location.part.partition(":")
+        if not git.ref:
+            meanings.append(Location.in_git(replace(git, ref=ref)).within(path))
+        meanings.append(location.within(location.part))
+    for meaning in meanings:
+        with suppress(NotInRepository):
+            return meaning, await fetcher.offer(meaning, options, scratch)
+    return location, await fetcher.offer(location, options, scratch)
 
 
 async def recognise(offer: Offer, link: bool | None) -> Recognised:

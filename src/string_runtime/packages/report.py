@@ -11,14 +11,14 @@ from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
 from string_runtime.effects.shell.process import Process, run_process
 from string_runtime.errors import StringError
-from string_runtime.packages.importers.importer import Draft
+from string_runtime.packages.importers.importer import Draft, Importer
 from string_runtime.packages.install import NOTES, Installed
 from string_runtime.packages.needs import PROBE, Needs, find_needs
 from string_runtime.packages.recognise import Recognised
 from string_runtime.packages.summary import flatten
 from string_runtime.phrases import clip, sentences, some
 from string_runtime.sfmd.words import quote
-from string_runtime.store.packages import ENTRY
+from string_runtime.store.packages import ENTRY, Package
 from string_runtime.trust.effects import Spawn
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
@@ -33,19 +33,7 @@ async def report(
 ) -> Result:
     lines: list[str] = []
     for draft, each in installed:
-        package = each.package
-        verb = "Reinstalled" if each.replaced else "Installed"
-        if package.folder is None:
-            verb = "Linked"
-        kind = f" ({found.importer.title})" if found.importer else ""
-        lines.append(f"{verb} {package.kind}:{package.name}{kind}: {each.abilities.describe()}.")
-        lines += filter(None, [draft.awaits])
-        lines += draft.advice
-        lines += _standing(each)
-        lines += _replacement(call, each)
-        lines += await _needs(call, each)
-        lines += _python_needs(call, each)
-        lines += _notes(call, each, draft, imported=found.importer is not None)
+        lines += await describe_install(call, found.importer, draft, each)
     lines += left_out
     first = installed[0][1].package
     hint = f"/open {first.kind}:{first.name}" if len(installed) == 1 else "/open app:NAME"
@@ -53,16 +41,63 @@ async def report(
     return text_result("\n".join(lines), *setup, hint)
 
 
+async def describe_install(
+    call: Call, importer: Importer | None, draft: Draft, installed: Installed
+) -> list[str]:
+    package = installed.package
+    verb = "Reinstalled" if installed.replaced else "Installed"
+    if package.folder is None:
+        verb = "Linked"
+    kind = f" ({importer.title})" if importer else ""
+    lines = [f"{verb} {package.kind}:{package.name}{kind}: {installed.abilities.describe()}."]
+    lines += filter(None, [draft.awaits])
+    lines += draft.advice
+    lines += _standing(installed)
+    lines += _replacement(call, installed)
+    lines += await _needs(call, installed)
+    lines += _python_needs(call, installed)
+    lines += _notes(call, installed, draft, imported=importer is not None)
+    if _is_hidden(call, package):
+        lines.append(f"In this project, {package.name} stays the project's app. Use --as NAME.")
+    return lines
+
+
+def _is_hidden(call: Call, package: Package) -> bool:
+    seen = call.packages.get(package.name)
+    return seen is not None and seen.holder != package.holder
+
+
+def unset_values(call: Call, installed: Installed) -> list[str]:
+    """The stored values that an app reads and lacks. Of several ways to sign in, the usual one."""
+    stored = call.services.secrets.entries(Owner.of(installed.package))
+    ways = _ways_to_sign_in(installed)
+    signing = {name for way in ways for name in way}
+    wanted = [name for name in installed.abilities.secrets if name not in signing]
+    if ways and not any(stored.keys() >= set(way) for way in ways):
+        wanted = [*ways[0], *wanted]
+    return [name for name in wanted if name not in stored]
+
+
+def _ways_to_sign_in(installed: Installed) -> list[tuple[str, ...]]:
+    """The variables of each way, beginning with the one that most actions try first."""
+    actions = [action for page in installed.pages.values() for action in page.actions.values()]
+    firsts = Counter(action.auth[0] for action in actions if action.auth)
+    ways = [way for way, _ in firsts.most_common()]
+    ways += (way for action in actions for way in action.auth)
+    names = (tuple(name for each in way for name in each.variables) for way in ways if way)
+    return list(dict.fromkeys(names))
+
+
+def setting_hint(app: str, name: str) -> str:
+    return f'in topic app:{app}: /set ${name} = "…"'
+
+
 def _setup(call: Call, installed: Installed) -> tuple[str, ...]:
     """How to store the first value that an app reads, while it has none."""
-    package, names = installed.package, installed.abilities.secrets
-    owner = Owner.of(package)
-    if not names or call.services.secrets.entries(owner):
+    package, names = installed.package, unset_values(call, installed)
+    if not names or call.services.secrets.entries(Owner.of(package)) or _is_hidden(call, package):
         return ()
-    actions = (action for page in installed.pages.values() for action in page.actions.values())
-    usual = Counter(action.auth[0][0] for action in actions if action.auth and action.auth[0])
-    name = usual.most_common(1)[0][0].variables[0] if usual else names[0]
-    return (f'in topic app:{package.name}: /set ${name} = "…"',)
+    return (setting_hint(package.name, names[0]),)
 
 
 def _standing(installed: Installed) -> list[str]:

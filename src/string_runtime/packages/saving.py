@@ -11,7 +11,8 @@ from string_runtime.calls.result import Result
 from string_runtime.editing.writing import write_file
 from string_runtime.effects.files import read_file
 from string_runtime.errors import Conflict, FormatError, InvalidPayload
-from string_runtime.packages.installer import install_source
+from string_runtime.packages.project.listing import Order
+from string_runtime.packages.project.routing import install_order
 from string_runtime.paths import inside
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import format_action
@@ -48,12 +49,12 @@ async def save_action(call: Call, app: str, name: str, exported: Mapping[str, An
     if faults := parse(text).errors:
         raise FormatError(f"Not saved: {faults[0].describe(call.label(path))}")
     await write_file(call, path, Body.of(text), made_from=old)
-    await install_source(call, str(path), {}, name=app, kind="", link=None)
+    await install_order(call, Order(str(path), name=app))
     label = call.label(path)
-    return Result(
-        f"Saved {app}.{name} in {label}, and installed it.",
-        hints=(f"/tool:{app}.{name} --help", f"/install {quote(label)} --project"),
-    )
+    hints = [f"/tool:{app}.{name} --help"]
+    if not call.packages.listed(app):
+        hints.append(f"/install {quote(label)} --project")
+    return Result(f"Saved {app}.{name} in {label}, and installed it.", hints=tuple(hints))
 
 
 def _file_of(call: Call, app: str) -> Path:
@@ -66,7 +67,8 @@ def _file_of(call: Call, app: str) -> Path:
     source = Path(package.address)
     if source.is_absolute() and source.is_dir():
         source /= ENTRY
-    if not source.is_absolute() or source.suffix != ".md" or not inside(source, call.workspace):
+    is_near = inside(source, call.project or call.workspace)
+    if not source.is_absolute() or source.suffix != ".md" or not is_near:
         raise Conflict(f"{app} is installed from elsewhere, so choose another name.")
     return source
 

@@ -63,6 +63,17 @@ class Updates:
             accepted += (power for power in waiting if power in powers)
             self._write(owner, accepted, [power for power in waiting if power not in powers])
 
+    def hand_over(self, owner: Owner, holder: str) -> None:
+        """Copy an app's secrets to another holder's install of it, with what guards them."""
+        with self._database.transaction(synced=True):
+            self._database.execute(
+                "INSERT OR REPLACE INTO app_powers SELECT ?, app, source, accepted, gained "
+                f"FROM app_powers WHERE {_ROW}",
+                holder,
+                *owner,
+            )
+            Secrets(self._database).copy(owner, holder)
+
     def forget(self, agent: str, app: str) -> None:
         """The secrets go in the same transaction, so that none outlives what guarded it."""
         with self._database.transaction(synced=True):

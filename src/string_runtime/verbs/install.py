@@ -11,6 +11,7 @@ from string_runtime.documents.locate import load
 from string_runtime.errors import FormatError, InvalidPayload, InvalidTarget
 from string_runtime.packages.importers.table import FLAGS
 from string_runtime.packages.location import bundled_names, offer_bundled
+from string_runtime.packages.project.listing import Order, describe_waiting
 from string_runtime.packages.summary import first_sentence
 from string_runtime.phrases import counted
 from string_runtime.sfmd.words import quote, unquoted
@@ -21,31 +22,33 @@ from string_runtime.verbs.open import TARGET
 _DESCRIBED = 30
 _NAMED_CHARACTERS = 1200
 _DETAIL = f"""\
-SOURCE is a path, a URL or gh:OWNER/REPO[/PATH][@REF] of an SFMD page, folder or manifest, an \
+SOURCE is a path, a URL, GIT_URL[/PATH][@REF] or gh:OWNER/REPO[/PATH][@REF] of an SFMD page, \
+folder or manifest, an \
 OpenAPI description, a skill or a folder of skills, an MCP server or an MCP host's config file. \
 SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
+--project  add it to the project's .string/apps.toml. A bare /install installs all that this lists
+--update  pin the project's apps, or the named one, to what their sources hold now
 --app, --tool  its type, when its frontmatter has none
 --link, --local  keep a URL as a link (a page's default), or copy it so that shell actions run
 {", ".join(f"{name} {word}".strip() for name, word in FLAGS.items())}"""
 
 
 async def install(call: Call, source: str = "", name: str = "", **flags: Any) -> Result:
-    from string_runtime.packages.installer import install_source
+    from string_runtime.packages.project.routing import install_order
 
     kind, delivery = _either(flags, "app", "tool"), _either(flags, "link", "local")
     given = {f"--{key.replace('_', '-')}": value for key, value in flags.items()}
     options = {key: value for key, value in given.items() if key in FLAGS}
     link = delivery == "link" if delivery else None
-    return await install_source(call, source, options, name=name, kind=kind, link=link)
+    order = Order(source, options, name, kind, link)
+    project, update = bool(flags.get("project")), bool(flags.get("update"))
+    return await install_order(call, order, project=project, update=update)
 
 
-async def uninstall(call: Call, name: str, purge: bool = False) -> Result:
-    from string_runtime.packages.installer import bare_name, remove_package
+async def uninstall(call: Call, name: str, purge: bool = False, project: bool = False) -> Result:
+    from string_runtime.packages.project.routing import uninstall_named
 
-    package = call.packages.require(bare_name(name))
-    kept = await remove_package(call, package, purge=purge)
-    remark = f" Its edited files stay in {call.label(kept)}." if kept else ""
-    return Result(f"Uninstalled {package.kind}:{package.name}.{remark}")
+    return await uninstall_named(call, name, purge=purge, project=project)
 
 
 async def check_pages(call: Call, target: str = "") -> Result:
@@ -68,7 +71,16 @@ async def check_pages(call: Call, target: str = "") -> Result:
 
 async def app_hub(call: Call) -> Result:
     """Tools are listed too, since everything that works on an app works on them."""
-    packages = call.packages.summaries()
+    packages, waiting = call.packages.summaries(), await describe_waiting(call)
+    if waiting:
+        # In an app's topic, a bare /install is about that app.
+        hint = "/install --project" if call.topic.app else "/install"
+        hub = (
+            _hub("app", packages, "/open app:NAME")
+            if packages
+            else Result("No apps are installed.")
+        )
+        return hub._replace(notices=(waiting,), hints=(hint, *hub.hints))
     if not packages:
         offer = offer_bundled(bundled_names())
         return text_result(offer, "/install SOURCE", status="No apps are installed.")
@@ -130,7 +142,7 @@ VERBS = (
         parameters=(
             operand("source"),
             option("as", keyword="name"),
-            *map(flag, ("app", "tool", "link", "local")),
+            *map(flag, ("app", "tool", "link", "local", "project", "update")),
             *(option(name.removeprefix("--")) for name in FLAGS),
         ),
         listed=True,
@@ -138,10 +150,11 @@ VERBS = (
     Verb(
         "uninstall",
         uninstall,
-        "NAME [--purge]",
+        "NAME [--purge] [--project]",
         "Remove an app and its stored values",
-        "Files that somebody edited stay, unless you give --purge.",
-        parameters=(operand("name", required=True), flag("purge")),
+        "Files that somebody edited stay, unless you give --purge. "
+        "`--project` also takes it off the project's list.",
+        parameters=(operand("name", required=True), flag("purge"), flag("project")),
     ),
     Verb(
         "check",

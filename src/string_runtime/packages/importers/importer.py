@@ -38,6 +38,8 @@ class Offer:
     read:     Gives the bytes at an absolute URI that the source refers to, by the rules of the
               source's origin: a remote source reaches no local file and no foreign private host.
     address:  For a URL, that which the caller gave, and `query` sends a GraphQL query to it.
+    is_unpacked: It came from a git repository, though its `uri` is a file's.
+    commit:   That of the repository which it came from, where that is known.
     """
 
     uri: str
@@ -52,11 +54,13 @@ class Offer:
     env: Mapping[str, str]
     address: str = ""
     query: Callable[[str], Awaitable[Response]] | None = None
+    is_unpacked: bool = False
+    commit: str = ""
 
     @property
     def local(self) -> bool:
         """Whether the source is the caller's own file, rather than something downloaded."""
-        return self.uri.startswith("file:")
+        return self.uri.startswith("file:") and not self.is_unpacked
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,6 +52,7 @@ _PATH = re.compile(r"(?:~|\.{0,2}|\$\{CWD\})/")
 _PLAIN = re.compile(r"[a-z]{0,12}|[A-Z]{0,8}|True|False|[\d.]{1,7}|\W*")
 _URL = re.compile(r"[\w+.:-]+://")
 _QUERY = re.compile(r"(?<=[?&])([\w-]+)=([^&#]+)")
+_ID = re.compile(r"(?i)(?:[0-9a-f-]+|.*\.\w+)$")
 _SCHEME = r"(?:(?i:bearer|basic|token)\s+)"
 _LOOKS_SECRET = re.compile(
     r"(?<![\w-])(?<!sha256:)(?P<value>(?:sk|pk|rk|gh[opusr]|github_pat|glpat|xox[a-z]|ntn|hf|tvly)"
@@ -252,6 +253,12 @@ class Credentials:
             url=self._parts(_QUERY.sub(lambda q: f"{q[1]}={self.value(q[1], q[2])}", server.url)),
             headers={name: self.value(name, value) for name, value in server.headers.items()},
         )
+
+    def take_from_source(self, url: str) -> str:
+        """For an address to download, whose path often holds an id or a commit, and no secret."""
+        server, path, query = re.split(r"^([^/]*//[^/?]*)([^?]*)", url)[1:]
+        steps = (step if _ID.match(step) else self._parts(step) for step in path.split("/"))
+        return self._parts(server) + "/".join(steps) + self._parts(query)
 
     def value(self, name: str, value: str) -> str:
         """What stands for the value of a variable or a header."""

@@ -1,4 +1,4 @@
-"""Changing a few keys of a host's config file, and leaving every other byte as it is."""
+"""Changing a few keys of a JSON or TOML config file, and leaving every other byte as it is."""
 
 import json
 import re

@@ -1,0 +1,174 @@
+"""Fetching the apps of one entry of a project's list, as the lock pins them."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from string_runtime.calls.call import Call
+from string_runtime.effects.git import without_login
+from string_runtime.errors import Conflict, InvalidPayload, LoadError, NotFound, Unset
+from string_runtime.formats.table import is_page
+from string_runtime.packages.git import GitPath
+from string_runtime.packages.importers.importer import Draft, Importer, content_of
+from string_runtime.packages.importers.mcp.app import ServerDraft
+from string_runtime.packages.importers.table import MCP
+from string_runtime.packages.installer import fetcher_for
+from string_runtime.packages.location import Location, package_name
+from string_runtime.packages.naming import Plan, make_plans
+from string_runtime.packages.project.listing import Order, Pin, project_packages
+from string_runtime.packages.project.pinning import digest
+from string_runtime.packages.project.sharing import (
+    filled,
+    locate_entry,
+    shared_source,
+    variables,
+    without_secrets,
+)
+from string_runtime.packages.recognise import Fetched, read_source, recognise
+from string_runtime.packages.report import setting_hint
+from string_runtime.phrases import some
+from string_runtime.sfmd.parse import parse
+from string_runtime.store.project_files import LOCK_FILE
+from string_runtime.trust.secrets import Owner
+
+# The config under which a secret from a source's URL is stored. No topic can name it, so the
+# app's own programs never get the key to the place that they came from.
+DOWNLOAD = "#download"
+_HAS_A_SERVER = re.compile(r"(?i)https?://|[${]")
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """An app that has been fetched.
+
+    entry: What the list has, or is to have.
+    taken: The secrets that were taken out of its URLs, and are not the app's own.
+    """
+
+    plan: Plan
+    importer: Importer | None
+    entry: Order
+    pin: Pin
+    taken: Mapping[str, str]
+
+
+async def fetch_entry(call: Call, entry: Order, pin: Pin | None, scratch: Path) -> Ready:
+    """A pin that was made before the entry was edited does not count."""
+    shared, taken = without_secrets(call, entry)
+    commit_pin = pin if pin and pin.order == shared else None
+    fetched = await _fetch(call, shared, taken, commit_pin, scratch, own={})
+    drafts = fetched.found.drafts
+    if len(drafts) > 1:
+        drafts = [each for each in drafts if package_name(each.name).lower() == entry.name.lower()]
+        if len(drafts) != 1:
+            parts = some([draft.part for draft in fetched.found.drafts], 12)
+            raise InvalidPayload(f"Its source has several apps. End it with one #PART of: {parts}.")
+        fetched = fetched._replace(found=replace(fetched.found, drafts=drafts))
+    (app,) = await _ready(call, shared, taken, fetched, is_new=False)
+    if pin and pin.order == app.pin.order and pin.sha256 != app.pin.sha256:
+        raise Conflict(
+            f"Its source no longer holds what {LOCK_FILE} pins. If the change is meant, pin it.",
+            f"/install {entry.name} --project --update",
+        )
+    return replace(app, entry=entry)
+
+
+async def fetch_new(call: Call, order: Order, scratch: Path) -> list[Ready]:
+    """The apps of a source that the caller typed, who may have set values to fetch it with."""
+    shared, taken = without_secrets(call, order)
+    source = locate_entry(call, shared.source).source
+    own = call.services.secrets.values(Owner(call.caller.agent, order.name, source))
+    fetched = await _fetch(call, shared, taken, None, scratch, own=own)
+    return await _ready(call, shared, taken, fetched, is_new=True)
+
+
+async def _fetch(
+    call: Call,
+    shared: Order,
+    taken: Mapping[str, str],
+    pin: Pin | None,
+    scratch: Path,
+    *,
+    own: Mapping[str, str],
+) -> Fetched:
+    secrets, holder = call.services.secrets, project_packages(call).holder
+    owner = Owner(holder, shared.name, locate_entry(call, shared.source).source)
+    values = {**own, **secrets.values(owner, DOWNLOAD), **secrets.values(owner), **taken}
+    for name, value in taken.items():  # They are not stored yet, and a failure may repeat them.
+        secrets.conceal(name, value, owner)
+    order = filled(shared, values)
+    location = _as_pinned(locate_entry(call, order.source), pin)
+    lacking = [name for name in variables(shared.source) if name not in values]
+    try:
+        fetched = await read_source(
+            fetcher_for(call, values), location, order.options, order.link, scratch
+        )
+    except (LoadError, NotFound) as error:
+        if not lacking:
+            raise
+        raise _unset(shared, lacking, f" {error.message}") from error
+    offer, found = fetched.offer, fetched.found
+    if found.importer is MCP and order != shared:
+        # A server's values are filled in at each use, so its app keeps their names.
+        uri = shared.source if offer.response else offer.uri
+        found = await recognise(replace(offer, uri=uri, options=shared.options), order.link)
+    elif found.importer is not MCP and (lacking := variables(*order.options.values())):
+        raise _unset(shared, lacking)
+    elif found.link and order.link is None and _works_as_a_copy(found.drafts[0]):
+        found = await recognise(offer, link=False)  # Only a copy stays as it was pinned.
+    return fetched._replace(found=found)
+
+
+def _as_pinned(location: Location, pin: Pin | None) -> Location:
+    if pin is None or not pin.commit or location.path:
+        return location
+    if not location.github and (location.part or not location.git):
+        # What such an address means was found out when it was pinned.
+        git = location.git or GitPath(location.address.rstrip("/"))
+        location = Location.in_git(replace(git, path=pin.folder))
+    return location.at(pin.commit)
+
+
+def _unset(order: Order, names: list[str], cause: str = "") -> Unset:
+    needed = some([f"${name}" for name in names])
+    hints = [setting_hint(order.name, names[0])] if order.name else []
+    return Unset(f"Installing it takes {needed}.{cause}", *hints)
+
+
+def _works_as_a_copy(draft: Draft) -> bool:
+    """A copy could run programs, which a link cannot, and has no server for relative URLs."""
+    pages = (parse(content_of(file)) for name, file in draft.files.items() if is_page(name))
+    actions = (action for page in pages for action in page.actions.values())
+    return all(action.is_http and _HAS_A_SERVER.match(action.target) for action in actions)
+
+
+async def _ready(
+    call: Call, shared: Order, taken: Mapping[str, str], fetched: Fetched, *, is_new: bool
+) -> list[Ready]:
+    found, first = fetched.found, fetched.found.drafts[0]
+    if isinstance(first, ServerDraft) and first.secrets and fetched.offer.response:
+        shared = replace(shared, source=first.server.url)  # Its importer has found more secrets.
+    location = locate_entry(call, shared.source)
+    if git := fetched.location.git:
+        git = replace(git, url=without_login(git.url))
+        location = Location.in_git(git, fetched.location.part)
+    plans = make_plans(
+        project_packages(call), location, found, shared.options, name=shared.name, kind=shared.kind
+    )
+    ready = []
+    for plan in plans:
+        own, entry = location.within(plan.draft.part), shared
+        if is_new:
+            entry = replace(entry, name=plan.name)
+        if is_new and not variables(shared.source):
+            entry = replace(entry, source=shared_source(call, own))
+        sha256 = await asyncio.to_thread(digest, fetched, plan.draft)
+        pin = Pin(entry, sha256, fetched.offer.commit, own.git.path if own.git else "")
+        if found.importer is MCP:
+            draft = replace(plan.draft, secrets={**taken, **plan.draft.secrets})
+            ready.append(Ready(replace(plan, draft=draft), MCP, entry, pin, {}))
+        else:
+            ready.append(Ready(plan, found.importer, entry, pin, taken))
+    return ready
