@@ -144,7 +144,7 @@ async def test_host_rules_hold_and_asking_is_once(agent, repository, server):
     await agent.ok(f"/install {url}", mode="ask", ask=ask)
     assert len(asked) == 1
     server.requests.clear()
-    (agent.root / "policy.toml").write_bytes(b'[[deny]]\nhost = "127.0.0.1"\n')
+    (agent.root / "policy.toml").write_bytes(b'[[rule]]\ndecision = "deny"\nhost = "127.0.0.1"\n')
     assert "Denied by" in (await agent(f"/install {url}")).content
     assert not server.requests
 

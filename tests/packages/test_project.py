@@ -56,7 +56,7 @@ async def test_a_team_shares_a_saved_function(agent, clone, server):
     mate = clone("-c", "core.autocrlf=true")
     server.requests.clear()
     assert await mate.ok("/open app") == (
-        "No apps are installed.\n"
+        "No apps are installed. "
         "This project's apps (.string/apps.toml), not installed: chores, shop.\nnext: /install"
     )
     assert "not installed yet" in (await mate("/tool:chores.late 7")).content
