@@ -4,6 +4,7 @@ Run it with `python examples/news/server.py [--port 8000] [--database FILE]`.
 """
 
 import argparse
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -18,8 +19,12 @@ from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.site.serve import SiteApp, listen
 
 SITE = Path(__file__).with_name("site")
+# Outside the site's folder, all of which is public.
+DATABASE = Path(__file__).with_name("comments.db")
 LONGEST = {"name": 40, "text": 1000}
 LARGEST_REQUEST = 16_000
+# Control characters but for tabs and newlines, and halves of surrogate pairs.
+NOT_TEXT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 SCHEMA = """
 CREATE TABLE comments (
     id INTEGER PRIMARY KEY, story TEXT, name TEXT, text TEXT,
@@ -62,21 +67,26 @@ async def search(request: Request) -> JSONResponse:
 
 
 async def comments(request: Request) -> JSONResponse:
-    sql = "SELECT name, text, time FROM comments WHERE story = ? ORDER BY id DESC LIMIT 50"
+    sql = "SELECT name, text, time FROM comments WHERE story = ? ORDER BY id DESC"
     found = select(request, sql, story_of(request))
     return JSONResponse({"count": len(found), "comments": found})
 
 
 async def add_comment(request: Request) -> JSONResponse:
     story, fields = story_of(request), await read_object(request)
-    values = []
-    for key, longest in LONGEST.items():
-        value = " ".join(str(fields.get(key) or "").split())
-        if not 0 < len(value) <= longest or not value.isprintable():
-            raise HTTPException(422, f"The {key} must be 1 to {longest} printable characters.")
-        values.append(value)
+    name = " ".join(read_text(fields, "name").split())
+    text = read_text(fields, "text")
     sql = "INSERT INTO comments (story, name, text) VALUES (?, ?, ?) RETURNING id, name"
-    return JSONResponse(select(request, sql, story, *values)[0], 201)
+    return JSONResponse(select(request, sql, story, name, text)[0], 201)
+
+
+def read_text(fields: dict[str, object], key: str) -> str:
+    """Any script is welcome, with the joiners that emoji and Persian need. Lines are kept."""
+    value = "\n".join(str(fields.get(key) or "").splitlines()).strip()
+    visible = any(character.isprintable() and not character.isspace() for character in value)
+    if not visible or len(value) > LONGEST[key] or NOT_TEXT.search(value):
+        raise HTTPException(422, f"The {key} must be 1 to {LONGEST[key]} printable characters.")
+    return value
 
 
 async def read_object(request: Request) -> dict[str, object]:
@@ -107,7 +117,7 @@ def create_app(database: sqlite3.Connection) -> Starlette:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Serve the example news site.")
     parser.add_argument("--port", type=int, default=8000)
-    parser.add_argument("--database", default=":memory:", help="keep comments in this file")
+    parser.add_argument("--database", default=str(DATABASE), help="where comments are kept")
     options = parser.parse_args()
     with closing(open_database(options.database)) as database:
         listen(create_app(database), "127.0.0.1", options.port)

@@ -31,8 +31,9 @@ async def tab():
 
 
 @pytest.fixture
-def news():
-    with subprocess.Popen([sys.executable, NEWS, "--port", "0"], stdout=subprocess.PIPE) as process:
+def news(tmp_path):
+    command = [sys.executable, NEWS, "--port", "0", "--database", tmp_path / "comments.db"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         yield process.stdout.readline().decode().split()[1]
         process.terminate()
 

@@ -27,7 +27,7 @@ def test_each_page_is_built_for_browsers_and_for_agents(write, sfmd, built):
     assert sfmd("build", "site") == (0, "Built 3 pages in dist.\n")
     assert {path for path in built() if not path.startswith("sfmd-assets/")} == {
         *("index.html", "birds/index.html", "birds/wren/index.html", "x.png"),
-        *("index.md", "birds.md", "birds/index.md", "birds/wren.md", "llms.txt"),
+        *("index.md", "birds.md", "birds/index.md", "birds/wren.md", "llms.txt", "404.html"),
     }
 
 

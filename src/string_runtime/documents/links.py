@@ -1,4 +1,4 @@
-"""Which links become shortcuts, and menus: the named links of another document, as `@MENU.id`."""
+"""Which links become shortcuts, and menus: the links of another document, as `@MENU.id`."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from string_runtime.documents.page import Page, fetch
 from string_runtime.errors import StringError
 from string_runtime.paths import joined
 from string_runtime.sfmd.document import Directive, Document, Link
+from string_runtime.sfmd.menu import menu_entries
 from string_runtime.store.shortcuts import site_label
 from string_runtime.trust.origin import Kind, Origin, encode_origin
 from string_runtime.trust.remote import web_origin
@@ -136,12 +137,12 @@ async def _load(call: Call, page: Page, linker: Linker, directive: Directive) ->
         return Menu(directive.id, uri, fault=f"{page.label}:{directive.line}: no menu. {cause}")
     entries: dict[str, str] = {}
     linker = Linker(call, file.source.uri, file.origin)
-    for link in file.document.links if file.document else ():
-        if link.name and file.document:
+    for link in menu_entries(file.document) if file.document else ():
+        if file.document:
             name, target = f"{directive.id}.{link.name}", linker.absolute(link.target)
             name += str(len(entries) + 1) if name in entries else ""
             name = call.topic.shortcuts.declare(name, target, linker.via(target))
-            entries[name] = label_of(file.document, link)
+            entries[name] = label_of(file.document, link) or link.target
     return Menu(directive.id, uri, tuple((label, name) for name, label in entries.items()))
 
 

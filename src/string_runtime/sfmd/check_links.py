@@ -8,7 +8,9 @@ from urllib.parse import unquote
 
 from string_runtime.sfmd.document import Directive, Document
 from string_runtime.sfmd.lines import LineIndex
+from string_runtime.sfmd.menu import menu_entries
 from string_runtime.sfmd.problem import Problem
+from string_runtime.sfmd.raw_html import targets_in
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans
 from string_runtime.sfmd.words import did_you_mean
@@ -44,15 +46,15 @@ def check_links(name: str, document: Document, code: Spans, find: Finder) -> Ite
             complete = False
             yield _missing(directive.line, directive.target)
         elif directive.kind == "nav":
-            entries = [link.name for link in file.document.links] if file.document else []
+            entries = [link.name for link in menu_entries(file.document)] if file.document else []
             cited |= {f"{menu}{each}" for each in entries for menu in ("", f"{directive.id}.")}
-            if not any(entries):
+            if not entries:
                 cause = f"The menu {directive.target} has no entries."
-                yield Problem(directive.line, cause, "Write each as [@id Label](path).", True)
+                yield Problem(directive.line, cause, "Write each as - [Label](path).", True)
     lines = LineIndex(document.source)
     checks = (
-        _check_link(page, document, link.target, lines.at(link.start), find)
-        for link in document.links
+        _check_link(page, document, target, lines.at(start), find)
+        for start, target in targets_in(document)
     )
     citations = _check_citations(document, code, cited) if complete else ()
     broken = chain(chain.from_iterable(checks), citations)
@@ -81,8 +83,9 @@ def _check_link(
     path, block = _path(target), target.partition("#")[2]
     file = find(page.name, path) if path else page
     if not file:
-        # An address from the top of a host may be its back end's.
-        if not path.startswith("/") or path.endswith(".md"):
+        # An address from the top of a host may be its back end's, and a build writes `llms.txt`.
+        elsewhere = path.startswith("/") and not path.endswith(".md")
+        if not elsewhere and path.lstrip("./") != "llms.txt":
             yield _missing(line, path)
     elif block and file.document and not _has_anchor(file.document, block):
         yield _no_block(line, path, block, file.document, warning=True)

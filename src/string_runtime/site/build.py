@@ -3,22 +3,17 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from string_runtime.effects.disk.atomic import write_atomically
 from string_runtime.effects.staging import package_path
 from string_runtime.errors import Conflict, InvalidTarget, StringError
-from string_runtime.packages.checking import Finding
 from string_runtime.packages.contents import real_inside
 from string_runtime.phrases import some
-from string_runtime.sfmd.document import Directive, Link
-from string_runtime.sfmd.lines import LineIndex
-from string_runtime.sfmd.problem import Problem
 from string_runtime.site.folder import BUILT
 from string_runtime.site.pages import outputs
-from string_runtime.site.site import Site, is_elsewhere, resolve
+from string_runtime.site.site import Site
 
 
 def build(site: Site, out: Path) -> list[str]:
@@ -52,22 +47,6 @@ def build(site: Site, out: Path) -> list[str]:
             (out / path).write_bytes(content)
     _record(out, set(wanted))
     return faults
-
-
-def unpublished(site: Site) -> Iterator[Finding]:
-    """What a page refers to that is on disk, so that it passes the checker, but not in the site."""
-    for name in (name for name in site.routes if name in site.files):
-        with suppress(StringError, OSError):
-            document = site.document(name)
-            lines = LineIndex(document.source)
-            references: list[Directive | Link] = [*document.directives, *document.links]
-            for each in references:
-                path = resolve(name, each.target)
-                known = path in site.files or site.page_at(path) or is_elsewhere(each.target)
-                if not known and os.path.exists(site.folder.root / path):
-                    cause = f"{each.target} is not published with the site."
-                    problem = Problem(lines.at(each.start), cause, "Link to its URL.", warning=True)
-                    yield Finding(site.folder.root / name, problem)
 
 
 def _earlier(out: Path) -> set[str]:

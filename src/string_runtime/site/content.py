@@ -19,6 +19,7 @@ from string_runtime.sfmd.document import Directive, Document, Span
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.regions import find_region
 from string_runtime.sfmd.scan import Spans, scan
+from string_runtime.site import footnotes
 from string_runtime.site.forms import action_html
 from string_runtime.site.markup import to_html
 from string_runtime.site.site import Site, is_elsewhere, resolve
@@ -35,7 +36,8 @@ _INDENT = re.compile(rb"[ \t]*")
 def content_html(site: Site, name: str, document: Document, menus: Mapping[str, str]) -> str:
     """`menus` has the target of each menu entry, under the names that prose may cite it by."""
     whole = Span(0, len(document.source))
-    return _PageBody(site, site.routes[name], menus).html(name, document, whole, ())
+    body = _PageBody(site, site.routes[name], menus)
+    return footnotes.gathered(body.html(name, document, whole, ()))
 
 
 @dataclass(slots=True)
@@ -50,6 +52,7 @@ class _PageBody:
 
     def html(self, name: str, document: Document, span: Span, chain: tuple[str, ...]) -> str:
         mark = hashlib.sha256(document.source).hexdigest()[:16]
+        part = self.count
         blocks = dict(self._blocks(name, document, span, chain))
         headings = {
             region.start: region.id
@@ -61,9 +64,10 @@ class _PageBody:
         shortcuts = {**self.menus, **document.shortcuts}
         named = "".join(f"[@{key}]: <{target}>\n\n" for key, target in shortcuts.items())
         text = to_html(
-            named + _definitions(document) + markdown,
+            named + _definitions(document) + markdown + footnotes.notes_outside(document, span),
             lambda target: self.site.href(name, target, self.route),
         )
+        text = footnotes.with_keys(text, part)
 
         def exchange(found: re.Match[str]) -> str:
             if found["block"]:

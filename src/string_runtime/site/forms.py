@@ -23,7 +23,7 @@ from string_runtime.sfmd.body_template import content_type, encoding_of, fill_js
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.template import PLACEHOLDER, Loop, TemplateStep
 from string_runtime.sfmd.values import as_json
-from string_runtime.site.markup import render, to_html
+from string_runtime.site.markup import highlighted, render, to_html
 from string_runtime.site.site import Site, is_elsewhere
 
 _LONG_TEXT = re.compile(r"body|comment|content|description|message|notes?|prompt|summary|text")
@@ -194,4 +194,8 @@ def _piece(lines: list[str]) -> dict[str, Any]:
     if lines[0].startswith("|") and not (lines[1:] and _TABLE_RULE.fullmatch(lines[1])):
         cells = len(re.split(r"(?<!\\)\|", lines[0].strip().strip("|")))
         lines, joins = ["| " * cells + "|", "|-" * cells + "|", *lines], "rows"
-    return {"kind": "print", "html": to_html(dedent("\n".join(lines)), str), "joins": joins}
+    return {
+        "kind": "print",
+        "html": highlighted(to_html(dedent("\n".join(lines)), str)),
+        "joins": joins,
+    }

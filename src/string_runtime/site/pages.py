@@ -1,120 +1,50 @@
 """What a site publishes: pages with menus for browsers; Markdown and `llms.txt` for agents."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
-from string_runtime.documents.markdown import label_of
+from string_runtime.documents.web.sections import SEARCH_INDEX, Section
 from string_runtime.errors import StringError
 from string_runtime.formats import inert
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.lines import LineIndex
-from string_runtime.sfmd.scan import events
 from string_runtime.site.content import content_html
 from string_runtime.site.folder import ASSETS
-from string_runtime.site.markup import assets, render
+from string_runtime.site.markup import assets, highlighted, render, standalone_assets
+from string_runtime.site.menus import SiteMenu, citations, declared_menus, folder_menus
+from string_runtime.site.sections import headings_of, plain_text
 from string_runtime.site.site import (
     INDEX,
+    LLMS,
+    MISSING,
     Site,
     folder_of,
     is_elsewhere,
     relative,
     resolve,
-    split_target,
 )
 
-_WHOLE_SITE = 80
-_FOLLOWED = ("http://", "https://", "mailto:", "tel:")
-
 Output = Callable[[], bytes | Path]
+
+NO_PAGE = "There is no page at this address."
 
 _OWN_STYLE = "site.css"
 _IN_HEADER = 7
 _FEWEST_SECTIONS = 3
+# Languages, and then scripts, that are written from right to left.
+_RIGHT_TO_LEFT = re.compile(
+    r"(?:ar|arc|ckb|dv|fa|he|iw|ks|prs|ps|sd|syr|ug|ur|yi)(?:-\w{2,3})?|\w+-(?:arab|hebr)(?:-.*)?",
+    re.IGNORECASE,
+)
 
 _INLINE = re.compile(rb"\]\(\s*<?([^\s<>)]+)")
 _DECLARED = re.compile(rb"(?:\]\(|^[ \t]*\[[^\]\n]+\]:)\s*<?([^\s<>)]+)", re.MULTILINE)
 _CALL = re.compile(rb"^[ \t]*(?:(?i:HTTP) )?[A-Za-z-]+[ \t]+(\S+)", re.MULTILINE)
-
-
-@dataclass(frozen=True, slots=True)
-class MenuLink:
-    """`target` is from the site's top, unless it leads elsewhere; `href` is from the page."""
-
-    name: str
-    label: str
-    target: str
-    href: str
-    current: bool
-
-
-@dataclass(frozen=True, slots=True)
-class SiteMenu:
-    name: str
-    title: str
-    entries: tuple[MenuLink, ...]
-
-
-def _declared_menus(site: Site, page: str, route: str) -> list[SiteMenu]:
-    """The menus of `page`, for a browser at `route`. `sfmd check` reports any that are missing."""
-    menus = []
-    with suppress(StringError):
-        for directive in site.document(page).directives if site.summary(page).menus else ():
-            file = resolve(page, directive.target)
-            if directive.kind == "nav" and file in site.routes and directive.target:
-                document = site.document(file)
-                title = document.title or directive.id.replace("-", " ").capitalize()
-                menus.append(SiteMenu(directive.id, title, _entries(site, file, document, route)))
-    return [menu for menu in menus if menu.entries]
-
-
-def _entries(site: Site, file: str, document: Document, route: str) -> tuple[MenuLink, ...]:
-    entries = []
-    for link in document.links:
-        elsewhere = is_elsewhere(link.target)
-        if link.name and (not elsewhere or link.target.lower().startswith(_FOLLOWED)):
-            path, rest = resolve(file, link.target), split_target(link.target)[1]
-            current = not (elsewhere or rest) and site.page_at(path) == site.pages.get(route, "")
-            label = _plain(label_of(document, link)) or link.name
-            target = link.target if elsewhere else f"/{quote(path)}{rest}"
-            href = site.href(file, link.target, route)
-            entries.append(MenuLink(link.name, label, target, href, current))
-    return tuple(entries)
-
-
-def _plain(markdown: str) -> str:
-    found = (event for event, _ in events(f"\u200b{markdown}") if isinstance(event, dict))
-    return "".join(str(event.get("Text") or event.get("Code") or "") for event in found)[1:]
-
-
-def _site_menus(site: Site, route: str) -> list[SiteMenu]:
-    """One menu a folder. A large site shows only the pages near this one, and the top folders."""
-    names, page = site.listed, site.pages.get(route, site.front)
-    if len(names) > _WHOLE_SITE:
-        near = site.by_folder.get(folder_of(page), [])
-        start = max(0, near.index(page) - _WHOLE_SITE // 2) if page in near else 0
-        folders = site.top_indexes[:_WHOLE_SITE]
-        names = list(dict.fromkeys([site.front, *near[start : start + _WHOLE_SITE], *folders]))
-    groups: dict[str, list[MenuLink]] = {"": []}
-    for name in names:
-        label = "Overview" if name == site.front else site.summary(name).title
-        address = site.routes[name]
-        entry = MenuLink("", label, name, relative(route, address), address == route)
-        folder = folder_of(name)
-        whole = len(site.listed) <= _WHOLE_SITE or folder == folder_of(page)
-        only_index = site.by_folder.get(folder) == [site.pages[folder]]
-        groups.setdefault(folder if whole and not only_index else "", []).append(entry)
-    menus = [
-        SiteMenu("", site.summary(site.pages[folder]).title if folder else "", tuple(entries))
-        for folder, entries in groups.items()
-        if entries
-    ]
-    return menus if len(names) > 1 else []
 
 
 def outputs(site: Site, *, portable: bool) -> dict[str, Output]:
@@ -123,7 +53,9 @@ def outputs(site: Site, *, portable: bool) -> dict[str, Output]:
     Where an author's file and one of ours have one path, the author's is published.
     """
     found: dict[str, Output] = {path: partial(Path, file) for path, file in assets().items()}
-    found["llms.txt"] = partial(_llms_text, site)
+    found[LLMS] = partial(_llms_text, site)
+    found[SEARCH_INDEX] = partial(_search_index, site)
+    found[MISSING] = partial(error_html, site, MISSING, "Not found", NO_PAGE)
     for name, route in site.routes.items():
         if name not in site.menus:
             found[html_path(route)] = partial(page_html, site, name)
@@ -143,19 +75,21 @@ def html_path(route: str) -> str:
 
 def page_html(site: Site, name: str) -> bytes:
     document, route = site.document(name), site.routes[name]
-    menus = _declared_menus(site, name, route)
-    regions = document.regions.values()
-    sections = [region for region in regions if region.level in (2, 3)]
-    summary, language = site.summary(name), document.frontmatter.fields.get("lang")
+    menus = declared_menus(site, name, route)
+    content = content_html(site, name, document, citations(menus))
+    headings = list(headings_of(content))
+    sections = [each for each in headings if each.level in (2, 3)]
+    summary = site.summary(name)
+    titled = "<h1" in content or any(each.title == summary.title for each in headings)
     return _frame(
         site,
         route,
         menus,
+        summary.language,
         title=summary.title,
-        heading=not any(each.level == 1 or each.title == summary.title for each in regions),
+        heading=not titled,
         description=summary.description,
-        language=language if isinstance(language, str) else "",
-        content=content_html(site, name, document, _citations(menus)),
+        content=highlighted(content),
         listing=name not in site.files,
         sections=sections if len(sections) >= _FEWEST_SECTIONS else (),
         twin=relative(route, name),
@@ -164,22 +98,30 @@ def page_html(site: Site, name: str) -> bytes:
 
 
 def error_html(site: Site, route: str, title: str, message: str) -> bytes:
-    return _frame(site, route, [], title=title, heading=True, message=message)
+    return _frame(site, route, [], "", title=title, heading=True, message=message)
 
 
-def _frame(site: Site, route: str, menus: list[SiteMenu], **page: object) -> bytes:
-    """A page without menus has the front page's. A short first menu goes into the header."""
-    menus = menus or _declared_menus(site, site.front, route)
-    header, sidebar = None, menus or _site_menus(site, route)
-    if menus and len(menus[0].entries) <= _IN_HEADER:
+def _frame(site: Site, route: str, menus: list[SiteMenu], language: str, **page: object) -> bytes:
+    """A page without menus or a language has the front page's.
+
+    A short first menu goes into the header, unless it is in groups.
+    """
+    menus = menus or declared_menus(site, site.front, route)
+    header, sidebar = None, menus or folder_menus(site, route)
+    grouped = len(menus) > 1 and menus[0].name == menus[1].name
+    if menus and len(menus[0].entries) <= _IN_HEADER and not grouped:
         header, sidebar = menus[0], menus[1:]
     order = [entry for menu in sidebar for entry in menu.entries]
     here = next((index for index, entry in enumerate(order) if entry.current), None)
+    language = (language or site.summary(site.front).language or "en").replace("_", "-")
     return render(
         "page.html",
         site=site.summary(site.front).title,
+        language=language,
+        direction="rtl" if _RIGHT_TO_LEFT.fullmatch(language) else "ltr",
         top=relative(route, ""),
         assets=relative(route, f"{ASSETS}/"),
+        standalone=standalone_assets() if route == MISSING else None,
         style=relative(route, _OWN_STYLE) if _OWN_STYLE in site.files else "",
         header=header,
         sidebar=sidebar,
@@ -187,15 +129,6 @@ def _frame(site: Site, route: str, menus: list[SiteMenu], **page: object) -> byt
         following=order[here + 1] if here is not None and order[here + 1 :] else None,
         **page,
     ).encode()
-
-
-def _citations(menus: list[SiteMenu]) -> dict[str, str]:
-    return {
-        name: entry.target
-        for menu in reversed(menus)
-        for entry in menu.entries
-        for name in (entry.name, f"{menu.name}.{entry.name}")
-    }
 
 
 def twin(site: Site, name: str, address: str, *, portable: bool) -> bytes:
@@ -213,7 +146,7 @@ def twin(site: Site, name: str, address: str, *, portable: bool) -> bytes:
             continue
         if not target.startswith("/"):
             edits.append((start, start, prefix.encode()))
-        elif portable and ((path := resolve(name, target)) in site.files or site.page_at(path)):
+        elif portable and site.publishes(resolve(name, target)):
             edits.append((start, start + 1, relative(address, "").encode()))
     return edited(document.source, edits)
 
@@ -244,3 +177,32 @@ def _llms_text(site: Site) -> bytes:
         title = site.summary(site.pages[folder]).title if folder else "Pages"
         lines += ("", f"## {inert.escape(title)}", "", *(site.row(name, "") for name in names))
     return "\n".join([*lines, ""]).encode()
+
+
+def _search_index(site: Site) -> bytes:
+    """The text of every section, which `assets/search.js` and `/find` both search."""
+    sections: list[Section] = []
+    for name in site.listed:
+        # A page that cannot be made is reported when it is built.
+        with suppress(StringError):
+            sections += _sections(site, name)
+    rows = [section._asdict() for section in sections]
+    return json.dumps(rows, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def _sections(site: Site, name: str) -> Iterator[Section]:
+    """An included heading has no address in this page's Markdown, so it begins no section."""
+    document, route, summary = site.document(name), site.routes[name], site.summary(name)
+    content = content_html(site, name, document, citations(declared_menus(site, name, route)))
+    headings = [each for each in headings_of(content) if each.id in document.regions]
+    opening = 0
+    if headings and headings[0].title == summary.title:
+        opening = headings.pop(0).end
+    ends = [*(each.start for each in headings), len(content)]
+    section = partial(Section, relative("", route), relative("", name), summary.title)
+    text = plain_text(content[opening : ends[0]])
+    if document.frontmatter.description not in text:
+        text = f"{text} {document.frontmatter.description}".strip()
+    yield section("", "", text)
+    for heading, end in zip(headings, ends[1:], strict=True):
+        yield section(heading.id, heading.title, plain_text(content[heading.end : end]))

@@ -9,6 +9,7 @@ import os
 import re
 import socket
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,8 +24,8 @@ from string_runtime.errors import LoadError, NotFound, StringError
 from string_runtime.formats.source import MARKDOWN
 from string_runtime.formats.table import is_page
 from string_runtime.site.folder import Folder
-from string_runtime.site.pages import Output, error_html, html_path, outputs, twin
-from string_runtime.site.site import KnownSummaries, Site, relative
+from string_runtime.site.pages import NO_PAGE, Output, error_html, html_path, outputs, twin
+from string_runtime.site.site import MISSING, KnownSummaries, Site, relative
 
 _HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 _QUALITY = re.compile(r";\s*q\s*=\s*(\d(?:\.\d*)?|\.\d+)")
@@ -78,7 +79,7 @@ class SiteApp:
             alternate = f'<{relative(path, page)}>; rel="alternate"; type="{MARKDOWN}"'
             response.headers["Link"] = alternate
         except StringError as error:
-            response = _failure(request, snapshot.site, path, error)
+            response = _failure(request, snapshot, path, error)
         response.headers["Vary"] = "Accept"
         return response
 
@@ -112,7 +113,7 @@ def _published(request: Request, snapshot: _Snapshot, path: str) -> Response:
             return _redirect(request, path, f"{path}/")
         path = index
     if path not in snapshot.outputs:
-        raise NotFound("There is no page at this address.")
+        raise NotFound(NO_PAGE)
     content = snapshot.outputs[path]()
     media = MARKDOWN if is_page(path) else mimetypes.guess_type(f"/{path}")[0]
     if isinstance(content, Path):
@@ -133,11 +134,16 @@ def _redirect(request: Request, path: str, route: str) -> Response:
     return RedirectResponse(f"{address}?{query}" if query else address)
 
 
-def _failure(request: Request, site: Site, path: str, error: StringError) -> Response:
+def _failure(request: Request, snapshot: _Snapshot, path: str, error: StringError) -> Response:
     status, title = (404, "Not found") if isinstance(error, NotFound) else (500, "Faulty page")
     accept = request.headers.get("accept", "")
     if "text/html" in accept and not prefers_markdown(accept):
+        site = snapshot.site
         page = error_html(site, path, title, error.message)
+        if status == 404 and (MISSING in site.pages or MISSING in site.files):
+            with suppress(StringError):
+                own = snapshot.outputs[MISSING]()
+                page = own.read_bytes() if isinstance(own, Path) else own
         return Response(page, status, media_type="text/html")
     return PlainTextResponse(f"{error.message}\n", status)
 

@@ -32,6 +32,9 @@ _SUMMARY_CHARACTERS = 160
 _SEARCHED = 500
 
 INDEX = "index.md"
+LLMS = "llms.txt"
+# What static hosts show for an address that they do not have, and the page that it is made from.
+MISSING, _OWN_MISSING = "404.html", "404.md"
 _INDEXES = (INDEX, "string.md", "readme.md")
 _ELSEWHERE = re.compile(r"[A-Za-z][\w+.-]*:|//")
 
@@ -43,6 +46,7 @@ class PageSummary:
     title: str
     description: str = ""
     menus: tuple[str, ...] = ()
+    language: str = ""
 
 
 KnownSummaries = dict[str, tuple[tuple[int, int], PageSummary]]
@@ -92,7 +96,8 @@ class Site:
     def listed(self) -> list[str]:
         """The pages but for menus, those that the front page links to first and in its order."""
         in_order = sorted(self.routes, key=self.routes.__getitem__)
-        written = [name for name in in_order if name in self.files and name not in self.menus]
+        unlisted = self.menus | {_OWN_MISSING}
+        written = [name for name in in_order if name in self.files and name not in unlisted]
         linked = [self.front]
         if front := self._written(self.front):
             linked += (resolve(self.front, link.target) for link in front.links)
@@ -118,6 +123,10 @@ class Site:
             return path
         return self.pages.get(f"{path}/") if path else self.front
 
+    def publishes(self, path: str) -> bool:
+        own = path in self.files or f"{path}/index.html" in self.files
+        return own or path in (LLMS, MISSING) or self.page_at(path) is not None
+
     def href(self, page: str, target: str, route: str) -> str:
         """A link that was written in `page`, for a browser that is at `route`."""
         if target.startswith("act:"):
@@ -128,7 +137,7 @@ class Site:
         if (name := self.page_at(path)) and name not in self.menus:
             address = "" if self.routes[name] == route else relative(route, self.routes[name])
             return (address + self._anchor(name, rest)) or relative(route, route)
-        if written.startswith("/") and path not in self.files:
+        if written.startswith("/") and not self.publishes(path):
             return target
         return relative(route, f"{path}/" if written.endswith("/") else path) + rest
 
@@ -157,12 +166,14 @@ class Site:
         if not document:
             return unnamed
         menus = (each.target for each in document.directives if each.kind == "nav")
+        language = document.frontmatter.fields.get("lang")
         return PageSummary(
-            document.title or document.frontmatter.name or unnamed.title,
+            _title(document) or document.frontmatter.name or unnamed.title,
             first_sentence(
                 document.frontmatter.description or _opening(document), _SUMMARY_CHARACTERS
             ),
             tuple(resolve(name, target) for target in menus),
+            language.strip() if isinstance(language, str) else "",
         )
 
     def _index(self, folder: str) -> str:
@@ -176,6 +187,15 @@ class Site:
         summary = self.summary(name)
         link = inert.link(inert.plain_line(summary.title), relative(origin, name))
         return f"- {link}{joint}{inert.escape(summary.description)}".removesuffix(joint)
+
+
+def _title(document: Document) -> str:
+    """Without the `@name` of a link in its heading, which is only for agents."""
+
+    def unless_name(word: re.Match[str]) -> str:
+        return "" if word[1] in document.shortcuts else word[0]
+
+    return document.frontmatter.title or re.sub(r"@([\w-]+) ", unless_name, document.title)
 
 
 def _opening(document: Document) -> str:
@@ -213,7 +233,9 @@ def _assign_routes(files: Collection[str]) -> dict[str, str]:
                 owners.setdefault(folder_of(name), name)
     indexes = set(owners.values())
     for name in pages:
-        if name not in indexes:
+        if name == _OWN_MISSING:
+            owners[MISSING] = name
+        elif name not in indexes:
             stem = posixpath.splitext(name)[0]
             free = f"{stem}/" not in owners and stem not in files
             owners[f"{stem}/" if free else f"{name}.html"] = name

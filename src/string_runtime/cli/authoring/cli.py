@@ -94,8 +94,9 @@ def build(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
 ) -> None:
     """Write a folder as a site for any static host. Exits with 1 if a page has an error."""
-    from string_runtime.site.build import build, unpublished
+    from string_runtime.site.build import build
     from string_runtime.site.folder import Folder
+    from string_runtime.site.problems import site_problems
     from string_runtime.site.site import Site
 
     site = Site(Folder(folder))
@@ -103,7 +104,7 @@ def build(
     if not pages:
         raise InvalidPayload(f"{folder} holds no Markdown page.")
     report = checking.CheckReport(
-        len(pages), (*checking.check(UNRULED, pages).findings, *unpublished(site))
+        len(pages), (*checking.check(UNRULED, pages).findings, *site_problems(site))
     )
     failed = _show(report, strict=strict, quiet=True)
     faults = build(site, out)

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import NamedTuple
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 from string_runtime.body import PAGE_LIMIT
 from string_runtime.formats.source import MARKDOWN, Source
@@ -19,6 +19,7 @@ from string_runtime.trust.remote import web_origin
 
 Load = Callable[[str], Awaitable[Source | None]]
 
+_DEEPEST_FOLDER = 5
 _SITEMAPS = 4
 _CONTENTS_PAGES = 2
 _LISTED = 50_000
@@ -32,19 +33,40 @@ _MARKUP = re.compile(r"\\(.)|[`*]")
 
 
 class ListedPage(NamedTuple):
-    """A sitemap gives only addresses, so `title` may be empty. An index gives a `term` for each."""
+    """A sitemap gives only addresses, so `title` may be empty. An index gives a `term` for each.
+
+    An `excerpt` is the piece of the page's text that a search matched.
+    """
 
     url: str
     title: str = ""
     description: str = ""
     term: str = ""
+    excerpt: str = ""
 
 
-async def entries_of(page: Source, load: Load) -> list[ListedPage]:
-    """The entries of the site that `page` is on. `load` gives None for what cannot be had."""
+async def guides_of(page: Source, load: Load) -> list[Source]:
+    """The `llms.txt` of each folder that `page` is in, the nearest first.
+
+    `load` gives None for what cannot be had.
+    """
+    steps = urlsplit(page.uri).path.split("/")[1:]
+    # `/docs` may be a folder too, where the host does not redirect to `/docs/`.
+    if steps and (not steps[-1] or "." in steps[-1]):
+        steps.pop()
+    depths = range(min(len(steps), _DEEPEST_FOLDER), -1, -1)
+    top = urljoin(page.uri, "/")
+    urls = [top + "/".join([*steps[:depth], "llms.txt"]) for depth in depths]
+    # A site that answers every address with its front page has no `llms.txt`.
+    found = await asyncio.gather(*map(load, urls))
+    return [source for source in found if source and not source.original]
+
+
+async def entries_of(page: Source, guides: list[Source], load: Load) -> list[ListedPage]:
+    """The entries of the site that `page` is on."""
     folders = dict.fromkeys([urljoin(page.uri, "."), urljoin(page.uri, "/")])
-    guides, mapped, own = await asyncio.gather(
-        _links_at([f"{folder}llms.txt" for folder in folders], load),
+    guided, mapped, own = await asyncio.gather(
+        _links_in(guides),
         _sitemap_entries(page.uri, folders, load),
         _navigation(page, load),
     )
@@ -57,9 +79,9 @@ async def entries_of(page: Source, load: Load) -> list[ListedPage]:
     for url in linked_as(_INDEX)[:1]:
         if index := await load(url):
             indexed = await asyncio.to_thread(_index_entries, index)
-    if not guides:
+    if not guided:
         own += await _links_at(linked_as(_CONTENTS)[:_CONTENTS_PAGES], load)
-    return [*guides, *own, *mapped, *indexed]
+    return [*guided, *own, *mapped, *indexed]
 
 
 def _index_entries(index: Source) -> list[ListedPage]:
@@ -117,11 +139,13 @@ async def _navigation(page: Source, load: Load) -> list[ListedPage]:
 
 
 async def _links_at(urls: Iterable[str], load: Load) -> list[ListedPage]:
+    return await _links_in(filter(None, await asyncio.gather(*map(load, urls))))
+
+
+async def _links_in(sources: Iterable[Source]) -> list[ListedPage]:
     entries = []
-    for source in await asyncio.gather(*map(load, urls)):
-        # A site that answers every address with its front page has no `llms.txt`.
-        if source and not (source.original and source.uri.endswith(".txt")):
-            entries += await asyncio.to_thread(links_of, source)
+    for source in sources:
+        entries += await asyncio.to_thread(links_of, source)
     return entries
 
 

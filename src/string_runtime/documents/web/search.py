@@ -1,4 +1,4 @@
-"""`/find WORDS URL`: the pages of a site that its own lists say are about those words."""
+"""`/find WORDS URL`: a site's text where it publishes that; else what its own lists say."""
 
 import asyncio
 import re
@@ -14,8 +14,9 @@ from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Result
 from string_runtime.calls.services import Services
-from string_runtime.documents.web.directory import ListedPage, Load, entries_of
+from string_runtime.documents.web.directory import ListedPage, Load, entries_of, guides_of
 from string_runtime.documents.web.fetching import browser, web, web_address
+from string_runtime.documents.web.sections import SectionIndex, section_index
 from string_runtime.effects.http.request import Request, encode_url
 from string_runtime.errors import NotFound, StringError
 from string_runtime.formats import inert
@@ -42,6 +43,8 @@ def page_key(url: str) -> str:
 
 class SiteIndex:
     """A page's Markdown twin and its HTML are one entry, under the address that came first."""
+
+    holds = "titles and addresses"
 
     def __init__(self, entries: Iterable[ListedPage]) -> None:
         merged: dict[str, ListedPage] = {}
@@ -117,17 +120,17 @@ class _Indexes:
     """The last few sites searched, since one question often takes several searches."""
 
     def __init__(self, _: Services) -> None:
-        self.recent: dict[str, tuple[float, SiteIndex]] = {}
+        self.recent: dict[str, tuple[float, SiteIndex | SectionIndex]] = {}
 
 
 async def find_on_site(call: Call, words: str, url: str) -> Result:
     page = await _start(call, web_address(url))
     origin = page.origin._replace(kind=Kind.DATA, uri=page.uri)
     index = await index_of(call, page, origin)
-    if not (found := index.search(words, _ROWS)):
+    if not (found := await asyncio.to_thread(index.search, words, _ROWS)):
         if not len(index):
             raise NotFound("This site has no llms.txt, sitemap or links to search.")
-        status = f"Nothing matches among the site's {len(index):,} titles and addresses."
+        status = f"Nothing matches among the site's {len(index):,} {index.holds}."
         return Result(status, hints=(f"/grep -r PATTERN {quote(page.uri)}",))
     rows = Body.of("\n".join(map(_row, found)))
     return Result("", rows, ByFormat(), ("/open @ID",), media=MARKDOWN, origin=origin)
@@ -156,12 +159,16 @@ def loader(call: Call, origin: Origin) -> Load:
     return load
 
 
-async def index_of(call: Call, page: Source, origin: Origin) -> SiteIndex:
+async def index_of(call: Call, page: Source, origin: Origin) -> SiteIndex | SectionIndex:
     recent = call.services.get(_Indexes).recent
     expires, index = recent.get(page.uri, (0, None))
     if index and time.monotonic() < expires:
         return index
-    index = await asyncio.to_thread(SiteIndex, await entries_of(page, loader(call, origin)))
+    load = loader(call, origin)
+    guides = await guides_of(page, load)
+    index = await section_index(guides[0].uri, load) if guides else None
+    if not index:
+        index = await asyncio.to_thread(SiteIndex, await entries_of(page, guides, load))
     recent[page.uri] = (time.monotonic() + _FRESH_SECONDS, index)
     if len(recent) > _SITES:
         del recent[next(iter(recent))]
@@ -174,6 +181,6 @@ def _row(entry: ListedPage) -> str:
         or unquote(urlsplit(entry.url).path)[-_TITLE_LENGTH:]
         or entry.url
     )
-    about = textwrap.shorten(entry.description, _TITLE_LENGTH, placeholder="…")
+    about = entry.excerpt or textwrap.shorten(entry.description, _TITLE_LENGTH, placeholder="…")
     link = inert.link(inert.escape(title), entry.url)
     return inert.line(f"{link} — {inert.escape(about)}" if about else link)

@@ -14,40 +14,60 @@
   };
   root.dataset.theme = remembered() ?? "";
 
-  const addCopyButton = (block) => {
-    const button = Object.assign(document.createElement("button"), { className: "copy" });
-    button.setAttribute("aria-label", "Copy");
-    button.addEventListener("click", async () => {
-      await navigator.clipboard.writeText(block.textContent);
-      button.classList.add("done");
-      setTimeout(() => button.classList.remove("done"), 1500);
+  const switchTheme = () => {
+    const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+    root.dataset.theme = remembered((root.dataset.theme || system) === "dark" ? "light" : "dark");
+  };
+
+  /** The header wraps, so its height is measured. One that would hide much scrolls away. */
+  const measureHeader = () => {
+    const MOST_OF_SCREEN = 1 / 6;
+    const height = document.querySelector(".masthead").offsetHeight;
+    root.style.setProperty("--bar", `${height}px`);
+    root.classList.toggle("pinned", height < innerHeight * MOST_OF_SCREEN);
+  };
+
+  const setUpMenu = (button) => {
+    const isOpen = () => document.body.classList.contains("menu-open");
+    const show = (open) => {
+      document.body.classList.toggle("menu-open", open);
+      button.setAttribute("aria-expanded", open);
+      document.querySelector("main").inert = open;
+    };
+    button.addEventListener("click", () => show(!isOpen()));
+    document.querySelector(".sidebar").addEventListener("click", ({ target }) => {
+      if (target.closest("a")) show(false);
     });
-    const frame = Object.assign(document.createElement("div"), { className: "sample" });
-    block.replaceWith(frame);
-    frame.append(block, button);
+    addEventListener("keydown", ({ key }) => {
+      if (key !== "Escape" || !isOpen()) return;
+      show(false);
+      button.focus();
+    });
+    addEventListener("resize", () => {
+      if (!button.offsetWidth) show(false);
+    });
   };
 
   const followReading = () => {
     const links = [...document.querySelectorAll(".contents a")];
+    const line = parseFloat(getComputedStyle(root).scrollPaddingTop) + 50;
     const passed = (link) => {
       const heading = document.getElementById(decodeURIComponent(link.hash.slice(1)));
-      return heading?.getBoundingClientRect().top < 140;
+      return heading?.getBoundingClientRect().top < line;
     };
     const current = links.findLast(passed);
     for (const link of links) link.classList.toggle("current", link === current);
   };
 
-  addEventListener("DOMContentLoaded", () => {
-    document.querySelector(".theme").addEventListener("click", () => {
-      const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-      root.dataset.theme = remembered((root.dataset.theme || system) === "dark" ? "light" : "dark");
-    });
-    document.querySelector(".menu")?.addEventListener("click", ({ currentTarget }) => {
-      currentTarget.setAttribute("aria-expanded", document.body.classList.toggle("menu-open"));
-    });
-    if (navigator.clipboard) document.querySelectorAll(".prose > pre").forEach(addCopyButton);
+  const start = () => {
+    document.querySelector(".theme").addEventListener("click", switchTheme);
+    document.querySelectorAll(".masthead .menu").forEach(setUpMenu);
+    measureHeader();
+    new ResizeObserver(measureHeader).observe(document.querySelector(".masthead"));
     const here = document.querySelector(".sidebar [aria-current]");
     here?.closest(".sidebar").scrollTo(0, here.offsetTop - innerHeight / 2);
     addEventListener("scroll", followReading, { passive: true });
-  });
+  };
+  if (document.readyState === "loading") addEventListener("DOMContentLoaded", start);
+  else start();
 }

@@ -1,38 +1,72 @@
 // A reply through its response template. Data only ever becomes text, or a checked address.
 
-import { asText, dig, fill, isObject, parseJson, soleSlot, variables } from "./values.js";
+import { element, top } from "./dom.js";
+import { asText, dig, fill, isObject, parseJson, SLOT, soleSlot, variables } from "./values.js";
 
 const FOLLOWED = ["http:", "https:", "mailto:", "tel:"];
-const top = new URL(document.documentElement.dataset.top, location.href);
+const FILE = /^(image|audio|video)\/|pdf|zip|octet-stream/;
+const LONGEST_QUOTED = 300;
+// Where back ends say why they refuse, and the fields by which they say that they do.
+const REASONS = ["error", "error.message", "errors[0]", "errors[0].message", "message", "detail"];
+const VERDICT = /^\.(ok|success|status|errors?)\b/;
 
-export function element(tag, properties = {}, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-export async function showReply(plan, values, response, base) {
+/** Gives what to show, and whether the back end refused. Throws where there is only a message. */
+export async function showReply(plan, values, response, data, base) {
   const media = response.headers.get("Content-Type") ?? "";
-  const data = await response.blob();
-  if (/^(image|audio|video)\/|pdf|zip|octet-stream/.test(media) && data.size && !plan.reply) {
-    return download(data, response.url.split("?")[0]);
+  if (response.ok && FILE.test(media) && data.size && !plan.reply) {
+    return { content: download(data, response.url.split("?")[0]) };
   }
   const text = await data.text();
   const body = read(text);
-  const plain = plainly(body, text, media);
-  if (!response.ok) {
-    const said = ["error", "message", "detail"].map((key) => dig(body, key));
-    const reason = said.find((each) => typeof each === "string") ?? plain.slice(0, 500);
-    throw new Error(`${reason || response.statusText} (HTTP ${response.status})`);
+  // Some back ends call everything that they send HTML.
+  const isPage = typeof body === "string" && /^\s*</.test(body) && /html/i.test(media + body.slice(0, 100));
+  const plain = plainly(body, text, isPage);
+  const said = REASONS.map((path) => dig(body, path)).find((each) => each && typeof each === "string");
+  const reason = said ?? plain.replace(/\s+/g, " ").slice(0, LONGEST_QUOTED);
+  if (!response.ok) throw new Error(`${reason || response.statusText} (HTTP ${response.status})`);
+
+  const fields = fieldsRead(plan);
+  const fits = fields.some((path) => dig(body, path) !== null);
+  const refused = isRefusal(body, fits);
+  // A template that reads the verdict has its own words for a refusal.
+  if (refused && !fields.some((path) => VERDICT.test(path))) {
+    throw new Error(said ?? `It was refused: ${reason}`);
   }
+  const unexpected = isPage ? Boolean(plan.reply) || plan.verb !== "GET" : fields.length && plain && !fits;
+  if (unexpected && !refused && (plan.verb !== "GET" || isPage)) {
+    const what = isPage ? "a web page" : "not what was expected";
+    const doubt = plan.verb === "GET" ? "" : ", so this may not have taken effect";
+    throw new Error(`The reply is ${what}${doubt}. It says: ${reason || "nothing"}`);
+  }
+
   const output = element("div");
-  const readsFields = plan.reply?.some((step) => ["loop", "save"].includes(step.kind));
-  const expectsJson = readsFields || plan.slots.some((slot) => /^\.body./.test(slot.path ?? ""));
-  if (plan.reply && (!expectsJson || typeof body !== "string" || !body)) {
+  if (plan.reply && (!fields.length || typeof body !== "string" || !body)) {
     const run = { plan, values, output, base, url: response.url, bound: new Map() };
     runSteps(run, plan.reply, new Map([["Response", { status: response.status, body }]]));
   } else if (plain) output.append(element(isObject(body) ? "pre" : "p", {}, plain));
-  return output.textContent.trim() || plan.automatic ? output : element("p", {}, "Done.");
+  if (output.textContent.trim() || plan.automatic) return { content: output, refused };
+  return { content: element("p", {}, refused ? reason : "Done."), refused };
+}
+
+/** The paths in the reply's body that the template reads. */
+function fieldsRead({ reply, slots }) {
+  const paths = [...slots, ...(reply ?? [])].map((each) => each.path ?? "");
+  const saved = (reply ?? []).filter((step) => step.kind === "save").map(savedPath);
+  const inBody = paths.filter((path) => /^\.body\b./.test(path));
+  return [...inBody.map((path) => path.slice(".body".length)), ...saved.filter(Boolean)];
+}
+
+function savedPath(step) {
+  return step.text.replace(/^\{?(\$\.?|Response\.body)?|\}$/g, "");
+}
+
+/** An `error` beside the data that was asked for is part of that data. */
+function isRefusal(body, fits) {
+  const verdict = dig(body, "ok") ?? dig(body, "success");
+  if (typeof verdict === "boolean") return !verdict;
+  const complaints = [dig(body, "error"), dig(body, "errors")].filter(Boolean).map(asText);
+  const complains = complaints.some((text) => !["[]", "{}", "0"].includes(text));
+  return !fits && (complains || /^(error|fail)/i.test(asText(dig(body, "status"))));
 }
 
 function read(text) {
@@ -43,11 +77,12 @@ function read(text) {
   }
 }
 
-function plainly(body, text, media) {
+function plainly(body, text, isPage) {
   if (isObject(body)) return JSON.stringify(body, null, 2);
-  if (!media.includes("html")) return text.trim();
+  if (!isPage) return text.trim();
   const page = new DOMParser().parseFromString(text, "text/html");
   page.querySelectorAll("script, style").forEach((node) => node.remove());
+  page.querySelectorAll("p, div, li, br, h1, h2, h3").forEach((node) => node.after(" "));
   return page.body.textContent.trim();
 }
 
@@ -65,10 +100,7 @@ function runSteps(run, steps, roots) {
     if (step.kind === "assign") variables.set(step.name, text(step.text));
     if (step.kind === "bind") run.bound.set(step.name, text(step.text.replace(/^\(|\)$/g, "")));
     if (step.kind === "to") run.output.append(download(run.saved, text(step.text)));
-    if (step.kind === "save") {
-      const path = step.text.replace(/^\{?(\$\.?|Response\.body)?|\}$/g, "");
-      run.saved = asText(dig(roots.get("Response").body, path));
-    }
+    if (step.kind === "save") run.saved = asText(dig(roots.get("Response").body, savedPath(step)));
     if (step.kind === "decode" && step.text === "base64") {
       const bytes = atob(run.saved.replaceAll("-", "+").replaceAll("_", "/"));
       run.saved = Uint8Array.from(bytes, (byte) => byte.charCodeAt(0));
@@ -95,10 +127,16 @@ function piece(run, html, roots) {
   const give = (slot) => lookUp(run, slot, roots);
   const { content } = element("template", { innerHTML: html });
   const texts = document.createTreeWalker(content, NodeFilter.SHOW_TEXT);
-  while (texts.nextNode()) texts.currentNode.data = fill(texts.currentNode.data, slots, give);
+  const written = [];
+  while (texts.nextNode()) written.push(texts.currentNode);
+  // Each value has an element of its own, which keeps its lines and its direction of writing.
+  const value = (number) => element("bdi", {}, give(slots[number]));
+  for (const node of written) {
+    node.replaceWith(...node.data.split(SLOT).map((part, index) => (index % 2 ? value(part) : part)));
+  }
   for (const node of content.querySelectorAll("*")) {
     for (const { name, value } of [...node.attributes]) {
-      if (name === "href" || name === "src") {
+      if (["href", "src", "poster"].includes(name)) {
         const url = address(run, value, give, name === "href");
         if (url) node.setAttribute(name, url);
         else node.removeAttribute(name);
