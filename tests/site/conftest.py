@@ -64,14 +64,20 @@ def serve(write, host):
 
 @pytest.fixture
 def static_host(agent, server):
-    """Serves the workspace's `dist` under /docs/, as a host that knows nothing of SFMD would."""
+    """Serves the workspace's `dist` under /docs/, as a host that knows nothing of SFMD would.
+
+    Like GitHub Pages, it answers a missing address there with `404.html`.
+    """
 
     def answer(request):
         path = unquote(request.path.partition("?")[0])
         file = agent.workspace / "dist" / path.removeprefix("/docs/")
         file = file / "index.html" if path.endswith("/") else file
-        if not path.startswith("/docs/") or not file.is_file():
+        if not path.startswith("/docs/"):
             return 404, {}, ""
+        if not file.is_file():
+            page = (agent.workspace / "dist/404.html").read_bytes()
+            return 404, {"Content-Type": "text/html"}, page
         media = mimetypes.guess_type(file)[0] or "application/octet-stream"
         return 200, {"Content-Type": media}, file.read_bytes()
 

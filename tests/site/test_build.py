@@ -100,3 +100,69 @@ def test_a_menu_is_no_page_for_browsers(write, sfmd, built):
     write({"index.md": "[!nav:main](menu.md)\n# A", "menu.md": "[@home Home](index.md)"})
     assert sfmd("build", "site") == (0, "Built 1 page in dist.\n")
     assert {path for path in built() if "menu" in path} == {"menu.md"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('<p><img\nalt="a > b" src=gone.png></p>', "There is no file gone.png."),
+        ('A <video><source src="gone.webm"></video>', "There is no file gone.webm."),
+        ('<img srcset="a.png 1x,gone.png 2x">', "There is no file gone.png."),
+        ("![a](/gone.png)", "The site has no /gone.png."),
+        ("[a](/gone/)", "The site has no /gone/."),
+        ("[a](../llms.txt)", "The site has no ../llms.txt."),
+        ("[a](ftp://example.org/)", "ftp://example.org/ is left out"),
+        ("<svg><path/></svg>", "<svg> is left out"),
+        ("Give a <name>.", "<name> is left out"),
+    ],
+)
+def test_what_would_be_broken_is_reported(write, sfmd, text, cause):
+    write({"index.md": f"# A\n\n{text}\n", "a.png": ""})
+    status, printed = sfmd("build", "site", "--strict")
+    assert status == 1
+    assert printed.startswith(f"site/index.md:3: warning: {cause}")
+    assert "1 warning" in printed
+
+
+def test_what_works_is_not_reported(write, sfmd):
+    page = (
+        "[a](/llms.txt) [b](llms.txt) [c](demo/) [d](/api/all) `<img src=x>` <!-- <img src=x> -->"
+    )
+    write({"index.md": f"{page}\n\n```act.a\nGET /api/a\n```\n", "demo/index.html": ""})
+    assert sfmd("build", "site", "--strict") == (0, "Built 1 page in dist.\n")
+
+
+async def test_an_agent_follows_a_menu_of_plain_links(write, sfmd, agent, static_host):
+    menu = "- [Garden birds](a.md)\n- [@notes Mine](index.md)\n- [Notes](a.md)\n"
+    write({"index.md": "[!nav:main](menu.md)\n# Top", "menu.md": menu, "a.md": "# Wren"})
+    assert sfmd("build", "site", "--strict")[0] == 0
+    rows = "[Garden birds][@main.garden-birds]\n[Mine][@main.notes]\n[Notes][@main.notes2]"
+    assert rows in await agent.ok(f"/open {static_host}")
+    assert "# Wren" in await agent.ok("/open @main.garden-birds")
+
+
+BIRDS = {
+    "index.md": "# Birds\n\nWelcome. <!-- unseen -->\n\n```act.a\nCLI unseen\n```\n",
+    "birds/wren.md": "# Wren\n\nSmall.\n\n## Nests\n\nThe male builds several domed nests.\n",
+    "birds/robin.md": "# Robin\n\nIt builds in kettles.\n",
+}
+
+
+@pytest.mark.parametrize("start", ["", "birds/robin/", "birds/robin.md", "gone/"])
+async def test_an_agent_searches_the_text_of_a_built_site(write, sfmd, agent, static_host, start):
+    write(BIRDS)
+    sfmd("build", "site")
+    found = await agent.ok(f"/find who builds a domed nest {static_host}{start}")
+    assert found == (
+        "[Wren: Nests][@link-1] — The male builds several domed nests.\nnext: /open @ID"
+    )
+    assert "Small." not in await agent.ok("/open @link-1")
+    assert "Nothing matches" in await agent.ok(f"/find unseen {static_host}{start}")
+
+
+@pytest.mark.parametrize("index", ["[1]", "{", '[{"page": ""}]', "[]"])
+async def test_a_damaged_index_leaves_titles_to_search(write, sfmd, agent, static_host, index):
+    write(BIRDS)
+    sfmd("build", "site")
+    agent.write("dist/sfmd-assets/search.json", index)
+    assert "[Robin]" in await agent.ok(f"/find robin {static_host}")

@@ -160,3 +160,72 @@ def test_a_large_site_s_sidebar_keeps_to_what_is_near(page):
     tree = page("# Here", "a/zzz.md", **others)
     assert texts(tree, ".sidebar a")[:3] == ["Overview", "B", "060"]
     assert len(tree.css(".sidebar a")) < 50
+
+
+def test_a_menu_may_be_plain_links_under_headings(page):
+    menu = "# Menu\n## Small\n- [Wren](a.md)\n- [@j Jay](b.md)\n## Far\n- https://example.org/\n"
+    tree = page("[!nav:main](menu.md)\n# T\n[It][@main.wren]", a="", b="", menu=menu)
+    shown = ["Small", "Wren", "Jay", "Far", "https://example.org/"]
+    assert texts(tree, ".sidebar :is(p, a)") == shown
+    assert values(tree, "article p a", "href") == ["a/"]
+
+
+def test_media_and_generated_files_are_reached_from_any_page(page, write):
+    write({"v.webm": "", "p.png": ""})
+    tree = page(
+        '<video poster="../p.png" onplay="x"><source src="/v.webm"></video>\n\n[x](/llms.txt)\n\n'
+        '<img srcset="../p.png 1x, /p.png 2x"> <img srcset="javascript:x">',
+        "a/b.md",
+    )
+    assert tree.css_first("video").attributes == {"poster": "../../p.png", "controls": ""}
+    assert values(tree, "source", "src") == ["../../v.webm"]
+    assert values(tree, "[srcset]", "srcset") == ["../../p.png 1x, ../../p.png 2x"]
+    assert values(tree, "article a", "href") == ["../../llms.txt"]
+
+
+def test_footnotes_end_the_page_in_the_order_of_citation(page):
+    tree = page(
+        "[^notes]: Second.\n\nA[^b] b[^notes] c[^b].\n\n[^b]: First.\n\n    More.\n\n## Notes\n\n"
+        "[!include:x](other.md)\n",
+        other="<!-- #x -->\nd[^b]\n<!-- /x -->\n\n[^b]: The other page's.\n\n[^c]: Not cited.\n",
+    )
+    notes = tree.css("article > :last-child li")
+    words = [" ".join(note.text().replace("\u21a9\ufe0e", "").split()) for note in notes]
+    assert words == ["First. More.", "Second.", "The other page's."]
+    assert texts(tree, "sup a") == ["1", "2", "1", "3"]
+    for citation in tree.css("sup a"):
+        note = tree.css_first(f'li[id="{citation.attrs["href"][1:]}"]')
+        assert f"#{citation.attrs['id']}" in values(note, "a", "href")
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "typed"),
+    [
+        ("console", "$ a \\\n  b\n# out\n$ c 'd\ne'\nf", ["a \\", "  b", "c 'd", "e'"]),
+        ("sh", "# How\nme@box:~$ for a in b; do\n> c\n> done\nd", ["for a in b; do", "c", "done"]),
+        ("", "$ echo it's\nout", ["echo it's"]),
+        ("console", "# apt update\nDone", ["apt update"]),
+        ("python", ">>> if a:\n...     b\n1", ["if a:", "    b"]),
+        ("text", "> /open a.md\n> A quotation", ["/open a.md"]),
+        ("sh", "# A comment\necho $ a", []),
+    ],
+)
+def test_a_transcript_marks_what_is_typed(page, language, code, typed):
+    tree = page(f"```{language}\n{code}\n```\n")
+    assert [node.text() for node in tree.css(".typed")] == typed
+    assert tree.css_first("pre").text() == f"{code}\n"
+
+
+def test_a_link_s_name_is_no_part_of_a_title(page):
+    tree = page("# [@a Top](a.md)\n## [@b One](a.md)\n## Two[^1]\n## @me three\n\n[^1]: a b", a="")
+    assert texts(tree, "title, .contents a") == ["Top", "One", "Two", "@me three"]
+    assert texts(tree, "h1") == ["Top"]
+
+
+@pytest.mark.parametrize(
+    ("language", "direction"),
+    [("fa_IR", "rtl"), ("az-Arab", "rtl"), ("ar-Latn", "ltr"), ("fr", "ltr")],
+)
+def test_a_page_has_the_front_page_s_language(page, language, direction):
+    tree = page("Text", "a.md", index=f"---\nlang: {language}\n---\n")
+    assert values(tree, "html", "dir") == [direction]

@@ -24,10 +24,11 @@ ReadPart = Callable[[Path], bytes]
 
 
 def read_page(gate: Gate, path: Path) -> bytes:
-    """A Markdown file as it was written."""
+    """A Markdown file as it was written, but with LF if all its lines end with CR."""
     body = read_unasked(gate, path, PAGE_LIMIT)
-    refuse_unusual_text(path, body)
-    return body.read()
+    refuse_utf16(path, body)
+    source = body.read()
+    return source if b"\n" in source else source.replace(b"\r", b"\n")
 
 
 def refuse_unusual_text(path: Path, body: Body) -> None:

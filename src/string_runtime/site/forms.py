@@ -23,7 +23,8 @@ from string_runtime.sfmd.body_template import content_type, encoding_of, fill_js
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.template import PLACEHOLDER, Loop, TemplateStep
 from string_runtime.sfmd.values import as_json
-from string_runtime.site.markup import highlighted, render, to_html
+from string_runtime.site.code import highlighted
+from string_runtime.site.markup import render, to_html
 from string_runtime.site.site import Site, is_elsewhere
 
 _LONG_TEXT = re.compile(r"body|comment|content|description|message|notes?|prompt|summary|text")

@@ -1,24 +1,19 @@
 """Makes HTML: from the templates that every site shares, and from an author's Markdown.
 
-HTML from Markdown can run nothing: raw HTML passes an allow-list, and code is highlighted.
+HTML from Markdown can run nothing: raw HTML passes an allow-list.
 Patterns that are applied after sanitising each hold a whole quoted attribute. The serialiser
 escapes quotes inside attributes and `<` inside text, so such a pattern matches only a real element.
 """
 
 import base64
 import hashlib
-import html
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 import jinja2
 import nh3
-import pygments
 import pyromark
-from pygments.formatters.html import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
 
 from string_runtime.sfmd.raw_html import ADDRESS_ATTRIBUTES, SRCSET_ITEM
 from string_runtime.site.folder import ASSETS
@@ -76,9 +71,6 @@ _SCHEMES = {"http", "https", "mailto", "tel", "act", "data"}
 _CLASS = re.compile(r"(?:language|markdown-alert|footnote)-[\w+#.-]+")
 _INLINE_IMAGE = re.compile(r"data:image/(?:png|jpeg|gif|webp|avif);")
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]*):", re.IGNORECASE)
-_CODE = re.compile(r'<pre><code class="language-([\w+#.-]+)">([^<]*)</code></pre>')
-_LEXERS = {"sfmd": "markdown", "jsonc": "json", "jsonl": "json"}
-_LONGEST_HIGHLIGHTED = 100_000
 
 
 def render(template: str, /, **values: object) -> str:
@@ -136,18 +128,3 @@ def is_allowed_address(target: str) -> bool:
     if scheme and scheme[1].lower() == "data":
         return _INLINE_IMAGE.match(target) is not None
     return not scheme or scheme[1].lower() in _SCHEMES
-
-
-def highlighted(content: str) -> str:
-    return _CODE.sub(_highlight, content)
-
-
-def _highlight(block: re.Match[str]) -> str:
-    language, code = block.groups()
-    try:
-        lexer = get_lexer_by_name(_LEXERS.get(language, language), stripnl=False)
-    except ClassNotFound:
-        return block[0]
-    if len(code) <= _LONGEST_HIGHLIGHTED:
-        code = pygments.highlight(html.unescape(code), lexer, HtmlFormatter(nowrap=True))
-    return f'<pre class="highlight"><code class="language-{language}">{code}</code></pre>'

@@ -13,9 +13,10 @@ from string_runtime.formats import inert
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.lines import LineIndex
+from string_runtime.site.code import highlighted
 from string_runtime.site.content import content_html
 from string_runtime.site.folder import ASSETS
-from string_runtime.site.markup import assets, highlighted, render, standalone_assets
+from string_runtime.site.markup import assets, render, standalone_assets
 from string_runtime.site.menus import SiteMenu, citations, declared_menus, folder_menus
 from string_runtime.site.sections import headings_of, plain_text
 from string_runtime.site.site import (
@@ -35,6 +36,8 @@ NO_PAGE = "There is no page at this address."
 
 _OWN_STYLE = "site.css"
 _IN_HEADER = 7
+# How many characters of the site's name and its menu fit one row, with three between entries.
+_HEADER_ROW, _BETWEEN_ENTRIES = 58, 3
 _FEWEST_SECTIONS = 3
 # Languages, and then scripts, that are written from right to left.
 _RIGHT_TO_LEFT = re.compile(
@@ -114,9 +117,14 @@ def _frame(site: Site, route: str, menus: list[SiteMenu], language: str, **page:
     order = [entry for menu in sidebar for entry in menu.entries]
     here = next((index for index, entry in enumerate(order) if entry.current), None)
     language = (language or site.summary(site.front).language or "en").replace("_", "-")
+    name = site.summary(site.front).title
+    labels = [entry.label for entry in header.entries] if header else []
+    width = len(name) + sum(len(label) + _BETWEEN_ENTRIES for label in labels)
     return render(
         "page.html",
-        site=site.summary(site.front).title,
+        site=name,
+        crowded=width > _HEADER_ROW,
+        has_search_page="search/" in site.pages,
         language=language,
         direction="rtl" if _RIGHT_TO_LEFT.fullmatch(language) else "ltr",
         top=relative(route, ""),

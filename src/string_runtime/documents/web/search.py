@@ -166,7 +166,7 @@ async def index_of(call: Call, page: Source, origin: Origin) -> SiteIndex | Sect
         return index
     load = loader(call, origin)
     guides = await guides_of(page, load)
-    index = await section_index(guides[0].uri, load) if guides else None
+    index = await section_index(page, guides, load)
     if not index:
         index = await asyncio.to_thread(SiteIndex, await entries_of(page, guides, load))
     recent[page.uri] = (time.monotonic() + _FRESH_SECONDS, index)

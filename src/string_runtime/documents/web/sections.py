@@ -23,7 +23,8 @@ SEARCH_INDEX = "sfmd-assets/search.json"
 _SATURATION, _LENGTH_PENALTY = 1.2, 0.75
 # What a word counts for in a heading and in the page's title, beside 1 in the text.
 _IN_HEADING, _IN_TITLE = 4.0, 1.5
-_AS_TYPED = 1.5
+# How much better a section is that holds the words as they were typed, or has them as its name.
+_AS_TYPED, _AS_NAME = 1.5, 1.5
 # A section that scores below this share of the best is not worth its row.
 _WEAKEST = 0.35
 _LONGEST_QUERY = 1000
@@ -82,8 +83,11 @@ class SectionIndex:
         for number in scores:
             section = self._sections[number]
             scores[number] *= matched[number] / len(rarities)
-            if words.lower() in f"{section.heading} {section.text}".lower():
+            name = section.heading or section.title
+            if words.lower() in f"{name} {section.text}".lower():
                 scores[number] *= _AS_TYPED
+            if set(_terms(name)) == rarities.keys():
+                scores[number] *= _AS_NAME
         best = sorted(scores, key=lambda number: (-scores[number], number))[:limit]
         strong = [number for number in best if scores[number] >= _WEAKEST * scores[best[0]]]
         return [self._listed(self._sections[number], rarities) for number in strong]
@@ -99,9 +103,13 @@ class SectionIndex:
         return ListedPage(url, title, excerpt=_excerpt(section.text, rarities))
 
 
-async def section_index(guide: str, load: Load) -> SectionIndex | None:
-    """That of the site whose `llms.txt` is at `guide`, if it has one."""
-    top = urljoin(guide, ".")
+async def section_index(page: Source, guides: list[Source], load: Load) -> SectionIndex | None:
+    """That of the site that `page` is on, whose top is where the nearest `llms.txt` is."""
+    # Every HTML page that `sfmd` writes names its folder of assets.
+    foreign = page.original and b"sfmd-assets/" not in page.original.read()
+    if foreign or not guides:
+        return None
+    top = urljoin(guides[0].uri, ".")
     source = await load(top + SEARCH_INDEX)
     return await asyncio.to_thread(_read, top, source) if source else None
 

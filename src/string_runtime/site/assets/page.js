@@ -65,7 +65,9 @@
     measureHeader();
     new ResizeObserver(measureHeader).observe(document.querySelector(".masthead"));
     const here = document.querySelector(".sidebar [aria-current]");
-    here?.closest(".sidebar").scrollTo(0, here.offsetTop - innerHeight / 2);
+    if (here?.getBoundingClientRect().bottom > innerHeight) {
+      here.closest(".sidebar").scrollTo(0, here.offsetTop - innerHeight / 2);
+    }
     addEventListener("scroll", followReading, { passive: true });
   };
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", start);

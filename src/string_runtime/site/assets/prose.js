@@ -2,56 +2,10 @@
 
 import { element } from "./dom.js";
 
-// A shell's prompt, with any `(venv) user@host:~` before it; Python's; and that of a String command.
-const SHELL_PROMPT = /^(?:\(\S+\) )?(?:\S+@\S+[$#%]|\[[^\]]+\][$#]|[$%❯]|PS(?: [^>]*)?>) /;
-const PYTHON_PROMPT = /^(?:>>>|\.\.\.)(?: |$)/;
-const STRING_PROMPT = /^[\w:-]*> (?=\/)/;
-const SESSION = /language-(console|shell-session|sh-session|terminal)\b/;
-const QUOTED_OR_HERE_DOCUMENT =
-  /(?<!<)<<-?\s*['"]?([A-Za-z_]\w*)['"]?(.*)\n(?:.*\n)*?\s*\1$|\\.|'[^']*'|"(?:\\[^]|[^"\\])*"|\s#.*/gm;
-
-/** Of a transcript, only what its reader would type. Anything else is copied as it is. */
+/** Of a transcript, only what its reader would type. */
 function textToCopy(block) {
-  const text = block.textContent;
-  const lines = text.trim().split("\n");
-  if (lines[0].startsWith(">>> ")) {
-    const typed = lines.filter((line) => PYTHON_PROMPT.test(line));
-    return typed.map((line) => line.replace(PYTHON_PROMPT, "")).join("\n");
-  }
-  // In other code, a line may well begin as a prompt does.
-  const language = block.querySelector("code")?.className ?? "";
-  const isSession = SESSION.test(language);
-  const first = lines.find((line) => !line.startsWith("# ")) ?? "";
-  if (isSession || (SHELL_PROMPT.test(first) && !first.startsWith("%"))) {
-    return commands(lines, SHELL_PROMPT) || (isSession && commands(lines, /^[#>] /)) || text;
-  }
-  return STRING_PROMPT.test(first) ? commands(lines, STRING_PROMPT) : text;
-}
-
-function commands(lines, prompt) {
-  const found = [];
-  for (let index = 0; index < lines.length; index++) {
-    if (!prompt.test(lines[index])) continue;
-    let command = lines[index].replace(prompt, "");
-    let last = index;
-    while (isUnfinished(command) && last + 1 < lines.length) command += `\n${lines[++last]}`;
-    // A quote that never closes was an apostrophe.
-    if (isUnfinished(command)) [command, last] = [lines[index].replace(prompt, ""), index];
-    // The shell's second prompt, which some transcripts show on every further line.
-    const further = command.split("\n").slice(1);
-    if (further.every((line) => line.startsWith("> "))) command = command.replaceAll("\n> ", "\n");
-    found.push(command);
-    index = last;
-  }
-  return found.join("\n");
-}
-
-function isUnfinished(command) {
-  const bare = command.replaceAll("\n> ", "\n").replace(QUOTED_OR_HERE_DOCUMENT, "_");
-  const count = (pattern) => bare.match(pattern)?.length ?? 0;
-  const opened = count(/(?:^|[;\n])\s*(?:for|while|until|if|case)\s|[({]/g);
-  const closed = count(/(?:^|[;\n])\s*(?:done|fi|esac)\b|[)}]/g);
-  return opened > closed || /['"]|(?<!<)<<-?\s*[A-Za-z_]|(?:\\|\||&&)$/.test(bare);
+  const typed = [...block.querySelectorAll(".typed")];
+  return typed.length ? typed.map((line) => line.textContent).join("\n") : block.textContent;
 }
 
 function addCopyButton(block) {

@@ -7,7 +7,9 @@ const IN_HEADING = 4;
 const IN_TITLE = 1.5;
 // What it counts for when it only begins a longer word, as while it is being typed.
 const AS_PREFIX = 0.5;
+// How much better a section is that holds the words as they were typed, or has them as its name.
 const AS_TYPED = 1.5;
+const AS_NAME = 1.5;
 const EXCERPT_BEFORE = 40;
 const EXCERPT_LENGTH = 170;
 
@@ -79,6 +81,7 @@ export class SectionIndex {
     for (const match of matches) {
       const { heading, title, text } = match.section;
       if (`${heading || title} ${text}`.toLowerCase().includes(typed)) match.score *= AS_TYPED;
+      if (`${queryTerms(heading || title)}` === `${wanted}`) match.score *= AS_NAME;
     }
     matches.sort((one, other) => other.score - one.score);
     return { sections: matches.map(({ section }) => section), partial: most < wanted.length };
