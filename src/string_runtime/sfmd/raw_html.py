@@ -18,7 +18,7 @@ _ATTRIBUTE = re.compile(r"""([\w:-]++)\s*+(?:=\s*+("[^"]*"|'[^']*'|\S+))?""")
 SRCSET_ITEM = re.compile(r"([^\s,]\S*?)(,(?:\s+|$)|\s[^,]*,?|$)")
 
 
-class Element(NamedTuple):
+class HtmlElement(NamedTuple):
     start: int
     tag: str
     attributes: dict[str, str]
@@ -28,7 +28,7 @@ class Element(NamedTuple):
         return found + [item[1] for item in SRCSET_ITEM.finditer(self.attributes.get("srcset", ""))]
 
 
-def elements_in(document: Document) -> Iterator[Element]:
+def elements_in(document: Document) -> Iterator[HtmlElement]:
     """Those outside code, comments and what the document hides."""
     source = document.source
     if b"<" not in source:
@@ -46,7 +46,7 @@ def elements_in(document: Document) -> Iterator[Element]:
                 attributes = {
                     name.lower(): html.unescape(value.strip("\"'")).strip() for name, value in pairs
                 }
-                yield Element(found.start(), found[1].decode().lower(), attributes)
+                yield HtmlElement(found.start(), found[1].decode().lower(), attributes)
 
 
 def targets_in(document: Document) -> list[tuple[int, str]]:

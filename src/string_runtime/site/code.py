@@ -15,6 +15,7 @@ from pygments.util import ClassNotFound
 
 from string_runtime.errors import StringError
 from string_runtime.sfmd.shell_syntax import command_is_complete
+from string_runtime.sfmd.shell_time import page_time_limit
 
 _BLOCK = re.compile(r'<pre><code(?: class="language-([\w+#.-]+)")?>([^<]*)</code></pre>')
 _LEXERS = {"sfmd": "markdown", "jsonc": "json", "jsonl": "json"}
@@ -46,7 +47,8 @@ def _highlight(block: re.Match[str]) -> str:
         return block[0]
     lines = code.split("\n")
     if prompt := _prompt_of(language, lines):
-        marked = "\n".join(_transcript(lines, *prompt))
+        with page_time_limit(len(code)):
+            marked = "\n".join(_transcript(lines, *prompt))
     else:
         marked = _coloured(code, language)
     return (
@@ -87,7 +89,8 @@ def _transcript(lines: list[str], prompt: re.Pattern[str], language: str) -> Ite
             continue
         command = [(found[0], lines[index][found.end() :])]
         if language == "bash":
-            command += _continuation(command[0][1], lines[index + 1 :][:_MOST_LINES_OF_COMMAND])
+            following = lines[index + 1 : index + _MOST_LINES_OF_COMMAND]
+            command += _continuation(command[0][1], following)
         coloured = _coloured("\n".join(typed for _, typed in command), language).split("\n")
         for (before, _), typed in zip(command, coloured, strict=False):
             yield f'<span class="gp">{html.escape(before)}</span><span class="typed">{typed}</span>'

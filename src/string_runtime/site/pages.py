@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from string_runtime.documents.web.sections import SEARCH_INDEX, Section
+from string_runtime.documents.web.sections import SEARCH_INDEX, SiteSection
 from string_runtime.errors import StringError
 from string_runtime.formats import inert
 from string_runtime.sfmd.document import Document
@@ -189,7 +189,7 @@ def _llms_text(site: Site) -> bytes:
 
 def _search_index(site: Site) -> bytes:
     """The text of every section, which `assets/search.js` and `/find` both search."""
-    sections: list[Section] = []
+    sections: list[SiteSection] = []
     for name in site.listed:
         # A page that cannot be made is reported when it is built.
         with suppress(StringError):
@@ -198,7 +198,7 @@ def _search_index(site: Site) -> bytes:
     return json.dumps(rows, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
-def _sections(site: Site, name: str) -> Iterator[Section]:
+def _sections(site: Site, name: str) -> Iterator[SiteSection]:
     """An included heading has no address in this page's Markdown, so it begins no section."""
     document, route, summary = site.document(name), site.routes[name], site.summary(name)
     content = content_html(site, name, document, citations(declared_menus(site, name, route)))
@@ -207,7 +207,7 @@ def _sections(site: Site, name: str) -> Iterator[Section]:
     if headings and headings[0].title == summary.title:
         opening = headings.pop(0).end
     ends = [*(each.start for each in headings), len(content)]
-    section = partial(Section, relative("", route), relative("", name), summary.title)
+    section = partial(SiteSection, relative("", route), relative("", name), summary.title)
     text = plain_text(content[opening : ends[0]])
     if document.frontmatter.description not in text:
         text = f"{text} {document.frontmatter.description}".strip()

@@ -15,7 +15,7 @@ _NOT_PROSE = ".footnote-reference, .footnote-back, .fields, button, noscript, .a
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
+class RenderedHeading:
     level: int
     id: str
     title: str
@@ -23,9 +23,10 @@ class Heading:
     end: int
 
 
-def headings_of(content: str) -> Iterator[Heading]:
+def headings_of(content: str) -> Iterator[RenderedHeading]:
     for found in _HEADING.finditer(content):
-        yield Heading(int(found[1]), html.unescape(found[2]), plain_text(found[3]), *found.span())
+        level, id, title = found.groups()
+        yield RenderedHeading(int(level), html.unescape(id), plain_text(title), *found.span())
 
 
 def plain_text(content: str) -> str:

@@ -35,7 +35,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]{1,4}\s*|[^\s\u3040-\u9fff]+\s*")
 _LONGEST_WORD = 200
 
 
-class Section(NamedTuple):
+class SiteSection(NamedTuple):
     """`page` and `markdown` are addresses from the site's top. A page's opening has no `id`."""
 
     page: str
@@ -49,7 +49,7 @@ class Section(NamedTuple):
 class SectionIndex:
     holds = "sections"
 
-    def __init__(self, top: str, sections: Iterable[Section]) -> None:
+    def __init__(self, top: str, sections: Iterable[SiteSection]) -> None:
         self._top = top
         self._sections = list(sections)
         self._postings: defaultdict[str, dict[int, float]] = defaultdict(dict)
@@ -96,7 +96,7 @@ class SectionIndex:
         holders = len(self._postings.get(term, ()))
         return log(1 + (len(self) - holders + 0.5) / (holders + 0.5))
 
-    def _listed(self, section: Section, rarities: dict[str, float]) -> ListedPage:
+    def _listed(self, section: SiteSection, rarities: dict[str, float]) -> ListedPage:
         url, title = resolve_url(self._top, section.markdown), section.title
         if section.id:
             url, title = f"{url}#{quote(section.id)}", f"{title}: {section.heading}"
@@ -117,7 +117,9 @@ async def section_index(page: Source, guides: list[Source], load: Load) -> Secti
 def _read(top: str, source: Source) -> SectionIndex | None:
     try:
         rows = json.loads(source.body.read())
-        sections = [Section(*(str(row[field]) for field in Section._fields)) for row in rows]
+        sections = [
+            SiteSection(*(str(row[field]) for field in SiteSection._fields)) for row in rows
+        ]
     except (ValueError, TypeError, KeyError, RecursionError):
         return None
     on_site = (each for each in sections if resolve_url(top, each.markdown).startswith(top))

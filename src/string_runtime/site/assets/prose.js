@@ -2,6 +2,8 @@
 
 import { element } from "./dom.js";
 
+const LONGEST_BRIEF_CELL = 30;
+
 /** Of a transcript, only what its reader would type. */
 function textToCopy(block) {
   const typed = [...block.querySelectorAll(".typed")];
@@ -35,6 +37,10 @@ function markWideTables() {
   }
 }
 
+// A sentence needs some width to be read, where a number needs none.
+for (const cell of document.querySelectorAll(".prose td")) {
+  cell.classList.toggle("wordy", cell.textContent.length > LONGEST_BRIEF_CELL);
+}
 if (navigator.clipboard) document.querySelectorAll(".prose pre").forEach(addCopyButton);
 markWideTables();
 // In the next frame, since a cue changes the size that is being observed.

@@ -19,24 +19,28 @@ export async function showReply(plan, values, response, data, base) {
   const text = await data.text();
   const body = read(text);
   // Some back ends call everything that they send HTML.
-  const isPage = typeof body === "string" && /^\s*</.test(body) && /html/i.test(media + body.slice(0, 100));
+  const isPage = /^\s*<(!doctype )?html/i.test(text) || (media.includes("html") && /^\s*</.test(text));
   const plain = plainly(body, text, isPage);
   const said = REASONS.map((path) => dig(body, path)).find((each) => each && typeof each === "string");
   const reason = said ?? plain.replace(/\s+/g, " ").slice(0, LONGEST_QUOTED);
   if (!response.ok) throw new Error(`${reason || response.statusText} (HTTP ${response.status})`);
 
   const fields = fieldsRead(plan);
-  const fits = fields.some((path) => dig(body, path) !== null);
+  const isThere = (path) => (path ? dig(body, path) !== null : Array.isArray(body));
+  const fits = fields.some(isThere) || verdictOf(body) === true;
   const refused = isRefusal(body, fits);
   // A template that reads the verdict has its own words for a refusal.
   if (refused && !fields.some((path) => VERDICT.test(path))) {
     throw new Error(said ?? `It was refused: ${reason}`);
   }
-  const unexpected = isPage ? Boolean(plan.reply) || plan.verb !== "GET" : fields.length && plain && !fits;
-  if (unexpected && !refused && (plan.verb !== "GET" || isPage)) {
-    const what = isPage ? "a web page" : "not what was expected";
-    const doubt = plan.verb === "GET" ? "" : ", so this may not have taken effect";
-    throw new Error(`The reply is ${what}${doubt}. It says: ${reason || "nothing"}`);
+  // Sign-in pages and hosts with no back end answer 200 too, so that status proves nothing.
+  const writes = plan.verb !== "GET";
+  const doubt = writes ? ", so this may not have taken effect" : "";
+  if (isPage && (writes || fields.length)) {
+    throw new Error(`The reply is a web page${doubt}. It says: ${reason || "nothing"}`);
+  }
+  if (writes && fields.length && plain && !fits && !refused) {
+    throw new Error(`The reply is not what was expected${doubt}. It says: ${reason}`);
   }
 
   const output = element("div");
@@ -48,21 +52,26 @@ export async function showReply(plan, values, response, data, base) {
   return { content: element("p", {}, refused ? reason : "Done."), refused };
 }
 
-/** The paths in the reply's body that the template reads. */
+/** The paths in the reply's body that the template reads. An empty one is a loop over all of it. */
 function fieldsRead({ reply, slots }) {
-  const paths = [...slots, ...(reply ?? [])].map((each) => each.path ?? "");
-  const saved = (reply ?? []).filter((step) => step.kind === "save").map(savedPath);
-  const inBody = paths.filter((path) => /^\.body\b./.test(path));
-  return [...inBody.map((path) => path.slice(".body".length)), ...saved.filter(Boolean)];
+  const steps = (kind) => (reply ?? []).filter((step) => step.kind === kind);
+  const shown = slots.filter(({ path }) => path !== ".body");
+  const paths = [...shown, ...steps("loop")].map(({ path }) => /^\.body\b(.*)/.exec(path)?.[1]);
+  const saved = steps("save").map(savedPath).filter(Boolean);
+  return [...paths.filter((path) => path !== undefined), ...saved];
 }
 
 function savedPath(step) {
   return step.text.replace(/^\{?(\$\.?|Response\.body)?|\}$/g, "");
 }
 
+function verdictOf(body) {
+  return dig(body, "ok") ?? dig(body, "success");
+}
+
 /** An `error` beside the data that was asked for is part of that data. */
 function isRefusal(body, fits) {
-  const verdict = dig(body, "ok") ?? dig(body, "success");
+  const verdict = verdictOf(body);
   if (typeof verdict === "boolean") return !verdict;
   const complaints = [dig(body, "error"), dig(body, "errors")].filter(Boolean).map(asText);
   const complains = complaints.some((text) => !["[]", "{}", "0"].includes(text));
