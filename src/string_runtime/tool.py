@@ -9,16 +9,16 @@ from string_runtime.errors import InvalidPayload
 NAME = "string"
 DESCRIPTION = """\
 Apps, web, files, shell. topic: any name. cmd: one or more of
-/py CODE: Python; keeps variables, shows last value. app.get|post|patch|delete(path,k=v), \
+/py CODE: Python; keeps variables. app.get|post|patch|delete(path,k=v), \
 app.action(k=v) give JSON, all pages. read(FILE|URL), read_rows(sheet)
-/find APP words, words: signatures
-/open FILE|URL[#section|#Class.method|#L1-L9]
+/find APP words: signatures
+/open ANYFILE|URL[#section|#Class.method|#L1-L9]
 /grep REGEX [PATH|SITE]
-/replace FILE⏎old⏎---⏎new
+/replace FILE <<E⏎old⏎---⏎new⏎E
 /exec SHELL"""
 _ADVICE = (
-    "In the string tool, do each task in one script and print only the answer: failed calls raise. "
-    "Use /find only for APIs you don't know."
+    "Call APIs by path without /find: a wrong path lists the right ones, and failures raise. "
+    "Print little: to check data, a count and one sample."
 )
 # The instructions name as many apps as fit in this many characters, which keeps them in 90 tokens.
 _ROOM_FOR_NAMES = 100
@@ -59,7 +59,7 @@ def instructions(apps: Sequence[str]) -> str:
         if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES:
             named.append(app)
     others = f" and {len(apps) - len(named)} more" if len(named) < len(apps) else ""
-    return f"{_ADVICE} Apps, signed in: {' '.join(named)}{others}"
+    return f"{_ADVICE} String's apps, signed in: {' '.join(named)}{others}"
 
 
 def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:

@@ -146,3 +146,16 @@ async def test_a_server_that_is_a_stored_value(agent, server):
     for path in ("/a/1", "/api/a/1", "/b", "/api/b"):
         await agent.ok(f"/tool:demo GET {path}")
     assert [each.path for each in server.requests] == ["/api/a/1", "/api/a/1", "/api/b", "/api/b"]
+
+
+async def test_a_wrong_path_is_answered_with_the_nearest(agent, shop, server):
+    server.route("/api/v1/order/7/refunds", status=404)
+    reply = await agent("/py shop.post('/order/7/refunds')")
+    assert "The nearest paths: POST /orders/{id}/refund, GET /orders," in reply.content
+    server.route("/api/v1/orders/7", status=404)
+    assert "nearest" not in (await agent("/tool:shop GET /orders/7")).content
+
+
+async def test_keywords_that_fit_a_namesake_lead_to_it(agent, shop):
+    reply = await agent("/py shop.export_orders(state='open')")
+    assert "This one takes them: shop.list_orders(state?" in reply.content

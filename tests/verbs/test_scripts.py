@@ -276,3 +276,8 @@ async def test_records_among_other_printed_values_are_shown_compactly(agent):
     assert reply.data.startswith("first [{'number': 0, 'name': 'row 0', 'state': 'open'}, ")
     # JSON would make these keys text.
     assert "{'by': {1: 2}}" in await agent.ok("/py print(1, [{'by': {1: 2}}] * 20)")
+
+
+async def test_a_tool_that_answers_in_python_notation_gives_records(agent):
+    await agent.install("db", "```act.rows\nCLI echo \"[{'n': 1, 'gone': None}]\"\n```\n")
+    assert await value(agent, "[db.rows()[0]['n'], db.rows()[0]['gone']]") == [1, None]

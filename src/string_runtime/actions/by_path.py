@@ -29,6 +29,7 @@ from string_runtime.sfmd.words import scan_words
 
 _QUERY_ONLY = ("GET", "HEAD", "DELETE", "OPTIONS", "TRACE")
 _FLAG = re.compile(r"--([^\s=]+)(=?)|([A-Za-z_][\w-]*)(=)")
+_NO_SUCH_PATH = (404, 405)
 _MOST_DECODINGS = 5
 _NAMED_IN_NOTICE = 5
 
@@ -76,6 +77,8 @@ async def run_path(
         all_rows=all_rows,
         stands_for=stands_for,
     )
+    if stands_for and result.http_status in _NO_SUCH_PATH:
+        return _with_nearest_paths(result, routes.nearest(address))
     unknown = [
         each.key for each in action.parameters if each.name not in described and each.wire_name
     ]
@@ -83,6 +86,12 @@ async def run_path(
         notice = f"Sent, though {action.id} does not declare it: {some(unknown, _NAMED_IN_NOTICE)}."
         return result._replace(notices=(*result.notices, notice))
     return result
+
+
+def _with_nearest_paths(failed: Result, paths: list[str]) -> Result:
+    if not paths:
+        return failed
+    return failed._replace(status=f"{failed.status} The nearest paths: {', '.join(paths)}")
 
 
 async def describing(call: Call, page: Page, method: str, path: str) -> tuple[Page, Action]:

@@ -4,7 +4,7 @@ Whatever does not fit is answered with the nearest signature, so that the next t
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from difflib import get_close_matches
 
 from string_runtime.actions.finding import UnknownAction, find_action
@@ -19,6 +19,7 @@ from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER
 
 _NEAREST = 3
+_NAMESAKES = 5
 _FLAG = re.compile(r"(?<![\w-])--(\w[\w-]*)")
 
 
@@ -41,6 +42,13 @@ async def find_method(call: Call, package: Package, name: str) -> tuple[Page, Ac
 
 
 async def no_such_method(call: Call, package: Package, name: str) -> NotFound:
+    lines = [f"{python_name(package.name)} has no {name[:80]}. The nearest:"]
+    async for action in _named_like(call, package, name, _NEAREST):
+        lines.append(signature(package.name, action))
+    return NotFound("\n".join(lines), f"/find {package.name} WORDS")
+
+
+async def _named_like(call: Call, package: Package, name: str, most: int) -> AsyncIterator[Action]:
     known = call.packages.action_ids(package.name)
     wanted = set(terms(name))
 
@@ -49,23 +57,16 @@ async def no_such_method(call: Call, package: Package, name: str) -> NotFound:
         return -len(words & wanted), len(words - wanted)
 
     misspelt = get_close_matches(name, known, n=1, cutoff=0.85)
-    nearest = list(dict.fromkeys([*misspelt, *sorted(known, key=shared_words)]))[:_NEAREST]
-    lines = [f"{python_name(package.name)} has no {name[:80]}. The nearest:"]
-    for action_id in nearest:
+    for action_id in list(dict.fromkeys([*misspelt, *sorted(known, key=shared_words)]))[:most]:
         if found := await find_method(call, package, action_id):
-            lines.append(signature(package.name, found[1]))
-    return NotFound("\n".join(lines), f"/find {package.name} WORDS")
+            yield found[1]
 
 
 def named_values(
     action: Action, positionals: Sequence[Value], keywords: Mapping[str, Value]
 ) -> dict[str, Value]:
     """By the parameters' own names. Positionals go in the signature's order: the required first."""
-    names: dict[str, str] = {}
-    for each in action.parameters:
-        names |= dict.fromkeys((python_name(each.key), each.key), each.name)
-    for each in action.parameters:
-        names |= dict.fromkeys((python_name(each.name), each.name), each.name)
+    names = _by_keyword(action)
     in_order = sorted(action.parameters, key=lambda each: not each.needed)
     last = positionals[-1] if positionals else None
     takes_it = any(each.takes_json for each in in_order[len(positionals) - 1 : len(positionals)])
@@ -84,7 +85,25 @@ def named_values(
     return values
 
 
-def with_signature(error: InvalidPayload, app: str, action: Action) -> InvalidPayload:
-    """A complaint about flags, said of keywords."""
+def _by_keyword(action: Action) -> dict[str, str]:
+    """Each parameter's own name, under every keyword that it answers to."""
+    names: dict[str, str] = {}
+    for each in action.parameters:
+        names |= dict.fromkeys((python_name(each.key), each.key), each.name)
+    for each in action.parameters:
+        names |= dict.fromkeys((python_name(each.name), each.name), each.name)
+    return names
+
+
+async def with_signature(
+    call: Call, package: Package, action: Action, keywords: Collection[str], error: InvalidPayload
+) -> InvalidPayload:
+    """A complaint about flags, said of keywords. They may be those of a namesake."""
     cause = _FLAG.sub(lambda flag: python_name(flag[1]), error.message.partition("\n")[0])
-    return InvalidPayload(f"{cause}\n{signature(app, action, whole=True)}")
+    lines = [cause, signature(package.name, action, whole=True)]
+    if not set(keywords) <= _by_keyword(action).keys():
+        async for other in _named_like(call, package, action.id, _NAMESAKES):
+            if other.verb == action.verb and set(keywords) <= _by_keyword(other).keys():
+                lines.append(f"This one takes them: {signature(package.name, other)}")
+                break
+    return InvalidPayload("\n".join(lines))

@@ -15,6 +15,7 @@ from string_runtime.effects.files import read_file
 from string_runtime.errors import InvalidTarget
 from string_runtime.paths import path_of
 from string_runtime.sfmd.action import OTHER_VERBS, TEMPLATE_PART, literal
+from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.remote import same_origin
 from string_runtime.trust.secrets import Stored
@@ -25,6 +26,7 @@ _SERVER = re.compile(r"https?://[^/{]+(?=/|$)|\$\w+(?=/|$)", re.IGNORECASE)
 _ROOT_SEGMENT = re.compile(r"api|rest|v?\d[\w.]*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"(?<!\\)\{[^{}]*\}")
 _KEPT_APPS = 64
+_NEAREST = 6
 _NEARLY_ALL = 0.8
 
 
@@ -90,6 +92,22 @@ class Routes:
         for segments, route in zip(paths, own, strict=True):
             self._root.add(segments, route)
         self._base, self._shared = _bases_of(paths)
+        self._methods: dict[str, list[str]] = {}
+        for segments, route in zip(paths, own, strict=True):
+            if segments[: len(self._base)] == self._base:
+                path = "/" + "/".join(segments[len(self._base) :])
+                self._methods.setdefault(path, []).append(route.method)
+
+    def nearest(self, address: str) -> list[str]:
+        """The described paths that have the most words of `address`, each with its methods."""
+        wanted = set(terms(address)) - set(terms(" ".join(self._base)))
+        ranked = []
+        for path, methods in self._methods.items():
+            words = set(terms(_PLACEHOLDER.sub("", path)))
+            if shared := words & wanted:
+                line = f"{'|'.join(dict.fromkeys(methods))} {path}"
+                ranked.append((-len(shared), len(words - wanted), len(path), line))
+        return [line for *_, line in sorted(ranked)[:_NEAREST]]
 
     def resolve(
         self, method: str, address: str, stored: Mapping[str, Stored]

@@ -240,7 +240,7 @@ class RequestServer:
         except InvalidPayload as error:
             if call.record.changing:
                 raise
-            raise with_signature(error, package.name, action) from None
+            raise await with_signature(call, package, action, arguments[1], error) from None
 
     async def _run_path(
         self,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from string_runtime.scripting.frames import Frame
-from string_runtime.scripting.values import NextRows, Rows, as_value, rows_in
+from string_runtime.scripting.values import NextRows, Rows, as_value, from_python_text, rows_in
 
 Exchange = Callable[[Mapping[str, Any]], Frame]
 """Sends a request to the runtime, and gives its answer."""
@@ -135,6 +135,8 @@ def ask(exchange: Exchange, request: Mapping[str, Any]) -> Any:
 def _value_of(answer: Frame) -> Any:
     fields = answer.fields
     value = as_value(answer.data, is_text=fields.get("is_text", False))
+    if isinstance(value, str) and not fields.get("is_text"):
+        value = from_python_text(value)
     if "error" in fields:
         raise AppError(fields["error"], fields["code"], fields.get("status", 0), value)
     return value

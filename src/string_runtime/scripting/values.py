@@ -1,5 +1,6 @@
 """What a call gives a script: records, and lists whose further pages come as they are needed."""
 
+import ast
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from functools import wraps
 from typing import Any, NoReturn
 
 _KEYS_NAMED = 30
+_LONGEST_PYTHON_TEXT = 10_000_000
 
 
 class Record(dict[str, Any]):
@@ -38,6 +40,14 @@ def as_value(data: bytes, *, is_text: bool = False) -> Any:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError:
         return data
+
+
+def from_python_text(text: str) -> Any:
+    """Many tools that are written in Python answer with `str(records)`. Other text stays text."""
+    if len(text) <= _LONGEST_PYTHON_TEXT and text.startswith(("{'", "[{'")):
+        with suppress(SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+            return json.loads(json.dumps(ast.literal_eval(text)), object_pairs_hook=Record)
+    return text
 
 
 def rows_in(page: Any, rows_at: Sequence[str]) -> list[Any]:

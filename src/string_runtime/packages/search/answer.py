@@ -11,7 +11,7 @@ from string_runtime.actions.signature import python_name, signature
 from string_runtime.calls.call import Call
 from string_runtime.documents.page import fetch
 from string_runtime.errors import StringError
-from string_runtime.packages.search.catalogue import Candidate, Match, main_nouns
+from string_runtime.packages.search.catalogue import Candidate, Match, is_verb, main_nouns
 from string_runtime.packages.search.queries import RankedSearch
 from string_runtime.packages.summary import first_sentence
 from string_runtime.sfmd.action import Action
@@ -39,6 +39,7 @@ _ALONE = _Allowance(1170, 220, signatures=10, full=2, names=12, gap=6.5)
 # Each of several searches is usually a plain one, and needs fewer rivals beside it.
 _AMONG_OTHERS = _Allowance(1000, 150, signatures=2, full=1, names=4, gap=2.5)
 _FULL_GAP = 1.0
+_NAMES_IN_ALL = 8
 _NOUNS = 30
 _SMALL_APP = 25
 _ROW_CHARACTERS = 105
@@ -56,7 +57,8 @@ class Answer:
         self._sketches: set[str] = set()
 
     async def add(self, searches: Sequence[RankedSearch]) -> None:
-        allowance = _ALONE if len(searches) == 1 else _AMONG_OTHERS
+        is_doubtful = len(searches) == 1 and not _names_its_best(searches[0])
+        allowance = _ALONE if is_doubtful else _AMONG_OTHERS
         # A search's best match is kept for it, or another might show that only in brief.
         leaders = {each.matches[0].candidate.command for each in searches if each.matches}
         spare: list[tuple[RankedSearch, int]] = []
@@ -73,7 +75,7 @@ class Answer:
         names: list[Candidate] = []
         for search, room in spare:
             names += self._further(search.matches, room, allowance)
-        self._add_names(names)
+        self._add_names(names[: max(allowance.names, _NAMES_IN_ALL)])
 
     async def _add_signatures(
         self, matches: Sequence[Match], words: str, allowance: _Allowance
@@ -163,6 +165,16 @@ class Answer:
             return (await fetch(self._call, uri, CALLER)).actions.get(found.action)
         except StringError:
             return None
+
+
+def _names_its_best(search: RankedSearch) -> bool:
+    """Whether its words are those of the best match's own name, and say what is to be done."""
+    if not search.matches:
+        return False
+    best = search.matches[0].candidate
+    asked = set(terms(search.words)) - set(terms(best.app.name))
+    says_what = any(map(is_verb, search.words.split()))
+    return says_what and bool(best.role.noun) and best.role.noun <= asked <= set(terms(best.action))
 
 
 def _summarised(command: str, summary: str) -> str:
