@@ -1,4 +1,4 @@
-"""The sandbox's proxy. Every address here is that of a server which the test started."""
+"""The sandbox's proxy. Every connection here goes to a server which the test started."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from string_runtime.effects.sandbox.obstacles import network_obstacles
-from string_runtime.effects.sandbox.proxy import TurnedAway, destination
+from string_runtime.effects.sandbox.proxy import TurnedAway, destination, dial
 from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.effects import Connect, Intent
 from string_runtime.trust.guard import Guard
@@ -273,6 +273,32 @@ async def test_nothing_rides_behind_an_allowed_request(agent, server, other_serv
     )
     assert "proxied" in reply
     assert [request.path for request in other_server.requests] == [f"{server.url}/"]
+
+
+@needs()
+async def test_only_a_cache_in_the_workspace_is_left_where_it_was(agent):
+    agent.env |= {"UV_CACHE_DIR": "cache", "NPM_CONFIG_CACHE": str(agent.home)}
+    confine(agent)
+    reply = await agent.ok("/exec echo $UV_CACHE_DIR $NPM_CONFIG_CACHE $npm_config_cache")
+    assert f"\ncache {agent.root}/sandbox/" in reply
+
+
+async def test_a_socks_proxy_of_the_users_is_given_the_name():
+    named = []
+
+    async def socks(reader, writer):
+        await reader.readexactly((await reader.readexactly(2))[1])
+        writer.write(b"\5\0")
+        named.append(await reader.readexactly((await reader.readexactly(5))[4] + 2))
+        writer.write(b"\5\0\0\1" + bytes(6) + b"far")
+        writer.close()
+
+    async with await asyncio.start_server(socks, "127.0.0.1") as proxy:
+        env = {"ALL_PROXY": f"socks5://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"}
+        reader, writer = (await dial(Connect("site.test", 80), True, env)).streams
+        assert await reader.read() == b"far"
+        writer.close()
+    assert named == [b"site.test\0P"]
 
 
 @needs("git")

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -51,6 +51,17 @@ class Sandbox(NamedTuple):
     read_only: tuple[str, ...]
     hidden: tuple[str, ...]
     shown: tuple[str, ...]
+
+    def cache_options(self, env: Mapping[str, str]) -> Iterator[str]:
+        """Bubblewrap's, for a program with `env`. A cache in the workspace stays where it is."""
+        for variable, name in _CACHE_VARIABLES.items():
+            chosen = env.get(variable) or env.get(variable.upper())
+            if chosen and self.workspace and not chosen.startswith("~"):
+                path = os.path.realpath(os.path.join(self.workspace, chosen))
+                if inside(path, self.workspace):
+                    continue
+            yield from ("--unsetenv", variable.upper())
+            yield from ("--setenv", variable, f"{self.cache}/{name}")
 
 
 def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
@@ -101,7 +112,7 @@ def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
     for folder in (*filter(os.path.isdir, withheld), root):
         words += ("--remount-ro", folder)
     return Sandbox(
-        (*words, *_cache_settings(own_cache)),
+        tuple(words),
         network,
         own_cache,
         str(policy.home),
@@ -117,12 +128,6 @@ def _cache(policy: Policy, intent: Intent) -> str:
     owner = (policy.agent_home, intent.source if intent.app else policy.workspace)
     digest = hashlib.sha256(ascii(owner).encode()).hexdigest()[:16]
     return os.path.join(os.path.realpath(policy.root), CACHES, f"{intent.app or 'shell'}-{digest}")
-
-
-def _cache_settings(folder: str) -> Iterator[str]:
-    yield from ("--unsetenv", "NPM_CONFIG_CACHE")
-    for variable, name in _CACHE_VARIABLES.items():
-        yield from ("--setenv", variable, f"{folder}/{name}")
 
 
 def _own_python(hidden: Iterable[str]) -> list[str]:

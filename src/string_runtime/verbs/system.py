@@ -94,7 +94,8 @@ async def stats(call: Call, period: str = "", since: str = "") -> Result:
     lines = _usage_lines(period, rows) if rows else [f"No calls in the last {period}."]
     calls, shown = read_undated_usage(database, agent, began)
     if calls:
-        lines.append(f"Undated, from release 0.1: {calls:,} calls showed {describe_size(shown)}.")
+        undated = counted(calls, "call", grouped=True)
+        lines.append(f"Undated, from release 0.1: {undated} showed {describe_size(shown)}.")
     data = await _json_lines(call, (row._asdict() for row in rows))
     return Result("", data, Summary("\n".join(lines)), (_STATS_HELP,))
 

@@ -59,7 +59,7 @@ class Program:
             stack.callback(stream.drain)
             log = stack.enter_context(open(writer, "w", encoding="utf-8"))
             if self.enclosure:
-                words = [*self.enclosure.start(), *words]
+                words = [*self.enclosure.start(env), *words]
                 stack.callback(self.enclosure.release)
             watchdog.watch(family)
             stack.callback(watchdog.release, family)

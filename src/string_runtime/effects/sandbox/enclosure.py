@@ -36,9 +36,10 @@ class Enclosure:
         self._counted: Counter[str] = Counter()
         self.work_for(gate)
 
-    def start(self, *options: str) -> Sequence[str]:
+    def start(self, program_env: Mapping[str, str], *options: str) -> Sequence[str]:
         """What goes before the program's command line. `options` are further ones of bubblewrap."""
         sandbox = self._sandbox
+        options += tuple(sandbox.cache_options(program_env))
         cache = Path(sandbox.cache)
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         if sandbox.network is Network.SHARED:

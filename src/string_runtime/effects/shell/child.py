@@ -42,7 +42,7 @@ class Child:
     ) -> None:
         mark = mark or new_mark()
         self._enclosure: Enclosure | None = None
-        sandbox = self._confine(permit, env if caller_env is None else caller_env, terminal)
+        sandbox = self._confine(permit, env, env if caller_env is None else caller_env, terminal)
         try:
             process = subprocess.Popen(
                 [
@@ -100,17 +100,19 @@ class Child:
             return False
         return True
 
-    def _confine(self, permit: Permit, env: Mapping[str, str], terminal: str) -> Sequence[str]:
+    def _confine(
+        self, permit: Permit, env: Mapping[str, str], caller_env: Mapping[str, str], terminal: str
+    ) -> Sequence[str]:
         """What goes before bash's command line."""
         if not permit.sandbox:
             return ()
         from string_runtime.effects.sandbox.enclosure import Enclosure
 
-        self._enclosure = Enclosure(permit.sandbox, permit.gate, env)
+        self._enclosure = Enclosure(permit.sandbox, permit.gate, caller_env)
         if not terminal:
-            return self._enclosure.start()
+            return self._enclosure.start(env)
         # A sandbox has devices of its own, so it is given this terminal, and a session to own it.
-        return (*self._enclosure.start("--dev-bind", terminal, CONFINED), "setsid")
+        return (*self._enclosure.start(env, "--dev-bind", terminal, CONFINED), "setsid")
 
     def _await_exit(
         self, process: subprocess.Popen[bytes], loop: asyncio.AbstractEventLoop
