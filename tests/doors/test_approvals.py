@@ -40,6 +40,15 @@ async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action
     )
 
 
+@pytest.fixture
+def scripts_run(string):
+    policy = string.root / "policy.toml"
+    string.root.mkdir(exist_ok=True)
+    policy.write_bytes(b'[[rule]]\ndecision = "allow"\nverb = "py"\n')
+    yield
+    policy.unlink()
+
+
 @asynccontextmanager
 async def dismissing_host(string, era, asked):
     """As `claude -p` and `codex exec` are."""
@@ -49,7 +58,7 @@ async def dismissing_host(string, era, asked):
         return types.ElicitResult(action="cancel")
 
     launch = StdioServerParameters(
-        command=PROGRAM, args=["--mcp"], env=string.env, cwd=string.workspace
+        command=PROGRAM, args=["--mode", "ask", "--mcp"], env=string.env, cwd=string.workspace
     )
     transport = stdio_client(launch, errlog=subprocess.DEVNULL)
     async with Client(transport, mode=era, elicitation_callback=elicit) as client:
@@ -62,11 +71,8 @@ async def dismissing_host(string, era, asked):
 
 
 @pytest.mark.parametrize("era", ["legacy", "auto"])
-async def test_a_dismissed_question_waits_for_a_terminal(string, era):
+async def test_a_dismissed_question_waits_for_a_terminal(string, scripts_run, era):
     string.app("log", add="CLI echo {v} >> lines\n  v: string")
-    rules = '[[rule]]\ndecision = "ask"\nverb = ["tool", "exec"]\neffect = "shell"\n'
-    (string.workspace / ".string").mkdir()
-    (string.workspace / ".string/policy.toml").write_bytes(rules.encode())
     asked, four_lines = [], "/exec echo one\ntouch kept gone\nrm gone\nrm -f other"
     async with dismissing_host(string, era, asked) as send:
         (id,) = re.findall(r"APPROVAL_REQUIRED.*`string approve (\w+)`", await send(four_lines))
