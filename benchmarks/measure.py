@@ -87,19 +87,28 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 class StdioServer:
-    """A running MCP server. The client is bare JSON lines, so that it adds little to a timing."""
+    """A running MCP server. The client is bare JSON lines, so that it adds little to a timing.
+
+    `person` is given each question of the server's, and returns the result.
+    """
 
     def __init__(
-        self, command: Sequence[str], env: Mapping[str, str], cwd: Path | None = None
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        cwd: Path | None = None,
+        person: Callable[[Any], object] | None = None,
     ) -> None:
+        self._person = person
         pipe = subprocess.PIPE
         self.process: Any = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=env, cwd=cwd
         )
         self._last_id = 0
         client = {"name": "benchmark", "version": "1"}
+        able = {"elicitation": {}} if person else {}
         self.greeting = self.request(
-            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
+            "initialize", protocolVersion="2025-06-18", capabilities=able, clientInfo=client
         )
         self._send({"method": "notifications/initialized"})
 
@@ -112,6 +121,8 @@ class StdioServer:
                 if "error" in message:
                     raise RuntimeError(f"{method} failed: {message['error']}")
                 return message["result"]
+            if self._person and message.get("method") == "elicitation/create":
+                self._send({"id": message["id"], "result": self._person(message["params"])})
         raise RuntimeError(f"The server exited during {method}.")
 
     def tools(self) -> Any:

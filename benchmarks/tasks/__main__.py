@@ -4,9 +4,9 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.tasks import endpoint, places, runs, scoring
+from benchmarks.tasks import endpoint, places, policy, runs, scoring
 from benchmarks.tasks.arms import ARMS
-from benchmarks.tasks.sets import SETS, TASKS
+from benchmarks.tasks.sets import IN_STRING, SETS, TASKS
 from benchmarks.tasks.task import differences, faults
 from benchmarks.tasks.world import World
 
@@ -32,6 +32,18 @@ def prove(task_set: str) -> bool:
     return all(proven)
 
 
+def count_questions(task_set: str) -> None:
+    """Does each task by its solution in String, under the manual's policy."""
+    with tempfile.TemporaryDirectory() as folder:
+        world = runs.start(Path(folder) / "run", "string", task_set, ruled=True)
+        try:
+            for task in SETS[task_set]:
+                policy.solve(world, task.id, IN_STRING[task.id])
+        finally:
+            runs.stop(world)
+        scoring.print_run(scoring.score(world, TASKS))
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tasks", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -41,6 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     start.add_argument("--arm", choices=ARMS, required=True)
     start.add_argument("--set", choices=SETS, required=True)
     start.add_argument("--only", nargs="+", default=[], metavar="ID", help="by spaces or commas")
+    start.add_argument("--policy", action="store_true", help="under the manual's policy")
 
     drive = commands.add_parser("drive", help="have an endpoint's model do a started run")
     drive.add_argument("run", type=Path)
@@ -54,6 +67,7 @@ def parse_arguments() -> argparse.Namespace:
     ):
         commands.add_parser(name, help=summary).add_argument("runs", type=Path, nargs="+")
     commands.add_parser("prove", help="test each check with its reference solution")
+    commands.add_parser("questions", help="count the questions that the manual's policy asks")
     return parser.parse_args()
 
 
@@ -62,7 +76,8 @@ def main() -> None:
     match given.command:
         case "start":
             only = [task_id for word in given.only for task_id in word.split(",")]
-            print(runs.start(given.run, given.arm, given.set, only).folder / "prompt.md")
+            world = runs.start(given.run, given.arm, given.set, only, ruled=given.policy)
+            print(world.folder / "prompt.md")
         case "drive":
             world = World.load(given.run)
             tasks = [TASKS[task_id] for task_id in world.task_ids]
@@ -78,6 +93,9 @@ def main() -> None:
         case "stop":
             for run in given.runs:
                 runs.stop(World.load(run))
+        case "questions":
+            for task_set in SETS:
+                count_questions(task_set)
         case "prove":
             unproven = [task_set for task_set in SETS if not prove(task_set)]
             if unproven:

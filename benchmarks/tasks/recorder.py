@@ -5,6 +5,7 @@ It holds one MCP connection to String for the whole run, as a host does. The log
 - `offer`: what the model is told of a tool;
 - `state`: the world at the start;
 - `call`: a tool, its arguments and its reply;
+- `question`: what the policy asked the user;
 - `answer`: a task's answer, and what has changed in the world since the last one.
 """
 
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measure import StdioServer
-from benchmarks.tasks import arms, call, places
+from benchmarks.tasks import arms, call, places, policy
 from benchmarks.tasks.task import differences
 from benchmarks.tasks.world import State, World
 
@@ -38,7 +39,9 @@ class Recorder:
         self._unanswered = list(world.task_ids)
         self._string: StdioServer | None = None
         if "string" in arms.ARMS[world.arm]:
-            self._string = StdioServer([str(STRING), "--mcp"], world.variables, world.workspace)
+            person = self._approve if policy.is_on(world) else None
+            command = [str(STRING), "--mcp"]
+            self._string = StdioServer(command, world.variables, world.workspace, person)
             (tool,) = self._string.tools()
             # A host keeps the other fields, such as `_meta`, from the model.
             definition = {name: tool[name] for name in ("name", "description", "inputSchema")}
@@ -66,6 +69,10 @@ class Recorder:
     def close(self) -> None:
         if self._string:
             self._string.close()
+
+    def _approve(self, question: dict[str, Any]) -> object:
+        self._log("question", text=question["message"])
+        return policy.usual_answer(question)
 
     def _answer(self, task: str, text: str) -> str:
         if task not in self._unanswered:

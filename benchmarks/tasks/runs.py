@@ -11,14 +11,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.peers import REPOSITORY
-from benchmarks.tasks import arms, call, places, software
+from benchmarks.tasks import arms, call, places, policy, software
 from benchmarks.tasks.places import billing, flexget, gitea, kinto
 from benchmarks.tasks.recorder import STRING, read_offers
 from benchmarks.tasks.sets import SETS
 from benchmarks.tasks.world import World, free_ports
 
 
-def start(folder: Path, arm: str, task_set: str, only: Sequence[str] = ()) -> World:
+def start(
+    folder: Path, arm: str, task_set: str, only: Sequence[str] = (), *, ruled: bool = False
+) -> World:
     tasks = [task for task in SETS[task_set] if task.id in only or not only]
     unknown = set(only) - {task.id for task in tasks}
     if unknown:
@@ -46,6 +48,8 @@ def start(folder: Path, arm: str, task_set: str, only: Sequence[str] = ()) -> Wo
             list(pool.map(lambda place: place.launch(world), places.PLACES))
         if "string" in arms.ARMS[arm]:
             _install_apps(world)
+        if ruled:
+            policy.turn_on(world)
         recorder = [sys.executable, "-m", "benchmarks.tasks.recorder"]
         world.spawn("recorder", recorder, folder, {**os.environ, "PYTHONPATH": str(REPOSITORY)})
         world.await_start("recorder", (folder / call.SOCKET_NAME).stat)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from benchmarks.measure import print_table, tokens
+from benchmarks.tasks import policy
 from benchmarks.tasks.arms import offer_text
 from benchmarks.tasks.recorder import read_log, read_offers
 from benchmarks.tasks.task import Kind, Task, faults, with_changes
@@ -90,6 +91,8 @@ def print_run(result: Score) -> None:
     rows.append(["(fixed)", "", "", "", "", "", result.fixed_tokens, "", ""])
     rows += [["(sum)", kind, *result.figures(kind), "", ""] for kind in result.kinds()]
     print_table(["Task", "Kind", *_COLUMNS, "Tools", "Faults"], rows)
+    if policy.is_on(world):
+        print_table(["Task", "Changes", "Questions"], policy.questions_by_task(read_log(world)))
 
 
 def print_arms(results: Sequence[Score]) -> None:

@@ -85,7 +85,7 @@ async def test_a_dismissed_question_waits_for_a_terminal(string, scripts_run, er
         paused = await send("/py for v in 'abc': log.add(v)")
         (id,) = re.findall(r"paused.*`string approve (\w+)`", paused)
         at_a_terminal(string, b"y\n", "approve", id)
-        assert "Wrote: 3 × log.add" in await send("/wait")
+        assert "3 × log.add" in await send("/wait")
     assert len(asked) == 2
     assert (string.workspace / "lines").read_bytes() == b"a\nb\nc\n"
 
@@ -114,7 +114,7 @@ def test_a_terminal_prompts(string, typed, runs):
 def test_a_lasting_yes_for_a_command_is_listed_and_withdrawn(string):
     at_a_terminal(string, b"always\n", "--mode", "ask", "/exec touch ran")
     assert string.run("--mode", "ask", "/exec touch ran").returncode == 0
-    (id,) = re.findall(r"default: touch ran \(id (\w+)\)", string.run("approve", "--grants").stdout)
+    (id,) = re.findall(r": touch ran \(id (\w+)\)", string.run("approve", "--grants").stdout)
     string.run("approve", "--revoke", id)
     assert "APPROVAL_REQUIRED" in string.run("--mode", "ask", "/exec touch ran").stdout
 

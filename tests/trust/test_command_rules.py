@@ -168,6 +168,7 @@ async def test_a_command_that_is_marked_as_a_read_runs_in_read_only_mode(agent):
         (rule("allow", "pip *") + 'effect = "network"', "network has no command"),
         ('[[rule]]\ndecision = "deny"\npath = "a"\neffect = "shell"', "shell has no path"),
         ('[[rule]]\ndecision = "read"\nverb = "exec"', "name the app"),
+        ('[[rule]]\ndecision = "deny"\nverb = ["bash", "exce"]', "Did you mean exec?"),
     ],
 )
 async def test_a_rule_that_could_not_be_enforced_is_refused(agent, text, cause):

@@ -64,6 +64,7 @@ class Runtime:
         policy = load_policy(
             services.root, services.home(caller.agent), home, caller.workspace, caller.mode
         )
+        policy.check_verbs(services.verbs.ruled_names)
         if services.agents.outside_homes:
             policy = policy._replace(outside_homes=services.agents.outside_homes)
         approvals = Approvals(services.database)

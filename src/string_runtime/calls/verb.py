@@ -109,6 +109,8 @@ class VerbTable:
             (verb.scope, name): verb for verb in verbs for name in (verb.name, *verb.aliases)
         }
         self._prefixed = [verb for verb in verbs if verb.prefix]
+        # What a policy's rules call them. All of a shell topic's are `bash`.
+        self.ruled_names = {verb.name for verb in verbs if verb.scope != SHELL} - {""} | {"bash"}
         self.help = self._named["", help]
         self.front = self._named["", front]
         self.fallback = self._named["", fallback]

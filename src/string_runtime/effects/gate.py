@@ -124,7 +124,10 @@ class Gate(NamedTuple):
 
     async def permit(self, effect: Spawn | Send, origin: Origin = CALLER) -> Permit:
         await self.check(effect, origin)
-        return Permit(effect, self.guard.sandbox() if isinstance(effect, Spawn) else None, self)
+        sandbox = None
+        if isinstance(effect, Spawn):
+            sandbox = self.guard.sandbox(effect, is_approved=effect in self.record.approved)
+        return Permit(effect, sandbox, self)
 
     def allows(self, effect: Effect) -> bool:
         """Whether it may happen without a further question. This may be called in any thread."""

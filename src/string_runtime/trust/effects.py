@@ -37,6 +37,7 @@ class Spawn:
     is_shell:  It is shell text, so `command` rules apply to it.
     is_input:  It is typed to a program that waits, which may or may not be a shell.
     by_script: A script that was let through starts it, so only `command` rules hold it back.
+    asks:      Its caller wants a person's yes, so that it may change all of the workspace.
     after:     The earlier commands that changed the lasting shell in which it runs.
     """
 
@@ -44,6 +45,7 @@ class Spawn:
     is_shell: bool = False
     is_input: bool = False
     by_script: bool = False
+    asks: bool = False
     after: tuple[SimpleCommand, ...] = ()
 
 
@@ -135,6 +137,8 @@ def name_effect(effect: Effect) -> str:
 
 def describe_effect(effect: Effect, mask: Callable[[str], str]) -> str:
     match effect:
+        case Spawn(command=command, asks=True):
+            return f"{mask(command)}\n(It may change .git and what else other programs run.)"
         case Spawn(command=command):
             return mask(command)
         case Send(method=method, url=url, headers=headers, body=body):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from string_runtime.trust.effects import Connect, Effect, Intent
+from string_runtime.trust.effects import Connect, Effect, Intent, Spawn
 from string_runtime.trust.network import judge_connection
 from string_runtime.trust.origin import CALLER, Origin
 from string_runtime.trust.policy import ALLOWED, Clearance, Policy, Verdict, only_reads
@@ -42,8 +42,9 @@ class Guard(NamedTuple):
             return lambda name: True
         return self.policy.clearance(top, self.intent)
 
-    def sandbox(self) -> Sandbox | None:
+    def sandbox(self, effect: Spawn | None = None, *, is_approved: bool = False) -> Sandbox | None:
         """How a program is to be confined, if it is."""
         if self.policy and self.policy.sandbox:
-            return plan_sandbox(self.policy, self.intent)
+            kept = self.policy.kept_from(effect, self.intent, is_approved) if effect else []
+            return plan_sandbox(self.policy, self.intent, kept)
         return None

@@ -8,13 +8,14 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.paths import inside, real_path
+from string_runtime.sfmd.words import did_you_mean
 from string_runtime.trust.effects import (
     Change,
     Confirm,
@@ -47,11 +48,11 @@ CODE_VERBS = ("exec", "bash", "py")
 _LARGEST_FILE = 1 << 20
 _LONGEST_PATH = 4096
 # What other programs run, or take commands from, without being told to.
-_RUN_LATER = re.compile(
-    r"(?i)/\.(git|hg|githooks|github|husky|pre-commit-config\.yaml|gitconfig"
-    r"|mcp\.json|claude|claude\.json|codex|cursor|gemini|vscode|idea|zed|devcontainer"
-    r"|envrc|direnv|mise\.toml|venv|npmrc|cargo|ssh|config|local"
-    r"|bashrc|bash_profile|profile|zshrc|zshenv|zprofile)(/|$)"
+_RUN_LATER = frozenset(
+    """.git .hg .githooks .github .husky .pre-commit-config.yaml .gitconfig
+    .mcp.json .claude .claude.json .codex .cursor .gemini .opencode opencode.json .vscode .idea .zed
+    .devcontainer .envrc .direnv .mise.toml .venv .npmrc .cargo .ssh .config .local
+    .bashrc .bash_profile .profile .zshrc .zshenv .zprofile""".split()  # noqa: SIM905
 )
 
 
@@ -105,14 +106,60 @@ class Policy(NamedTuple):
         ):
             return Verdict("deny", "the guard on String's own state")
         strictest = Verdict("ask", "String itself") if isinstance(effect, Confirm) else ALLOWED
+        if isinstance(effect, Spawn) and effect.asks and self._runs_any_code(intent):
+            strictest = Verdict("ask", ASKED_BY_MODE)
         for file in reversed(self.files):
             if file.rules or file.mode != "open":
                 strictest = max(self._judge(file, effect, intent), strictest, key=_strictness)
         return strictest
 
+    def check_verbs(self, verbs: Collection[str]) -> None:
+        """A rule for a verb that does not exist would hold nothing back."""
+        for file in self.files:
+            for rule in file.rules:
+                for verb in rule.fields.get("verb", ()):
+                    if not fnmatch.filter(verbs, verb.casefold()):
+                        raise Denied(
+                            f"Nothing runs until a person mends {file.path}: {rule.name} names "
+                            f"no verb `{verb}`.{did_you_mean(verb, list(verbs))}"
+                        )
+
     def only_reads(self, effect: Effect, intent: Intent) -> bool:
         """By its nature, by its author's word, or by a `read` rule of the user's own."""
         return only_reads(effect, intent) or self._is_marked(self.files[0], effect, intent)
+
+    def kept_from(self, effect: Spawn, intent: Intent, is_approved: bool) -> list[Path]:
+        """What the sandbox keeps read-only for code that nobody was asked about.
+
+        A write to one of these would need a yes, and code must be no way around that. A lasting
+        shell or Python has one sandbox for all its commands, so only `/exec` is ever spared.
+        """
+        if not self.workspace or not self._runs_any_code(intent):
+            return []
+        if intent.verb == "exec":
+            rules = self._rules(self.files[0], ("allow",), effect, intent)
+            named = [rule for rule in rules if rule.commands]
+            if is_approved or self._let_through(named, effect, intent):
+                return []
+        paths = (self.workspace / name for name in sorted(_RUN_LATER))
+        there = [path for path in paths if path.exists()]
+        return [path for path in there if not self._allows_writing(path, intent)]
+
+    def opened_paths(self, intent: Intent, effect: str) -> Iterator[Path]:
+        """What the user's rules give to the sandbox of an app or a verb, beyond the workspace.
+
+        A program could make a link in the workspace, or one that a glob matches, lead anywhere.
+        """
+        for rule in self.files[0].rules:
+            fields = rule.fields
+            is_explicit = effect in fields.get("effect", ()) and fields.keys() & {"app", "verb"}
+            if rule.decision != "allow" or not is_explicit or not rule.covers(intent):
+                continue
+            for written in fields.get("path", ()):
+                spelled = re.sub(r"^~(?=/|$)", lambda _: str(self.home), written.rstrip("*"))
+                is_plain = spelled.startswith("/") and not glob.has_magic(spelled)
+                if is_plain and not (self.workspace and inside(spelled, self.workspace)):
+                    yield Path(spelled)
 
     def denied_paths(self, intent: Intent, effect: str) -> Iterator[str]:
         """The patterns of the paths that `effect` is not simply allowed on."""
@@ -140,6 +187,17 @@ class Policy(NamedTuple):
 
     def _base(self, file: PolicyFile) -> Path | None:
         return self.workspace if file is self.files[0] else file.path.parent.parent
+
+    def _runs_any_code(self, intent: Intent) -> bool:
+        """Whether mode `ask` leaves it to the sandbox to bind what this verb runs."""
+        if self.mode != "ask" or not self.sandbox or intent.verb not in CODE_VERBS or intent.action:
+            return False
+        return self.judge(Spawn(""), intent) == ALLOWED
+
+    def _allows_writing(self, path: Path, intent: Intent) -> bool:
+        """By a rule that names the path, and not by one for all that a verb does."""
+        rules = self._rules(self.files[0], ("allow",), Write(path), intent)
+        return any("path" in rule.fields for rule in rules)
 
     def _rules(
         self, file: PolicyFile, decisions: tuple[str, ...], effect: Effect, intent: Intent
@@ -206,7 +264,8 @@ class Policy(NamedTuple):
         if isinstance(effect, Write) and self.workspace:
             real = inside(real_path(effect.path), real_path(self.workspace))
             spelled = inside(os.path.normpath(effect.path), self.workspace)
-            return real is not None and not _RUN_LATER.search(f"/{real}/{spelled}")
+            names = f"{real}/{spelled}".casefold().split("/")
+            return real is not None and _RUN_LATER.isdisjoint(names)
         return isinstance(effect, Change)
 
 

@@ -157,6 +157,8 @@ def _gist(effect: Effect, intent: Intent, asker: Asker) -> str:
         gist = f"running {some(shown, _SHOWN_PROGRAMS) or 'shell text'}"
     elif isinstance(effect, Spawn) and intent.verb == "py":
         gist = "running a Python script"
+    if isinstance(effect, Spawn) and effect.asks:
+        gist += ", with leave to change .git and the like"
     if intent.app:
         gist = f"{intent.app}.{intent.action} ({gist})"
     return asker.mask(gist)

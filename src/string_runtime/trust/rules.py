@@ -58,8 +58,11 @@ class Rule:
         named = {"app": (intent.app,), "action": (intent.action,), "verb": tuple(verbs)}
         if intent.stands_for and "action" in self.fields:
             # It is allowed only with all of those actions, and held back with any of them.
+            # Nothing says that it only reads.
             enough = all if self.loosens else any
-            if not enough(_any(self.fields["action"], (each,)) for each in intent.stands_for):
+            if self.decision == READ or not enough(
+                _any(self.fields["action"], (each,)) for each in intent.stands_for
+            ):
                 return False
             del named["action"]
         return all(_any(self.fields[key], named[key]) for key in named if key in self.fields)

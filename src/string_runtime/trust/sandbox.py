@@ -6,8 +6,9 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from string_runtime.paths import inside
@@ -40,6 +41,7 @@ class Sandbox(NamedTuple):
     words:      Bubblewrap and its options.
     cache:      The folder that package managers write to. It may not exist yet.
     read_only:  What may not be changed, wherever it is.
+    kept:       Those of them that a person's yes would open.
     hidden:     What may not be read, but for the parts that are `shown`.
     """
 
@@ -49,6 +51,7 @@ class Sandbox(NamedTuple):
     home: str
     workspace: str
     read_only: tuple[str, ...]
+    kept: tuple[str, ...]
     hidden: tuple[str, ...]
     shown: tuple[str, ...]
 
@@ -64,14 +67,14 @@ class Sandbox(NamedTuple):
             yield from ("--setenv", variable, f"{self.cache}/{name}")
 
 
-def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
-    """Later mounts cover earlier ones."""
+def plan_sandbox(policy: Policy, intent: Intent, kept: Sequence[Path] = ()) -> Sandbox:
+    """`kept` are to be read-only too. Later mounts cover earlier ones."""
     program = bubblewrap()
     if not program:
         raise Denied("The policy demands a sandbox, and bubblewrap (bwrap) does not work here.")
     root = os.path.realpath(policy.root)
     workspace = os.path.realpath(policy.workspace) if policy.workspace else ""
-    read_only = sorted(set(_existing(policy, intent, "write")))
+    read_only = sorted({*_existing(policy, intent, "write"), *map(os.path.realpath, kept)})
     withheld = sorted(
         {each for each in _existing(policy, intent, "read") if not inside(each, root)}
     )
@@ -86,13 +89,14 @@ def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
         words += _bind("--ro-bind-try", "/etc/resolv.conf")
     else:
         words.append("--unshare-net")
+    writable = [os.path.realpath(path) for path in policy.opened_paths(intent, "write")]
+    words += _open(policy.opened_paths(intent, "read"), writable, root)
     if workspace:
         if root.startswith(f"{workspace.rstrip('/')}/") and os.path.dirname(root) != workspace:
             raise Denied("A sandbox cannot guard a STRING_ROOT that is deep inside the workspace.")
         read_only.append(os.path.realpath(f"{workspace}/.string"))
         words += (*_bind("--bind", workspace), *_guard_homes(policy, workspace))
-    for path in read_only:
-        words += _bind("--ro-bind-try", path)
+    words += _keep_read_only(read_only, (workspace, *writable))
     for path in withheld:
         words += ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", "/dev/null", path)
     for file in policy.files:
@@ -118,9 +122,29 @@ def plan_sandbox(policy: Policy, intent: Intent) -> Sandbox:
         str(policy.home),
         workspace,
         tuple(read_only),
+        kept=tuple(map(os.path.realpath, kept)),
         hidden=(*withheld, root),
         shown=(*to_read, *to_write),
     )
+
+
+def _open(readable: Iterable[Path], writable: Sequence[str], root: str) -> Iterator[str]:
+    for path in readable:
+        yield from _bind("--ro-bind-try", path)
+    for folder in writable:
+        if inside(root, folder):
+            raise Denied(f"A sandbox cannot guard STRING_ROOT if a rule opens {folder} to it.")
+        yield from _bind("--bind-try", folder)
+
+
+def _keep_read_only(paths: Sequence[str], writable: Sequence[str]) -> Iterator[str]:
+    """Only within `writable`, or a link that a program made could bring in a folder of sockets."""
+    for folder in filter(None, writable):
+        for path in paths:
+            if inside(path, folder):
+                yield from _bind("--ro-bind-try", path)
+            elif inside(folder, path):
+                yield from _bind("--ro-bind-try", folder)
 
 
 def _cache(policy: Policy, intent: Intent) -> str:

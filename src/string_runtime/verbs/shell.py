@@ -39,6 +39,7 @@ _READS = re.compile(
     r"(?:^|[;&(\n]|\bdo )[ \t]*(?:cat(?! *[<>])|head|tail|nl|ls|find|diff|git (?:diff|show|log))\s"
     r"|(?:^|[;&(\n|])[ \t]*(?:[ef]?grep|rg|awk|jq|sort|cut|sed(?! -i))\s"
 )
+_ASK = re.compile(r"\s*--ask(\s+|\Z)")
 _HELP = """\
 Each message is run by one bash, which keeps its folder, variables and jobs.
 While a program waits for input, a message is its answer."""
@@ -49,12 +50,15 @@ async def execute(call: Call, body: str | None, command: str = "") -> Result:
 
     if body is not None:
         command = f"{command}\n{body}" if command else body
+    asks = _ASK.match(command)
+    if asks:
+        command = command[asks.end() :]
     if not command.strip():
         raise Unsupported("/exec needs a command.", "/exec ls")
     _check(command)
     pool, output = _shells(call), Spool()
     mark = pool.job_mark(call.topic)
-    process = Process(command, command, call.workspace, call.caller.env, mark=mark)
+    process = Process(command, command, call.workspace, call.caller.env, mark=mark, asks=bool(asks))
     if len(command.encode()) > _LONGEST_ARGUMENT:
         process = replace(process, script='eval "$(cat)" </dev/null', stdin=command.encode())
     call.record.output = output.body
@@ -74,7 +78,7 @@ async def send(call: Call, text: str) -> Result:
         raise Conflict("Not sent: the shell changed while the user was asked.", "//info")
     shell = _shells(call).of(call.topic)
     if shell and shell.alive and shell.sandbox != permit.sandbox:
-        raise Denied("The sandbox's policy has changed since this shell started.", "//close")
+        raise Denied("What the sandbox allows has changed since this shell started.", "//close")
     if shell and shell.pending:
         return await _answer(call, shell, permit)
     if error := await syntax_error(text):

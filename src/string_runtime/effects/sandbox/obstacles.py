@@ -50,6 +50,8 @@ def file_obstacles(sandbox: Sandbox, typed: str, said: str, failed: bool) -> Ite
     sought = [path for path in unwritable + busy + missing + named if path not in shown]
     if hidden := _covering(sandbox.hidden, sought):
         yield f"The sandbox hides {hidden}."
+    elif kept := _covering(sandbox.kept, unwritable + busy):
+        yield f"The sandbox keeps {kept} read-only, but for `/exec --ask COMMAND`."
     elif kept := _covering(sandbox.read_only, unwritable + busy):
         yield f"The sandbox keeps {kept} read-only."
     elif unwritable:

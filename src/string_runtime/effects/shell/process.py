@@ -40,6 +40,7 @@ class Process:
     stdin: bytes = b""
     timeout: float | None = None
     mark: str = ""
+    asks: bool = False
     caller_env: Mapping[str, str] | None = None
 
 
@@ -65,7 +66,7 @@ async def run_process(
 
     One spool given twice gets both streams in the order written.
     """
-    permit = await gate.permit(Spawn(process.shown, is_shell=True), origin)
+    permit = await gate.permit(Spawn(process.shown, is_shell=True, asks=process.asks), origin)
     with ExitStack() as reading:
         streams, writers = [], []
         with ExitStack() as handed:
