@@ -22,6 +22,7 @@ _ADVICE = (
 )
 # The instructions name as many apps as fit in this many characters, which keeps them in 90 tokens.
 _ROOM_FOR_NAMES = 100
+_PROJECT_WAITS = ". The project lists some: /open app"
 
 Shape = Literal["mcp", "anthropic", "openai", "openai-responses"]
 
@@ -50,16 +51,22 @@ def listed_tool() -> dict[str, Any]:
     return {**tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}
 
 
-def instructions(apps: Sequence[str]) -> str:
-    """What a model is told beside the tool, whose own definition never changes."""
+def instructions(apps: Sequence[str], *, project_waits: bool = False) -> str:
+    """What a model is told beside the tool, whose own definition never changes.
+
+    project_waits: The project lists apps, and none of them is installed.
+    """
+    ending = _PROJECT_WAITS if project_waits else ""
+    if not apps and project_waits:
+        return f"No app is installed{ending}"
     if not apps:
         return "No app is installed. /install takes an OpenAPI URL, an MCP config or a skill."
     named: list[str] = []
     for app in apps:
-        if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES:
+        if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES - len(ending):
             named.append(app)
     others = f" and {len(apps) - len(named)} more" if len(named) < len(apps) else ""
-    return f"{_ADVICE} String's apps, signed in: {' '.join(named)}{others}"
+    return f"{_ADVICE} String's apps, signed in: {' '.join(named)}{others}{ending}"
 
 
 def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:

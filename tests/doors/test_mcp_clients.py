@@ -46,6 +46,23 @@ async def test_the_instructions_name_the_agents_own_apps(string, transport, mode
         assert client.instructions.endswith(": tides")
 
 
+@pytest.mark.parametrize("transport", ["stdio", "http"])
+async def test_a_projects_apps_reach_the_instructions_and_the_terminal(string, transport):
+    action = '```act.key\nCLI echo "${#API_KEY}"\n```\n'
+    string.write("shop.md", f"---\ntype: app\n---\n{action}")
+    string.write(".string/apps.toml", '[apps.shop]\nsource = "shop.md"\n')
+    async with official_client(string, transport, "auto") as client:
+        assert client.instructions == "No app is installed. The project lists some: /open app"
+    assert string.run("secret", "set", "shop", "API_KEY", input="twelve-chars").returncode == 0
+    assert "to set" not in string("/install")
+    assert string("/tool:shop.key").startswith("12")
+    async with official_client(string, transport, "auto") as client:
+        assert client.instructions.endswith(": shop")
+    string.workspace = string.workspace.parent
+    async with official_client(string, transport, "auto") as client:
+        assert "shop" not in client.instructions
+
+
 @pytest.mark.parametrize("mode", REVISIONS)
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_the_python_client_lists_the_tool_and_calls_it(string, transport, mode):
@@ -113,7 +130,9 @@ def test_the_definition_takes_at_most_170_tokens_and_the_instructions_90(node_fo
         return int(subprocess.check_output(["node", "-p", count, text], cwd=node_folder))
 
     assert tokens(json.dumps(tool_definition(), separators=(",", ":"))) <= 170
-    assert tokens(instructions([f"qzx-app{number}" for number in range(5000)])) <= 90
+    many = [f"qzx-app{number}" for number in range(5000)]
+    assert tokens(instructions(many)) <= 90
+    assert tokens(instructions(many, project_waits=True)) <= 90
 
 
 # The suite's other scenarios need transport sessions, or its reference server's own tools.

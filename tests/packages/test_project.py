@@ -1,8 +1,12 @@
 import json
+import subprocess
 import tomllib
 
 import pytest
 
+from string_runtime.trust.sandbox import bubblewrap
+from tests.bridge.hosting import plain, result
+from tests.bridge.test_urls import answer
 from tests.conftest import Agent
 
 KEY = "sk-0123456789abcdefXYZ0"
@@ -48,7 +52,7 @@ async def test_a_team_shares_a_saved_function(agent, clone, server):
         '/py\ndef late(n: int):\n    return [o["id"] * n for o in shop.orders() if o["late"]]'
     )
     await agent.ok("/save late --as chores")
-    await agent.ok("/install string-apps/chores.md --project")
+    assert "A clone will lack shop" in await agent.ok("/install string-apps/chores.md --project")
     assert "to set" not in await agent.ok("/install shop --project")
     assert "7" in await agent.ok("/tool:chores.late 7")
     assert KEY not in shared_text(agent)
@@ -316,3 +320,81 @@ async def test_the_policy_judges_each_app_before_any_is_installed(agent, page):
     assert "declined" in (await agent("/install", mode="ask", ask=ask)).content
     assert "not installed: a, b" in await agent.ok("/open app")
     assert not (agent.workspace / LOCK).exists()
+
+
+async def test_a_source_behind_a_login_leaves_the_users_own_token_alone(agent, server, page):
+    api = {"openapi": "3.0.0", "info": {}, "paths": {"/ping": {"get": {"responses": {}}}}}
+    signed = f"Bearer {KEY}"
+    url = server.route(
+        "/api.json", lambda got: api if got.headers["Authorization"] == signed else (401, {}, "")
+    )
+    agent.write("own.md", page("sea", "$TOKEN | wc -c"))
+    await agent.ok('/install own.md\n/set $TOKEN = "my-own-1"', "app:sea")
+    agent.write(APPS, f'[apps.sea]\nsource = "{url}"\nauth = "bearer"\n')
+    hint = (await agent("/install")).content.rpartition("app:sea: ")[2]
+    assert hint == '/set --project $TOKEN = "…"'
+    await agent.ok(hint.replace("…", KEY), "app:sea")
+    assert "to set" not in await agent.ok("/install")
+    assert (await agent.ok("/tool:sea.level", workspace=agent.home)).startswith("9")
+
+
+async def test_a_github_branch_is_pinned_to_its_commit(
+    agent, clone, server, commit, page, tmp_path
+):
+    def tarball(request):
+        ref = request.path.rpartition("/")[2].replace("tarball", "HEAD")
+        words = ["git", "-C", tmp_path / "tree", "archive", "--format=tgz", "--prefix=a/", ref]
+        return subprocess.check_output(words)
+
+    server.route("*", tarball)
+    commit(tmp_path / "tree", {"tides/string.md": page()})
+    agent.env["GITHUB_API_URL"] = server.url
+    await agent.ok("/install gh:sea/apps/tides --project")
+    commit(tmp_path / "tree", {"tides/string.md": page(word="high")})
+    mate = clone()
+    mate.env["GITHUB_API_URL"] = server.url
+    assert "low" in await mate.ok("/install\n/tool:tides.level")
+
+
+async def test_a_hosts_config_is_pinned_without_its_keys(agent, clone):
+    servers = {"one": plain(API_KEY="${SEA_KEY}"), "two": plain(API_KEY=KEY)}
+    agent.write(".mcp.json", json.dumps({"mcpServers": servers}))
+    agent.env["SEA_KEY"] = "python"
+    await agent.ok("/install .mcp.json --project")
+    assert listed(agent)["two"] == {"source": "./.mcp.json#two"}
+    assert KEY not in shared_text(agent)
+    mate = clone()
+    mate.write(".mcp.json", json.dumps({"mcpServers": servers}).replace(KEY, f"{KEY}-mate"))
+    assert "Still to set: one $SEA_KEY." in await mate.ok("/install")
+    await mate.ok('/set $SEA_KEY = "the-mates-own-1"\n/install', "app:one")
+    assert await result(mate, "/tool:one.about")
+    assert shared_text(mate) == shared_text(agent)
+    mate.write(".mcp.json", json.dumps({"mcpServers": {**servers, "two": plain("--other")}}))
+    assert (await mate("/install")).code == "CONFLICT"
+
+
+@pytest.mark.parametrize(
+    ("path", "secret"),
+    [
+        (f"/mcp?api_key={KEY}", KEY),
+        ("/0b9c1a52-7f3e-4d2a-9c55-1e2f3a4b5c6d/mcp", "0b9c1a52-7f3e-4d2a-9c55-1e2f3a4b5c6d"),
+    ],
+)
+async def test_a_key_in_a_servers_url_is_set_by_each_person(agent, clone, server, path, secret):
+    server.route("*", lambda got: answer(got) if secret in got.path else (401, {}, ""))
+    await agent.ok(f"/install '{server.url}{path}' --as sea --project")
+    assert secret not in shared_text(agent)
+    await agent.ok("/install")
+    mate = clone()
+    name = (await mate.ok("/install")).partition("Still to set: sea ")[2].partition(".")[0]
+    assert "no actions" not in await mate.ok(f'/set {name} = "{secret}"\n/install', "app:sea")
+    assert shared_text(mate) == shared_text(agent)
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="bubblewrap does not work here")
+async def test_a_projects_app_installs_and_runs_in_the_sandbox(agent, commit, page):
+    (agent.root / "policy.toml").write_bytes(b"sandbox = true")
+    keep = "```act.keep\nCLI cp ./note $STRING_WORK_DIR/a && cat $STRING_WORK_DIR/a\n```\n"
+    commit(agent.workspace / "tree", {"string.md": page(rest=keep), "note": "kept"})
+    await agent.ok(f"/install file://{agent.workspace}/tree --project")
+    assert (await agent.ok("/tool:tides.keep")).startswith("kept")

@@ -12,12 +12,18 @@ from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
 
 
-def app_owner(call: Call, app: str) -> Owner:
-    """An app that is not installed yet has no source, and is the project's if that lists it."""
-    if package := call.packages.get(app):
+def app_owner(call: Call, app: str, *, of_project: bool = False) -> Owner:
+    """An app that is not installed yet has no source, and is the project's if that lists it.
+
+    of_project: It is the project's, even while the agent's own app has the name.
+    """
+    packages = call.packages.of_project() if of_project else call.packages
+    if package := packages.get(app):
         return Owner.of(package)
-    if listed := call.packages.listed(app):
-        return Owner(call.packages.holders[0], listed, "")
+    if listed := packages.listed(app):
+        return Owner(packages.of_project().holder, listed, "")
+    if of_project:
+        raise NotFound(f"This project lists no app named {app}.", "/open app")
     return Owner(call.caller.agent, app, "")
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from string_runtime import tool, wire
 from string_runtime.errors import StringError
 from string_runtime.store.holders import holder_of
-from string_runtime.store.surroundings import apps_folder, select_agent
+from string_runtime.store.surroundings import apps_folder, lists_apps, select_agent
 
 # The revisions that begin with `initialize`, and the one whose every request names it instead.
 _HANDSHAKE_REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
@@ -82,8 +82,10 @@ def _offered(root: Path, hello: Mapping[str, Any]) -> dict[str, Any]:
     directory = hello["directory"] and Path(hello["directory"])
     agent = (hello.get("agent") or select_agent(root, directory, hello["env"])).strip()
     project = apps_folder(root, directory, hello["env"])
-    apps = _app_names(root / "state.db", (agent, holder_of(agent, project) if project else agent))
-    return {"capabilities": _CAPABILITIES, "instructions": tool.instructions(apps)}
+    state, nearer = root / "state.db", holder_of(agent, project) if project else agent
+    waits = lists_apps(project) and not _app_names(state, (nearer, nearer))
+    text = tool.instructions(_app_names(state, (agent, nearer)), project_waits=waits)
+    return {"capabilities": _CAPABILITIES, "instructions": text}
 
 
 def _app_names(state: Path, holders: tuple[str, str]) -> list[str]:

@@ -88,8 +88,8 @@ def _ways_to_sign_in(installed: Installed) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(names))
 
 
-def setting_hint(app: str, name: str) -> str:
-    return f'in topic app:{app}: /set ${name} = "…"'
+def setting_hint(app: str, name: str, flag: str = "") -> str:
+    return f'in topic app:{app}: /set {flag}${name} = "…"'
 
 
 def _setup(call: Call, installed: Installed) -> tuple[str, ...]:

@@ -88,6 +88,10 @@ class Registry:
         alone.shelf = Shelf(self.shelf.home, folder_of(holder))
         return alone
 
+    def of_project(self) -> "Registry":
+        """The project's packages alone; outside any project, the agent's."""
+        return self.held_by(self.holders[0])
+
     def shelf_of(self, package: Package | None) -> Shelf:
         return self.held_by(package.holder).shelf if package else self.shelf
 

@@ -54,6 +54,11 @@ def apps_folder(root: Path, workspace: Path | None, env: Mapping[str, str]) -> P
     return joined(start) if start in folders else None
 
 
+def lists_apps(project: Path | None) -> bool:
+    """Whether it has a list of apps, which is not read."""
+    return project is not None and os.path.lexists(f"{project}/{APPS_FILE}")
+
+
 def _enclosing(root: Path, folder: str, env: Mapping[str, str]) -> Iterator[str]:
     # The user's home is no project, and neither is the folder whose `.string` is the state root.
     home = env.get("HOME", "").rstrip("/")

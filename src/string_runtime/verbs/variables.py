@@ -35,7 +35,7 @@ class Assignment(NamedTuple):
 
 
 async def set_variables(
-    call: Call, body: str | None, line: str = "", plain: bool = False
+    call: Call, body: str | None, line: str = "", plain: bool = False, project: bool = False
 ) -> Result:
     line = line.strip()
     if line.endswith(" --plain"):
@@ -47,14 +47,17 @@ async def set_variables(
     for name, value in assignments:
         _check(call, name, value)
     await _check_storing(call, [name for name, _ in assignments])
-    lines = [await _assign(call, name, value, plain=plain) for name, value in assignments]
+    lines = [
+        await _assign(call, name, value, plain=plain, project=project)
+        for name, value in assignments
+    ]
     hints = ("/open",) if call.topic.app else ()
     return Result(display=Summary("\n".join(lines)), hints=hints)
 
 
 def _is_complete(line: str, body: str) -> bool:
     """A name alone on the first line takes all that follows as its value."""
-    line = line.removeprefix("--plain").strip()
+    line = re.sub(r"^(?:--(?:plain|project)\s*)+", "", line).strip()
     if re.fullmatch(rf"{_NAME}\s*=?", line, re.ASCII):
         return False
     try:
@@ -119,27 +122,28 @@ def _check(call: Call, name: str, value: str) -> None:
             raise InvalidPayload(f"{{{name}}} is a whole number from {_LEAST[name]} to 9999999.")
 
 
-def _owner(call: Call) -> Owner:
+def _owner(call: Call, *, project: bool = False) -> Owner:
     app = call.topic.app
     if not app:
         owner = current_owner(call)
         app = owner.removeprefix("app:") if owner.startswith("app:") else "NAME"
         raise InvalidTarget(f"A $VALUE belongs to one app. Send this to topic app:{app}.")
-    return app_owner(call, app)
+    return app_owner(call, app, of_project=project)
 
 
-async def _assign(call: Call, name: str, value: str, *, plain: bool) -> str:
+async def _assign(call: Call, name: str, value: str, *, plain: bool, project: bool) -> str:
     if not name.startswith("$"):
         owner = NOBODY if name.startswith("_") else current_owner(call)
         call.services.topics.set_variable(call.topic, owner, name, value)
         return f"{{{name}}} = {_shown(call, value)}"
-    hosts = await pinned_hosts(call, _owner(call).app, name[1:])
+    app = _owner(call, project=project)
+    hosts = await pinned_hosts(call, app.app, name[1:]) if app.source else None
     is_setting = call.services.secrets.set(
-        _owner(call), name[1:], value, call.topic.config, plain or None, hosts or ()
+        app, name[1:], value, call.topic.config, plain or None, hosts or ()
     )
     if is_setting:
         return f"{name} = {_shown(call, value)}"
-    waiting = "" if _owner(call).source else f" ({call.topic.app} is not installed yet)"
+    waiting = "" if app.source else f" ({call.topic.app} is not installed yet)"
     return f"{name} is stored{describe_pin(hosts)}{waiting}."
 
 
@@ -191,10 +195,11 @@ VERBS = (
         '[{name} = "value" | [--plain] $NAME = "value"]',
         "Set a variable, or in topic app:NAME a secret; alone, list them",
         "For several lines, put only the name after /set, and the value beneath it. "
+        "`--project` is for a project's app that is not installed yet. "
         "`--plain` stores a setting that may be shown. The settings `{_view_chars}`, "
         "`{_wait_seconds}`, `{_page_seconds}`, `{_diff_context}` and `{_diff_max_lines}` tune a "
         "topic.",
-        parameters=(operand("line", REST_OF_LINE), flag("plain")),
+        parameters=(operand("line", REST_OF_LINE), flag("plain"), flag("project")),
         body=BodyRule(_is_complete, chains=True),
         in_shell=_is_a_setting,
         confidential=True,

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from string_runtime.calls.call import Call
 from string_runtime.effects.git import without_login
-from string_runtime.errors import Conflict, InvalidPayload, LoadError, NotFound, Unset
+from string_runtime.errors import Conflict, InvalidPayload, LoadError, NotFound, StringError, Unset
 from string_runtime.formats.table import is_page
 from string_runtime.packages.git import GitPath
-from string_runtime.packages.importers.importer import Draft, Importer, content_of
+from string_runtime.packages.importers.importer import HOW_TO_SIGN_IN, Draft, Importer, content_of
 from string_runtime.packages.importers.mcp.app import ServerDraft
+from string_runtime.packages.importers.openapi.app import chosen_ways
 from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.installer import fetcher_for
 from string_runtime.packages.location import Location, package_name
@@ -23,12 +24,13 @@ from string_runtime.packages.project.sharing import (
     filled,
     locate_entry,
     shared_source,
+    source_of,
     variables,
     without_secrets,
 )
 from string_runtime.packages.recognise import Fetched, read_source, recognise
 from string_runtime.packages.report import setting_hint
-from string_runtime.phrases import some
+from string_runtime.phrases import sentences, some
 from string_runtime.sfmd.parse import parse
 from string_runtime.store.project_files import LOCK_FILE
 from string_runtime.trust.secrets import Owner
@@ -100,22 +102,26 @@ async def _fetch(
         secrets.conceal(name, value, owner)
     order = filled(shared, values)
     location = _as_pinned(locate_entry(call, order.source), pin)
-    lacking = [name for name in variables(shared.source) if name not in values]
+    lacking = [name for name in _needed_to_fetch(shared) if name not in values]
     try:
         fetched = await read_source(
             fetcher_for(call, values), location, order.options, order.link, scratch
         )
     except (LoadError, NotFound) as error:
-        if not lacking:
+        cause = error.message.removesuffix(HOW_TO_SIGN_IN).strip()
+        wants_login = cause != error.message or variables(shared.source)
+        if not (lacking and wants_login):
             raise
-        raise _unset(shared, lacking, f" {error.message}") from error
+        raise _unset(call, shared, lacking, cause) from error
     offer, found = fetched.offer, fetched.found
-    if found.importer is MCP and order != shared:
+    if found.importer is MCP and variables(shared.source, *shared.options.values()):
         # A server's values are filled in at each use, so its app keeps their names.
         uri = shared.source if offer.response else offer.uri
         found = await recognise(replace(offer, uri=uri, options=shared.options), order.link)
-    elif found.importer is not MCP and (lacking := variables(*order.options.values())):
-        raise _unset(shared, lacking)
+    elif found.importer is not MCP and (
+        lacking := variables(order.source, *order.options.values())
+    ):
+        raise _unset(call, shared, lacking)
     elif found.link and order.link is None and _works_as_a_copy(found.drafts[0]):
         found = await recognise(offer, link=False)  # Only a copy stays as it was pinned.
     return fetched._replace(found=found)
@@ -131,10 +137,26 @@ def _as_pinned(location: Location, pin: Pin | None) -> Location:
     return location.at(pin.commit)
 
 
-def _unset(order: Order, names: list[str], cause: str = "") -> Unset:
-    needed = some([f"${name}" for name in names])
-    hints = [setting_hint(order.name, names[0])] if order.name else []
-    return Unset(f"Installing it takes {needed}.{cause}", *hints)
+def _needed_to_fetch(order: Order) -> list[str]:
+    """The values that a source behind a login may ask for."""
+    names = variables(order.source)
+    if "--auth" in order.options and order.source.lower().startswith("http"):
+        ways = chosen_ways(order.options["--auth"])
+        names += (name for credential in ways[0] for name in credential.variables)
+    return names
+
+
+def _unset(call: Call, order: Order, names: list[str], cause: str = "") -> StringError:
+    app, message = order.name, sentences(cause, Unset(*names).message)
+    if not app:
+        return StringError(message, "/install SOURCE --project --as NAME", code=Unset.default_code)
+    # A plain /set would go to whichever other app has the name now.
+    own = call.packages.held_by(call.caller.agent).get(app)
+    hints = [setting_hint(app, names[0], "--project " if own and call.packages.listed(app) else "")]
+    old = project_packages(call).get(app)
+    if old and old.source != source_of(call, order):
+        hints.insert(0, f"/uninstall {app}")
+    return StringError(message, *hints, code=Unset.default_code)
 
 
 def _works_as_a_copy(draft: Draft) -> bool:

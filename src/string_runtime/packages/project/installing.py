@@ -84,6 +84,11 @@ async def add_to_project(call: Call, order: Order) -> Result:
         remarks.append("Its source is outside the project, so another machine may lack it.")
     if ready[0].plan.link:
         remarks.append("A link is held to the lock only at an install. --local copies it.")
+    used = dict.fromkeys(name for _, each in installed for name in each.abilities.uses)
+    packages = call.packages
+    unlisted = [name for name in used if packages.get(name) and not packages.listed(name)]
+    if unlisted:
+        remarks.append(f"A clone will lack {some(unlisted)}: /install {unlisted[0]} --project")
     return await _report(call, installed, remarks)
 
 

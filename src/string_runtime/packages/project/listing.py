@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +18,7 @@ from string_runtime.phrases import some
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.packages import Registry
 from string_runtime.store.project_files import APPS_FILE, LARGEST_FILE, LOCK_FILE, app_tables
+from string_runtime.store.surroundings import lists_apps
 from string_runtime.trust.origin import CALLER
 
 _SWITCHES = ("app", "tool", "link", "local")
@@ -90,15 +90,10 @@ def project_file(call: Call, name: str) -> Path:
     return folder / name
 
 
-def has_list(call: Call) -> bool:
-    return call.project is not None and os.path.lexists(call.project / APPS_FILE)
-
-
 def project_packages(call: Call) -> Registry:
     """The project's installed apps, without the agent's own."""
     project_folder(call)
-    packages = call.packages
-    return packages.held_by(packages.holders[0])
+    return call.packages.of_project()
 
 
 async def read_list(call: Call) -> dict[str, Order]:
@@ -128,7 +123,7 @@ async def read_lock(call: Call) -> dict[str, Pin]:
 
 async def describe_waiting(call: Call) -> str:
     """A line on the listed apps that are not installed as listed; empty if there are none."""
-    if not has_list(call):
+    if not lists_apps(call.project):
         return ""
     try:
         entries, pins = await read_list(call), await read_lock(call)

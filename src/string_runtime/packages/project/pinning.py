@@ -53,8 +53,11 @@ def _server_settings(offer: Offer, draft: Draft) -> bytes:
     servers = listed_servers(read_config(offer.data, path_of(offer.uri).name))
     settings = [each.settings for each in servers if each.part == draft.part]
     text = json.dumps(settings, sort_keys=True, default=str)
+    # What the file takes from the environment is not in it, though the same letters may be.
+    given = {value for name, value in offer.env.items() if f"{name}}}" in text}
     for name, value in draft.secrets.items():
-        text = text.replace(json.dumps(value)[1:-1], f"${{{name}}}")
+        if value not in given:
+            text = text.replace(json.dumps(value)[1:-1], f"${{{name}}}")
     return text.encode()
 
 

@@ -11,19 +11,20 @@ from string_runtime.errors import InvalidPayload, NotFound, StringError
 from string_runtime.packages.installer import bare_name, find_source, install_source, remove_package
 from string_runtime.packages.location import Location, bundled_address
 from string_runtime.packages.project.installing import add_to_project, install_listed
-from string_runtime.packages.project.listing import Order, has_list, project_packages, read_list
+from string_runtime.packages.project.listing import Order, project_packages, read_list
 from string_runtime.packages.project.sharing import shared_source, source_of
 from string_runtime.packages.project.writing import writing
 from string_runtime.phrases import sentences
 from string_runtime.store.holders import folder_of
 from string_runtime.store.project_files import APPS_FILE
+from string_runtime.store.surroundings import lists_apps
 
 
 async def install_order(
     call: Call, order: Order, *, project: bool = False, update: bool = False
 ) -> Result:
     if await _means_all(call, order, project=project):
-        if not has_list(call):
+        if not lists_apps(call.project):
             raise NotFound(f"This project has no {APPS_FILE}.", "/install SOURCE --project")
         return await install_listed(call, update=update)
     if entry := await _named_entry(call, order, project=project):
@@ -74,7 +75,7 @@ async def _means_all(call: Call, order: Order, *, project: bool) -> bool:
     """With no source, an app's topic means that app, and an open app that is new means itself."""
     if order.source or order.has_flags:
         return False
-    if project or not has_list(call):
+    if project or not lists_apps(call.project):
         return project
     if call.topic.app:
         return call.packages.get(call.topic.app) is None
@@ -96,7 +97,7 @@ async def _named_entry(call: Call, order: Order, *, project: bool) -> Order | No
     package = call.packages.get(name)
     is_projects = package is not None and bool(folder_of(package.holder))
     is_taken = package or bundled_address(name) or call.exists(word)
-    if not has_list(call) or (is_taken and not (is_projects or project)):
+    if not lists_apps(call.project) or (is_taken and not (is_projects or project)):
         return None
     if not is_projects and not call.packages.listed(name):
         return None
