@@ -31,6 +31,17 @@ async def test_weather_as_in_the_paper(agent, server):
     query = parse_qs(urlsplit(server.requests[-1].path).query)
     assert (query["latitude"], query["forecast_days"]) == (["-33.9"], ["1"])
 
+    at = {"latitude": 1.29, "longitude": 103.85}
+    places = [{"name": "Singapore", "country": "Singapore", **at}, {"name": "Hong Kong", **at}]
+    server.route("/v1/search", {"results": places})
+    found = await agent.ok("/find_city Singapore", "app:weather")
+    assert "- Singapore, Singapore: 1.29 103.85\n- Hong Kong: 1.29 103.85\n" in found
+    for nothing in ({"generationtime_ms": 0.5}, {"results": []}):
+        server.route("/v1/search", nothing)
+        assert (await agent.ok("/find_city Xyz", "app:weather")).startswith(
+            "No place is named Xyz."
+        )
+
 
 async def test_git(agent):
     identity = "[user]\nname = tests\nemail = tests@example.org\n"

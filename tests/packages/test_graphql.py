@@ -89,6 +89,13 @@ async def test_every_kind_of_list_is_whole(agent, lib, call, count):
     assert (await py(agent, f"len(lib.{call})")).splitlines()[-1] == str(count)
 
 
+@pytest.mark.parametrize("books", ["books", "books{title}", "books{edges{node{title}}}"])
+async def test_a_list_inside_a_result_says_that_it_goes_on(agent, lib, books):
+    reply = await agent.ok(f"/tool:lib.shelf top --select 'name {books}'")
+    assert reply.startswith("More rows remain in books.")
+    assert "Book 19" in reply
+
+
 async def test_a_missing_parent_is_no_empty_list(agent, lib):
     assert "no such shelf" in (await agent("/tool:lib.shelf_books attic")).content
 
@@ -200,6 +207,12 @@ async def test_a_key_that_is_wanted_only_later(agent, lib):
     lib.key = key
     await agent.ok(f'/set $TOKEN = "{key}"', "app:lib")
     await agent.ok("/tool:lib.book 1")
+
+
+async def test_a_project_pins_an_endpoint(agent, library):
+    await agent.ok(f"/install {library.url} --as lib --project")
+    await agent.ok("/install")
+    assert "Book 1" in await agent.ok("/tool:lib.book 1")
 
 
 async def test_an_endpoint_at_any_path(agent, library):

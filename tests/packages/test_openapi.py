@@ -6,6 +6,8 @@ from random import Random
 import pytest
 import yaml
 
+from string_runtime.packages.importers import schemas
+
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 STRINGS = {"type": "array", "items": STRING}
 
@@ -381,3 +383,68 @@ async def test_parts_of_the_wrong_type_never_break_an_install(agent):
         agent.write("api.json", json.dumps(version | parts))
         reply = await agent("/install api.json --as api")
         assert reply.ok, (seed, reply.content)
+
+
+ODD = (None, True, -1, 1e999, "", " ", "a b", "{", "}{", "{a|b}", "\n```", "$X", "\\", "'\"", "名")
+ODD += ("\ud800", "a" * 5000, "multipart/x", "body", "path", [], [None], [[]], {}, {"$ref": "#"})
+
+
+def places(node):
+    for key in range(len(node)) if isinstance(node, list) else list(node):
+        yield node, key
+        if isinstance(node[key], dict | list):
+            yield from places(node[key])
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_an_odd_operation_stops_none_of_the_others(api, seed):
+    random, paths = Random(seed), getting()
+    field = {
+        "type": "integer",
+        "minimum": 1,
+        "maximum": 9,
+        "default": 2,
+        "enum": [2],
+        "format": "x",
+    }
+    parameters = [query("q", field, style="form"), {**query("id"), "in": "path"}]
+    parameters.append({**query("X-Key", STRINGS), "in": "header"})
+    responses = {"200": {"content": {"application/json": {"schema": record(id=STRING)}}}}
+    usual = posting(record("n", n=field, tags=STRINGS), parameters=parameters, responses=responses)
+    usual["/x"]["post"] |= {
+        "operationId": "b",
+        "tags": ["t"],
+        "summary": "S",
+        "security": [{"k": []}],
+    }
+    for number in range(150):
+        odd = json.loads(json.dumps({f"/x{number}/{{id}}": usual["/x"]}))
+        for _ in range(2):
+            node, key = random.choice(list(places(odd)))
+            value = json.loads(json.dumps(random.choice(ODD)))
+            if isinstance(node, dict) and isinstance(value, str) and random.random() < 0.5:
+                node[f"{key}{value}" if node is odd else value] = node.pop(key)
+            else:
+                node[key] = value
+        paths |= odd
+    run = await api(paths)
+    assert (await run()).ok
+
+
+async def test_what_is_left_out_is_named(api, installed, monkeypatch):
+    monkeypatch.setattr(schemas, "_MOST_JOINED", 2000)
+    knot = {"s0": STRING}
+    for level in range(30):
+        inner = ref(f"s{level}")
+        knot[f"s{level + 1}"] = {"properties": {"a": inner, "b": inner}, "oneOf": [inner, inner]}
+    paths = {
+        "/knot": posting(ref("s30"), operationId="knot")["/x"],
+        "/any": {"x-amazon-apigateway-any-method": {"responses": {}}, "gett": {"responses": {}}},
+        "/null": None,
+        **getting(),
+    }
+    assert (await (await api(paths, knot))()).ok
+    assert "POST /knot is left out" in api.reply
+    notes = installed("api")["import-notes.txt"].decode()
+    assert "/any: x-amazon-apigateway-any-method, gett is left out" in notes
+    assert "/null is left out" in notes

@@ -1,6 +1,8 @@
 import json
 import os
+import re
 import sys
+import zipfile
 
 import pytest
 
@@ -219,3 +221,97 @@ async def test_a_key_that_a_script_reads_is_a_stored_value(agent, skill):
     assert "reads $TABLES_API_KEY" in reply.content
     await agent.ok("/set $TABLES_API_KEY = opensesame", "app:tables")
     assert await output(agent, "/act.key") == "10"
+
+
+def write_skill(agent, folder, name, head="", body="Do it."):
+    text = f"---\nname: {name}\ndescription: Ship the site\n{head}---\n{body}\n"
+    return agent.write(f"{folder}/SKILL.md", text)
+
+
+async def test_an_odd_skill_stops_none_of_the_others(agent, installed):
+    skills = write_skill(agent, "skills/plain", "plain").parent.parent
+    write_skill(agent, "skills/pptx", "演示文稿")
+    write_skill(agent, "skills/翻译", "翻译")
+    agent.write("skills/wide/SKILL.md", "---\nname: wide\n---\nWide".encode("utf-16"))
+    agent.write("skills/wide/notes.md", "# Notes\r\rOld".encode("utf-16"))
+    agent.write("skills/wide/string.md", "Mine")
+    agent.write("skills/empty/SKILL.md", "")
+    write_skill(agent, "skills/huge", "huge")
+    os.truncate(agent.write("skills/huge/data.bin", ""), 600 << 20)
+    kept = write_skill(agent, "dotfiles/linked", "linked")
+    for folder in ("linked", "dangling", "key"):
+        (skills / folder).mkdir()
+    (skills / "linked/SKILL.md").symlink_to(kept)
+    (skills / "linked/run.sh").symlink_to(agent.write("dotfiles/linked/run.sh", "echo ran"))
+    (skills / "dangling/SKILL.md").symlink_to("nowhere.md")
+    (skills / "gone").symlink_to("nowhere")
+    (skills / "key/SKILL.md").symlink_to(agent.write("private/key", "private"))
+    (skills / "plain/key.txt").symlink_to(agent.workspace / "private/key")
+
+    reply = await agent.ok("/install ./skills")
+    names = re.findall(r"Installed app:([\w-]+)", reply)
+    assert names[:4] == ["linked", "plain", "pptx", "wide"]
+    assert "# 翻译" in await agent.ok(f"/open app:{names[4]}")
+    for named in ("empty:", "huge:", "key:", "key.txt", "dangling/SKILL.md", "gone", "string.md"):
+        assert re.search(f"Left out.* {named}", reply), named
+    assert "key.txt" not in installed("plain")
+    assert "ran" in await agent.ok("/tool:linked.run")
+    assert "Old" in await agent.ok("/open app:wide/notes.md")
+    assert "Installed" not in await agent.ok("/install ./skills")
+
+
+@pytest.mark.parametrize("hint", ["[a] [b]", "[a]", '"[a] [b]"', "<a> [--b]", "[a|b] {c}"])
+async def test_an_argument_hint(agent, hint):
+    write_skill(agent, "folder", "ship", f"argument-hint: {hint}\n")
+    reply = await agent.ok("/install ./folder")
+    assert reply.splitlines()[:-1] == ["Installed app:ship (skill): no actions."]
+    assert hint.strip('"') in (await agent.ok("/open app:ship")).replace("\\", "")
+
+
+async def test_a_guide_names_its_own_folder(agent):
+    body = "## Run\n\nRun `sh {baseDir}/a.txt`\n\n```sh\ncat ${CLAUDE_SKILL_DIR}/a.txt\n```"
+    write_skill(agent, "ship", "ship", body=body)
+    agent.write("ship/a.txt", "here")
+    await agent.ok("/install ./ship --as other")
+    for page in ("SKILL.md", "SKILL.md#run"):
+        paths = re.findall(r"\S+/a\.txt", await agent.ok(f"/open app:other/{page}"))
+        assert len(paths) == 2
+        assert (await agent.ok(f"/exec cat {' '.join(paths)}")).count("herehere") == 1
+
+
+async def test_a_skill_that_only_the_user_may_start(agent):
+    write_skill(agent, "deploy", "deploy", "disable-model-invocation: true\n")
+    agent.write("deploy/scripts/push.sh", "# Ship the site\ntouch shipped\n")
+    assert "does not act on" not in await agent.ok("/install ./deploy")
+    assert "deploy" not in (await agent("/find ship the site")).content
+    assert "when the user asks" in await agent.ok("/open app:deploy")
+    assert (await agent("/tool:deploy.push")).code == "APPROVAL_REQUIRED"
+    assert not (agent.workspace / "shipped").exists()
+
+    async def agree(question):
+        return "once"
+
+    await agent.ok("/tool:deploy.push", ask=agree)
+    assert (agent.workspace / "shipped").exists()
+
+
+@pytest.mark.parametrize("reads", ["sys.argv[1]", "parser.parse_args().word"])
+async def test_a_script_gets_the_dependencies_that_it_lists(agent, reads):
+    wheel = agent.workspace / "shout-1.0-py3-none-any.whl"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("shout.py", "loud = str.upper")
+        about = "Metadata-Version: 2.1\nName: shout\nVersion: 1.0\n"
+        archive.writestr("shout-1.0.dist-info/METADATA", about)
+        archive.writestr("shout-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr("shout-1.0.dist-info/RECORD", "")
+    script = f'# /// script\n# dependencies = [\n#   "shout @ {wheel.as_uri()}",\n# ]\n# ///\n'
+    script += "import sys, shout\n"
+    if "parser" in reads:
+        script += (
+            "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('word')\n"
+        )
+    write_skill(agent, "say", "say")
+    agent.write("say/scripts/say.py", f"{script}print(shout.loud({reads}))\n")
+    agent.env["PATH"] = f"{os.path.dirname(sys.executable)}:{agent.env['PATH']}"
+    assert "Needs" not in await agent.ok("/install ./say")
+    assert "A B" in await agent.ok("/tool:say.say 'a b'")

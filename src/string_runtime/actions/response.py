@@ -118,13 +118,22 @@ class _TemplateRun:
             self._spend(1)
             if isinstance(step, TemplateStep):
                 self._step(step, roots)
-            elif isinstance(items := _dig(roots[step.root], step.path), list):
-                self.filled_in.fields.add(True)
-                self._spend(len(items))
-                for item in items:
-                    self.steps(step.steps, {**roots, step.name: item})
             else:
-                self.filled_in.fields.add(False)
+                self._loop(step, roots)
+
+    def _loop(self, loop: Loop, roots: Mapping[str, Value]) -> None:
+        value = _dig(roots[loop.root], loop.path)
+        # A template that says what a missing field means has read the reply.
+        is_there = isinstance(value, list) if loop.name else value is not None
+        self.filled_in.fields.add(is_there or bool(loop.otherwise))
+        if not is_there or not value:
+            self.steps(loop.otherwise, roots)
+        elif loop.name and isinstance(value, list):
+            self._spend(len(value))
+            for item in value:
+                self.steps(loop.steps, {**roots, loop.name: item})
+        else:
+            self.steps(loop.steps, roots)
 
     def _spend(self, steps: int) -> None:
         self._steps_left -= steps

@@ -135,6 +135,8 @@ async def _run(
         if not error.hints and not trail.stands_for:
             error.hints = (f"{invocation(call, page, action.id)} --help",)
         raise
+    if action.confirm and not trail.progress.pages:
+        await call.gate.check_ahead(Confirm(f"{action.id}, which only the user may start"))
     if action.is_http and not trail.progress.pages:
         scope, trail = _first_page(call, scope, trail)
     template = page.document.templates.get(action.id) if page.document else None

@@ -24,11 +24,17 @@ from string_runtime.trust.origin import Origin
 _SHOWN_PROBLEMS = 5
 # A longer list of actions is left out where the page's own text has them all.
 _REPEATED_CHARACTERS = 200
+_SKILL_FOLDER = re.compile(r"\$?\{baseDir\}|\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR\b")
 _ACTION_ROW = re.compile(r"^- /act\.([\w-]+)", re.MULTILINE)
 
 
 async def render_span(call: Call, page: Page, document: Document, span: Span) -> str:
-    return await _Includes(call, names_in(document)).render(page, document, span, ())
+    text = await _Includes(call, names_in(document)).render(page, document, span, ())
+    folder = page.package.folder if page.package else None
+    # Where a skill is installed differs between machines, so its files do not say.
+    if folder and _SKILL_FOLDER.search(text) and (folder / "SKILL.md").exists():
+        return _SKILL_FOLDER.sub(lambda _: str(folder), text)
+    return text
 
 
 def banner(call: Call, page: Page, document: Document, menus: list[Menu]) -> str:

@@ -96,18 +96,23 @@ def beginnings(
             yield name, data
 
 
-def files_like(gate: Gate, top: Path, patterns: Sequence[str]) -> list[str]:
+def files_like(
+    gate: Gate, top: Path, patterns: Sequence[str], passed: Passed | None = None
+) -> list[str]:
     """The files under `top` that match a pattern such as `skills/*/SKILL.md`, step by step."""
 
     def may_match(name: str, entry: os.DirEntry[str]) -> bool:
         steps = name.split("/")
         for pattern in (each.split("/") for each in patterns):
-            fits = len(steps) < len(pattern) if entry.is_dir() else len(steps) == len(pattern)
+            # A link to nothing may have been meant for a folder.
+            may_lead_on = entry.is_dir() or (entry.is_symlink() and not entry.is_file())
+            fits = len(steps) < len(pattern) and may_lead_on
+            fits = fits or (len(steps) == len(pattern) and not entry.is_dir())
             if fits and all(map(fnmatchcase, steps, pattern)):
                 return True
         return False
 
-    return list(walk(gate, top, may_match, follow_links=True))
+    return list(walk(gate, top, may_match, follow_links=True, passed=passed))
 
 
 def _clears_nothing(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from string_runtime.effects.files import FoundFile
@@ -25,17 +26,25 @@ def real_inside(path: Path, root: Path) -> Path:
     return real
 
 
-def package_files(gate: Gate, root: Path) -> tuple[dict[str, FoundFile], list[str]]:
-    """A folder's files by path, and a note on what is left out. A link stands for its target."""
+def package_files(
+    gate: Gate, root: Path, reach: Sequence[Path] = ()
+) -> tuple[dict[str, FoundFile], list[str]]:
+    """A folder's files by path, and a note on what is left out. A link stands for its target.
+
+    A link that leads out of the folder refuses it. With `reach`, the real paths to which links may
+    lead, any other link is only left out.
+    """
     allowance, passed = Allowance(), Passed()
 
     def belongs(name: str, entry: os.DirEntry[str]) -> bool:
         if entry.name.startswith(_UNREMARKABLE):
             return False
         is_hidden = entry.name.startswith(".") or os.path.exists(f"{entry.path}/pyvenv.cfg")
+        strays = False
         if not is_hidden and entry.is_symlink():
-            real_inside(root / name, root)
-        if is_hidden or not gate.allows(Read(root / name)):
+            real = Path(os.path.realpath(entry.path)) if reach else real_inside(root / name, root)
+            strays = bool(reach) and not any(map(real.is_relative_to, reach))
+        if is_hidden or strays or not gate.allows(Read(root / name)):
             passed.others.append(name)
             return False
         allowance.spend(entry.stat().st_size if entry.is_file() else 0)
@@ -57,8 +66,8 @@ def fingerprint(folder: Path) -> str:
     return hashlib.sha256(repr(sorted(stamps)).encode()).hexdigest()[:16]
 
 
-def guides(gate: Gate, root: Path) -> list[Path]:
+def guides(gate: Gate, root: Path, passed: Passed | None = None) -> list[Path]:
     """The `SKILL.md` of the skill at `root`, or else of each skill in that collection."""
     own = files_like(gate, root, [_GUIDE])
-    found = own or files_like(gate, root, [f"{place}/{_GUIDE}" for place in _COLLECTIONS])
+    found = own or files_like(gate, root, [f"{place}/{_GUIDE}" for place in _COLLECTIONS], passed)
     return [root / name for name in found]

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from string_runtime.calls.result import Result
 from string_runtime.documents.files import read_page
 from string_runtime.documents.web.fetching import http
 from string_runtime.effects.gate import UNRULED
-from string_runtime.errors import InvalidPayload, NotFound
+from string_runtime.errors import InvalidPayload, NotFound, StringError
 from string_runtime.packages.abilities import drafted_abilities
 from string_runtime.packages.fetcher import Fetcher
 from string_runtime.packages.importers.importer import Draft
@@ -25,6 +25,7 @@ from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.recognise import Recognised, read_source
 from string_runtime.packages.report import report
 from string_runtime.paths import path_of
+from string_runtime.phrases import one_line
 from string_runtime.store.database import Database
 from string_runtime.store.holders import agent_of
 from string_runtime.store.packages import ENTRY, Package, Registry
@@ -68,6 +69,8 @@ async def install_source(
         if found.importer is MCP:
             bridge = await load_module("string_runtime.packages.servers")
             failures = await bridge.install_servers(call, plans, put)
+        elif found.importer and len(plans) > 1:
+            failures = await _put_each(plans, put)
         else:
             await put(plans)
     skipped = [line for draft in found.drafts for line in draft.skipped]
@@ -95,6 +98,19 @@ def _holder(call: Call, location: Location, name: str) -> str:
     if package and name in ("", package.name):
         return package.holder
     return call.caller.agent
+
+
+async def _put_each(plans: list[Plan], put: Callable[[list[Plan]], Awaitable[None]]) -> list[str]:
+    """An imported app that is unfit stops none of the others. Gives a line on each that is."""
+    errors = {}
+    for plan in plans:
+        try:
+            await put([plan])
+        except StringError as error:
+            errors[plan.name] = error
+    if len(errors) == len(plans):
+        raise errors[plans[0].name]
+    return [f"Left out {name}: {one_line(error.message)}" for name, error in errors.items()]
 
 
 def _moved_server(package: Package) -> Draft | None:

@@ -114,6 +114,7 @@ class Action:
     code:       For `PYTHON`, the text of its `act.ID.python` fence.
     timeout:    Seconds.
     read_only:  The author's mark that it changes nothing.
+    confirm:    It runs only once a person has said yes.
     line:       The file line of the verb.
     bodiless:   No `{}` is sent in place of fields, and unplaced values go to the query.
     auth:       Ways to sign in. The first whose variables are all set is used; an empty one
@@ -138,6 +139,7 @@ class Action:
     auth: tuple[tuple[Credential, ...], ...] = ()
     code: str = ""
     graphql: str = ""
+    confirm: bool = False
     paging: tuple[tuple[str, str], ...] = ()
     returns: str = ""
 

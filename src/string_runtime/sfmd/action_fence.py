@@ -146,7 +146,7 @@ def _command(first: str, more: list[str]) -> tuple[str, int]:
 
 
 def _is_declaration(line: str) -> bool:
-    return line.strip() == "read-only" or HEAD.match(line) is not None
+    return line.strip() in ("read-only", "confirm") or HEAD.match(line) is not None
 
 
 def _request(action: Action, text: str) -> tuple[Action, int]:
@@ -197,6 +197,8 @@ def _with_setting(action: Action, line: str) -> Action | None:
     """None when the line is not a setting."""
     if line == "read-only":
         return replace(action, read_only=True)
+    if line == "confirm":
+        return replace(action, confirm=True)
     if returns := _RETURNS.fullmatch(line):
         return replace(action, returns=returns[1])
     if line.split() in (["body:", "none"], ["body:", "optional"]):

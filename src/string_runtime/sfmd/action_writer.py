@@ -49,12 +49,26 @@ def _lines(action: Action) -> Iterator[str]:
         verb = action.verb if action.verb in HTTP_VERBS else f"HTTP {action.verb}"
         headers = (f"-H {quoted(f'{name}: {value}')}" for name, value in action.headers)
         yield " ".join([verb, action.target, *headers])
+    yield from _settings(action)
+    for parameter in action.parameters:
+        yield _parameter(parameter)
+        if parameter.keys:
+            yield f"  # keys: {parameter.keys}"
+    if action.returns:
+        yield f"  # returns: {action.returns}"
+    if action.body is not None:
+        yield "  body:\n" + re.sub(r"(?m)^(?=.)", "    ", action.body)
+
+
+def _settings(action: Action) -> Iterator[str]:
     if action.description:
         yield f"  description: {quoted(action.description)}"
     if action.timeout is not None:
         yield f"  timeout: {action.timeout:f}".rstrip("0").rstrip(".") + "s"
     if action.read_only:
         yield "  read-only"
+    if action.confirm:
+        yield "  confirm"
     if action.bodiless:
         has_fields = any(each.place == "field" for each in action.parameters)
         yield "  body: optional" if has_fields else "  body: none"
@@ -64,14 +78,6 @@ def _lines(action: Action) -> Iterator[str]:
         yield "  paging: " + ", ".join(" ".join(pair).strip() for pair in action.paging)
     for way in action.auth:
         yield f"  auth: {' and '.join(map(_credential, way)) or 'none'}"
-    for parameter in action.parameters:
-        yield _parameter(parameter)
-        if parameter.keys:
-            yield f"  # keys: {parameter.keys}"
-    if action.returns:
-        yield f"  # returns: {action.returns}"
-    if action.body is not None:
-        yield "  body:\n" + re.sub(r"(?m)^(?=.)", "    ", action.body)
 
 
 def _credential(credential: Credential) -> str:

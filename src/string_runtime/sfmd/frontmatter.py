@@ -8,6 +8,7 @@ from typing import Any
 from string_runtime.sfmd.problem import Problem
 
 BOM = b"\xef\xbb\xbf"
+STARTED_BY_USER = "disable-model-invocation"
 _LIMIT = 64 * 1024
 _MOST_COLLECTIONS = 2000
 
@@ -66,6 +67,11 @@ def read_frontmatter(source: bytes) -> tuple[Frontmatter, int, list[Problem]]:
     return frontmatter, closing.end(), []
 
 
+def is_started_by_user(frontmatter: Frontmatter) -> bool:
+    """Whether it is a skill that a model is not to pick by itself."""
+    return _text(frontmatter.fields.get(STARTED_BY_USER)).lower() in ("true", "yes", "on", "1")
+
+
 def _load(text: str, line: int) -> dict[str, Any] | Problem:
     import yaml
 
@@ -105,7 +111,20 @@ def _is_endless(value: object) -> bool:
 
 def _as_block_scalar(entry: re.Match[str]) -> str:
     key, value = entry[1], entry[2].rstrip()
-    return f"{key}: {value}" if _STRUCTURED.fullmatch(value) else f"{key}: >-\n  {value}"
+    if _STRUCTURED.fullmatch(value) and (value in ("[", "{") or _is_yaml(value)):
+        return f"{key}: {value}"
+    return f"{key}: >-\n  {value}"
+
+
+def _is_yaml(value: str) -> bool:
+    """`[a] [b]` only looks like a list."""
+    import yaml
+
+    try:
+        yaml.load(f"key: {value}", Loader=yaml.CBaseLoader)
+    except yaml.YAMLError:
+        return False
+    return True
 
 
 def _text(value: object) -> str:

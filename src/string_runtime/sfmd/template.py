@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,6 +16,7 @@ PLACEHOLDER = re.compile(
 _BIND = re.compile(r"\{@([\w-]+)\}\s*=\s*(\S.*)")
 _ASSIGN = re.compile(rf'\{{([A-Za-z_]\w*)\}}\s*=\s*(?:(\{{[A-Za-z_][\w-]*{PATH}\}})|"([^"]*)")')
 _LOOP = re.compile(r"for:\s*(\w+)\s+in\s+(\S+)")
+_TEST = re.compile(r"if:\s*(\S+)")
 _LOOP_SOURCE = re.compile(rf"\{{?(?:\$\.)?([A-Za-z_]\w*)({PATH})\}}?")
 _DIRECTIVE = re.compile(r"(save|decode|to|next):\s*(.*)")
 _DEEPEST_LOOP = 16
@@ -32,12 +34,16 @@ class TemplateStep:
 
 @dataclass(frozen=True, slots=True)
 class Loop:
-    """Runs `steps` with `name` set to each element of `root` (`Response` or an item) at `path`."""
+    """Runs `steps` with `name` set to each element of `root` (`Response` or an item) at `path`.
+
+    An `if:` has no `name`, and runs them once if there is a value. `otherwise` runs in their place.
+    """
 
     name: str
     root: str
     path: str
     steps: list["TemplateStep | Loop"] = field(default_factory=list)
+    otherwise: list["TemplateStep | Loop"] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +55,7 @@ class Template:
         while pending:
             step = pending.pop()
             if isinstance(step, Loop):
-                pending += step.steps
+                pending += step.steps + step.otherwise
             elif step.kind == kind:
                 yield step
 
@@ -57,21 +63,29 @@ class Template:
 def parse_template(text: str, first_line: int) -> tuple[Template, list[Problem]]:
     top: list[TemplateStep | Loop] = []
     loops: list[tuple[Loop, int]] = []
+    branches: list[list[TemplateStep | Loop]] = []
     problems: list[Problem] = []
     saving = False
     for number, line in enumerate(text.removesuffix("\n").split("\n"), first_line):
-        steps = loops[-1][0].steps if loops else top
+        steps = branches[-1] if loops else top
+        # Below its `else:`, a loop has no item.
+        items = [
+            loop.name for (loop, _), at in zip(loops, branches, strict=True) if at is loop.steps
+        ]
         try:
-            if header := _LOOP.fullmatch(line.strip()):
-                loop = _loop(header, [outer.name for outer, _ in loops])
+            if loop := _opened(line.strip(), items, len(loops)):
                 steps.append(loop)
                 loops.append((loop, number))
+                branches.append(loop.steps)
+            elif line.strip() == "else:" and loops and steps is loops[-1][0].steps:
+                branches[-1] = loops[-1][0].otherwise
             elif line.strip() == "end:":
                 if not loops:
                     raise ValueError("`end:` closes no loop.", "Remove it, or add its `for:`.")
                 loops.pop()
+                branches.pop()
             else:
-                step = _step(line, in_loop=bool(loops), saving=saving)
+                step = _step(line, in_loop=any(items), saving=saving)
                 steps.append(step)
                 saving = saving or step.kind == "save"
         except ValueError as error:
@@ -83,10 +97,20 @@ def parse_template(text: str, first_line: int) -> tuple[Template, list[Problem]]
     return Template(tuple(top)), problems
 
 
-def _loop(header: re.Match[str], outer: list[str]) -> Loop:
-    name, expression = header.groups()
-    if len(outer) >= _DEEPEST_LOOP:
+def _opened(line: str, outer: list[str], depth: int) -> Loop | None:
+    """The loop that a `for:` or an `if:` line opens. An `if:` that names no field is text."""
+    loop = None
+    if header := _LOOP.fullmatch(line):
+        loop = _loop(header[1], header[2], outer)
+    elif test := _TEST.fullmatch(line):
+        with suppress(ValueError):
+            loop = _loop("", test[1], outer)
+    if loop and depth >= _DEEPEST_LOOP:
         raise ValueError(f"Loops nest at most {_DEEPEST_LOOP} deep.")
+    return loop
+
+
+def _loop(name: str, expression: str, outer: list[str]) -> Loop:
     if source := _LOOP_SOURCE.fullmatch(expression):
         root, path = source.groups()
         if root in outer or (root == "Response" and path.startswith(".body")):

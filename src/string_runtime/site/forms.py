@@ -182,7 +182,8 @@ def _reply_steps(steps: Iterable[TemplateStep | Loop], slots: _Slots) -> list[di
             if isinstance(step, Loop):
                 inner = _reply_steps(step.steps, slots)
                 loop = {"name": step.name, "root": step.root, "path": step.path, "steps": inner}
-                planned.append({"kind": "loop", **loop})
+                otherwise = _reply_steps(step.otherwise, slots)
+                planned.append({"kind": "loop", **loop, "otherwise": otherwise})
             elif step.kind != "next":
                 text = step.text if step.kind == "save" else slots.mark(step.text)
                 planned.append({"kind": step.kind, "name": step.name, "text": text})

@@ -23,8 +23,8 @@ _DESCRIBED = 30
 _NAMED_CHARACTERS = 1200
 _DETAIL = f"""\
 SOURCE is a path, a URL, GIT_URL[/PATH][@REF] or gh:OWNER/REPO[/PATH][@REF] of an SFMD page, \
-folder or manifest, an \
-OpenAPI description, a skill or a folder of skills, an MCP server or an MCP host's config file. \
+folder or manifest, an OpenAPI description, a GraphQL endpoint or schema, \
+a skill or a folder of skills, an MCP server or an MCP host's config file. \
 SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
 --project  add it to the project's .string/apps.toml. A bare /install installs all that this lists
 --update  pin the project's apps, or the named one, to what their sources hold now

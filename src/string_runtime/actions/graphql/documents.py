@@ -5,15 +5,17 @@ which is parsed by itself first, so that it cannot close the field and go on to 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import graphql
-from graphql import GraphQLError, GraphQLNamedType, GraphQLSchema
+from graphql import GraphQLError, GraphQLField, GraphQLNamedType, GraphQLSchema
 
 from string_runtime.actions.graphql.fields import (
     FieldPath,
     Listing,
+    connection_of,
     fields_of,
     named,
     page_info,
@@ -25,6 +27,9 @@ from string_runtime.sfmd.graphql import SCHEMA_FILE, SELECT
 
 _KEPT_SCHEMAS = 8
 _MOST_TOKENS = 20_000
+_INNER_ROWS = 20
+_NODES_OF_EDGES = "nodes"
+_TOO_DEEP = "Not sent: the query is nested too deeply."
 _FAULTS_SHOWN = 3
 _FAULT_CHARACTERS = 300
 
@@ -63,19 +68,15 @@ def field_request(
     select: str,
 ) -> FieldRequest:
     """`select` names fields of a list's rows, or else those of the object that holds them."""
-    holder = named(path.field.type)
     selections = _parse_selection(select)
-    rows, in_edges = "", False
-    if not listing:
-        inner = _completed(schema, holder, selections)
-    elif _is_of_the_holder(selections, holder, listing.row_type):
-        inner = _completed(schema, holder, selections)
-        chosen = (name for name in _field_names(selections) if name in (listing.rows, "edges"))
-        rows = next(chosen, "")
-    else:
-        row = _braced(_completed(schema, listing.row_type, selections))
-        rows, in_edges = listing.rows, listing.in_edges
-        inner = f"{listing.about} " + (f"edges{{node{row}}}" if in_edges else f"{rows}{row}")
+    try:
+        if listing:
+            inner, rows = _listed(schema, path.field, listing, selections)
+        else:
+            inner, rows = _completed(schema, named(path.field.type), selections), ""
+    except RecursionError:
+        raise InvalidPayload(_TOO_DEEP) from None
+    in_edges = bool(listing and listing.in_edges) and rows == _NODES_OF_EDGES
     if rows and listing and listing.is_connection:
         members = page_info(path.field, backwards=goes_backwards(given))
         inner += f" pageInfo{{{' '.join(members)}}}"
@@ -113,7 +114,7 @@ def check(
         faults = graphql.validate(schema, document, max_errors=_FAULTS_SHOWN)
         values = faults or graphql.get_variable_values(schema, definitions, dict(variables))
     except RecursionError:
-        raise InvalidPayload("Not sent: the query is nested too deeply.") from None
+        raise InvalidPayload(_TOO_DEEP) from None
     if isinstance(values, list):
         raise Refused(values)
     if unknown := variables.keys() - {each.variable.name.value for each in definitions}:
@@ -149,7 +150,7 @@ def _parse(text: str) -> graphql.DocumentNode:
     except GraphQLError as error:
         raise Refused([error]) from error
     except RecursionError:
-        raise InvalidPayload("Not sent: the query is nested too deeply.") from None
+        raise InvalidPayload(_TOO_DEEP) from None
 
 
 def _parse_selection(select: str) -> Sequence[graphql.SelectionNode]:
@@ -182,12 +183,41 @@ def _completed(
         return as_selection(default_selection(schema, type))
     written = []
     for node in selections:
-        text = graphql.print_ast(node)
-        is_bare = isinstance(node, graphql.FieldNode) and not node.selection_set
-        if is_bare and (field := fields_of(type).get(node.name.value)):  # type: ignore[attr-defined]
-            text += _braced(as_selection(default_selection(schema, named(field.type))))
-        written.append(text)
+        if isinstance(node, graphql.FieldNode) and node.name.value in fields_of(type):
+            written.append(_field_text(schema, fields_of(type)[node.name.value], node))
+        else:
+            written.append(graphql.print_ast(node))
     return graphql.strip_ignored_characters(" ".join(written))
+
+
+def _field_text(schema: GraphQLSchema, field: GraphQLField, node: graphql.FieldNode) -> str:
+    """A connection inside a result is not paged, so it is made to say whether it is whole."""
+    head = graphql.print_ast(replace(node, selection_set=None))
+    selections = node.selection_set.selections if node.selection_set else ()
+    listing = connection_of(field)
+    if not listing:
+        return head + _braced(_completed(schema, named(field.type), selections))
+    inner, rows = _listed(schema, field, listing, selections)
+    if rows and "first" in field.args and not node.arguments and not node.directives:
+        head += f"(first:{_INNER_ROWS})"
+    return head + _braced(f"{inner} pageInfo{{hasNextPage}}" if rows else inner)
+
+
+def _listed(
+    schema: GraphQLSchema,
+    field: GraphQLField,
+    listing: Listing,
+    selections: Sequence[graphql.SelectionNode],
+) -> tuple[str, str]:
+    """The selection of a list's holder, and its field that has the rows, if any was selected."""
+    holder = named(field.type)
+    if _is_of_the_holder(selections, holder, listing.row_type):
+        chosen = (name for name in _field_names(selections) if name in (listing.rows, "edges"))
+        return _completed(schema, holder, selections), next(chosen, "")
+    row = _braced(_completed(schema, listing.row_type, selections))
+    if listing.in_edges:
+        return f"{listing.about} edges{{node{row}}}", _NODES_OF_EDGES
+    return f"{listing.about} {listing.rows}{row}", listing.rows
 
 
 def _braced(selection: str) -> str:

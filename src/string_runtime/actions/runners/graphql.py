@@ -56,7 +56,7 @@ _ROWS_FOR_A_SCRIPT = 100
 _ROWS_FOR_A_VIEW = 20
 _FEWEST_ROWS = 5
 _ABOUT_THE_SIZE = re.compile(r"(?i)\bfirst\b|page.?size|exceed|too (many|large|big|complex)|\bmax")
-_ABOUT_SIGNING_IN = re.compile(r"(?i)unauth|authenticat|log(ged)?.?in|\bjwt\b|\btoken\b|api.?key")
+_ABOUT_SIGNING_IN = re.compile(r"(?i)unauth|authenticat|log(ged)? in|\bjwt\b|\btoken\b|api.?key")
 _NAMED_TYPE = re.compile(r"type '\[?(\w+)")
 _BODY = Parameter("body", "json", place="body")
 

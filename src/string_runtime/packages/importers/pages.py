@@ -9,11 +9,13 @@ from typing import TypeVar
 import pyromark
 import yaml
 
+from string_runtime.errors import FormatError
 from string_runtime.formats.inert import link
 from string_runtime.packages.importers.importer import WrittenPage
 from string_runtime.packages.importers.inert import inert_line, inert_markdown
 from string_runtime.packages.summary import CONTROL, first_sentence, flatten
 from string_runtime.sfmd.action import Action
+from string_runtime.sfmd.action_fence import parse_action
 from string_runtime.sfmd.action_writer import format_action
 from string_runtime.store.packages import ENTRY
 
@@ -69,6 +71,17 @@ def _frontmatter(name: str, description: str, **fields: object) -> str:
     }
     text = yaml.safe_dump(kept, sort_keys=False, allow_unicode=True, width=1 << 30)
     return f"---\n{text}---\n"
+
+
+def readable(action: Action) -> Action:
+    """`action`, if its fence can be read back. One that cannot would refuse its whole page."""
+    inside = format_action(action).split("\n")[1:-2]
+    parsed, problems = parse_action(action.id, "\n".join(inside), 1)
+    if parsed is None:
+        raise FormatError(next(each.cause for each in problems if not each.warning))
+    if parsed.target != action.target or len(parsed.parameters) != len(action.parameters):
+        raise FormatError("It cannot be written as an action.")
+    return action
 
 
 def lay_out(

@@ -180,7 +180,7 @@ class Schemas:
         self._reduced: dict[object, tuple[Any, Schema]] = {}
         self._merged: dict[int, tuple[Any, Node]] = {}
         self._joined: dict[frozenset[int], Node] = {}
-        self._joins = 0
+        self._joins = self._renewals = 0
 
     def of(self, value: Any) -> Schema:
         """The same object for the same node or reference."""
@@ -264,6 +264,12 @@ class Schemas:
             names = map(text, sequence(base["required"]) + sequence(own["required"]))
             merged["required"] = list(dict.fromkeys(names))
         return merged
+
+    def allow_more(self) -> None:
+        """After a schema has used up the limit, those that follow get a part of it anew."""
+        if self._joins > _MOST_JOINED:
+            self._renewals += 1
+            self._joins = _MOST_JOINED - (_MOST_JOINED >> self._renewals)
 
     def _both(self, first: Any, second: Any) -> Any:
         """The same node for the same parts, or a cycle would go on making new schemas."""

@@ -107,7 +107,8 @@ def _is_graphql_endpoint(offer: Offer) -> bool:
         return is_named
     if "html" in response.media:
         return is_named or _GRAPHQL_PAGE.search(offer.data) is not None
-    return _GRAPHQL_REPLY.match(offer.data) is not None or (is_named and not offer.data.strip())
+    is_a_remark = len(offer.data) < _REPLY_START and "markdown" not in response.media
+    return _GRAPHQL_REPLY.match(offer.data) is not None or (is_named and is_a_remark)
 
 
 async def answers_graphql(offer: Offer) -> bool:

@@ -11,6 +11,7 @@ from urllib.parse import quote, urljoin
 from string_runtime.packages.summary import first_sentence, flatten
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
+from string_runtime.sfmd.frontmatter import is_started_by_user
 from string_runtime.sfmd.graphql import SELECT
 from string_runtime.store.database import Database
 from string_runtime.store.packages import ENTRY
@@ -69,6 +70,8 @@ def index_rows(name: str, source: str, pages: Mapping[str, Document], link: str)
             if action.id not in rows:
                 text = action.description or mentions.get(action.id, "")
                 rows[action.id] = _row(action, address, heading, text)
+    if is_started_by_user(front.frontmatter):
+        return [row._replace(fields=Fields()) for row in rows.values()]
     return list(rows.values())
 
 

@@ -114,11 +114,17 @@ function runSteps(run, steps, roots) {
       const bytes = atob(run.saved.replaceAll("-", "+").replaceAll("_", "/"));
       run.saved = Uint8Array.from(bytes, (byte) => byte.charCodeAt(0));
     }
-    const items = step.kind === "loop" && dig(roots.get(step.root), step.path);
-    for (const item of Array.isArray(items) ? items : []) {
-      runSteps(run, step.steps, new Map([...roots, [step.name, item]]));
-    }
+    if (step.kind === "loop") runLoop(run, step, roots);
   }
+}
+
+/** An `if:` is a loop without a name, which runs once if there is a value. */
+function runLoop(run, loop, roots) {
+  const value = dig(roots.get(loop.root), loop.path);
+  let items = Array.isArray(value) ? value : [];
+  if (!loop.name) items = value === false || ["", "[]", "{}"].includes(asText(value)) ? [] : [value];
+  for (const item of items) runSteps(run, loop.steps, new Map([...roots, [loop.name, item]]));
+  if (!items.length) runSteps(run, loop.otherwise, roots);
 }
 
 /** A person has no shortcuts, so `{@name}` shows the value itself. */

@@ -25,7 +25,7 @@ from string_runtime.packages.importers.graphql.schema import introspect, read_sc
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.openapi.app import chosen_ways, name_by_domain
 from string_runtime.packages.importers.openapi.operation import url_text
-from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
+from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out, readable
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter, literal
 from string_runtime.sfmd.graphql import DOCUMENT, SCHEMA_FILE, SELECT, VARIABLES
@@ -99,7 +99,11 @@ def _entries(schema: GraphQLSchema, usual: Action, notes: list[str]) -> list[App
     maker, ids = FieldActions(schema, usual), UniqueNames(_RAW, separator="_")
     entries = []
     for path in _paths(schema, notes):
-        action = maker.action(path, ids.take("_".join(path.names)))
+        try:
+            action = readable(maker.action(path, ids.take("_".join(path.names))))
+        except FormatError as error:
+            notes.append(f"The {path} is left out: {error.message}")
+            continue
         if path.operation == "query":
             topics = ("queries", *path.names)
         else:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 from string_runtime.actions.auth import describe_way
-from string_runtime.errors import InvalidPayload
+from string_runtime.errors import FormatError, InvalidPayload, TooLarge
 from string_runtime.packages.importers.flags import Flags
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.inert import inert_line, plain_text
@@ -21,9 +21,10 @@ from string_runtime.packages.importers.openapi.operation import (
     url_text,
 )
 from string_runtime.packages.importers.openapi.signing_in import logs_in, prefix_in, rank
-from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out
+from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out, readable
 from string_runtime.packages.importers.schemas import Node, mapping, sequence, text
 from string_runtime.packages.summary import flatten
+from string_runtime.phrases import some
 from string_runtime.sfmd.action import HTTP_VERBS, OTHER_VERBS, Action, Credential
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import without_accents
@@ -63,11 +64,17 @@ def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
     operations = list(_operations(description))
     unassigned = not any(each.node.get("security") for each in operations)
     chosen = chosen_ways(options["--auth"]) if "--auth" in options else ()
-    entries = []
+    entries, left_out = [], []
     for operation in operations:
         server = servers.of(operation.path_item, operation.node)
         ways = chosen or security.ways(operation.node, unassigned=unassigned)
-        action = to_action(description, flags, operation, ids.take(operation.name), server, ways)
+        try:
+            id = ids.take(operation.name)
+            action = readable(to_action(description, flags, operation, id, server, ways))
+        except (FormatError, TooLarge) as error:
+            left_out.append(f"{flatten(str(operation))} is left out: {error.message}")
+            flags.schemas.allow_more()
+            continue
         if action.auth and () not in action.auth and logs_in(action):
             action = replace(action, auth=(*action.auth, ()))
         entries.append(AppAction(action, _topics(operation)))
@@ -76,7 +83,9 @@ def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
     counts = Counter(each.auth for each in actions if each.auth)
     usual = max(counts, key=counts.__getitem__, default=())
     requires = _variables(usual[0]) if len(usual) == 1 else []
-    notes = list(_unconverted(description, operations))
+    if left_out and not entries:
+        raise FormatError(f"Not installed. {left_out[0]}")
+    notes = [*left_out, *_unconverted(description, operations)]
     if any(action.target.startswith(_UNSET_SERVER) for action in actions):
         requires.insert(0, _UNSET_SERVER[1:])
         lacking = f"No host is named for {servers.path}" if servers.path else "No server is named"
@@ -105,12 +114,23 @@ def _operations(description: Description) -> Iterator[Operation]:
             continue
         item = description.resolve(declared)
         usual = {key: node for key, node in item.items() if key.upper() in HTTP_VERBS}
+        if unknown := [key for key in item if key not in usual and _is_like_operation(key, item)]:
+            description.note(f"{path}: {some(unknown)} is left out, since it is no HTTP method.")
+        if not isinstance(declared, dict):
+            description.note(f"{path} is left out: it holds no operations.")
         for method, node in (usual | mapping(item.get("additionalOperations"))).items():
             method = method.upper()
             if re.fullmatch("[A-Z][A-Z-]*", method) and method not in (*OTHER_VERBS, "CONNECT"):
                 yield Operation(method, path, item, description.resolve(node))
             else:
                 description.note(f"{method} {path} is left out: that method cannot be sent.")
+
+
+def _is_like_operation(key: str, item: Node) -> bool:
+    """Such as `connect`, a misspelt `gett` or API Gateway's `x-amazon-apigateway-any-method`."""
+    return key != "additionalOperations" and bool(
+        mapping(item[key]).keys() & {"responses", "operationId"}
+    )
 
 
 def _topics(operation: Operation) -> tuple[str, ...]:

@@ -36,6 +36,10 @@ _CREDENTIAL = re.compile(
     r"""(?:environ(?:\.get)?|getenv|process\.env)[\[(.]["']?([A-Z]\w*_(?:KEY|TOKEN|SECRET))\b""",
     re.ASCII,
 )
+# PEP 723: a script may list its dependencies in a comment, from which uv installs them.
+_LISTS_DEPENDENCIES = re.compile(
+    r"(?m)^# /// script[ \t]*\n(?:#(?! ///).*\n)*?# dependencies *= *\[(?!\s*\])"
+)
 _TIMEOUT = 600.0
 
 # These go into shell source, so they may hold nothing that a shell reads.
@@ -87,7 +91,7 @@ def _actions(path: str, source: str) -> tuple[list[Action], str]:
         return [], ""
     about = (ast.get_docstring(tree) if tree else _leading_comment(source)) or ""
     about = re.sub(rf"^\s*{re.escape(PurePosixPath(path).name)}\s*[-—–:]*", "", about).strip()
-    stem, run = PurePosixPath(path).stem, _invocation(path, source)
+    stem, run = PurePosixPath(path).stem, _invocations(path, source)
     note = "its source could not be read as Python." if python and not tree else ""
     try:
         if parser := read_interface(source, tree):
@@ -97,7 +101,8 @@ def _actions(path: str, source: str) -> tuple[list[Action], str]:
     usage = _USAGE.search(source)
     summary = "" if about.lower().startswith("usage") else first_sentence(about, 200)
     description = f"{summary or f'Run {path}'}. " + (f"Usage: {flatten(usage[1])}" if usage else "")
-    action = Action(parameter_name(stem), "CLI", f"{run} $ARGS", (), description.strip(), _TIMEOUT)
+    command = _call(run, ["$ARGS"])
+    action = Action(parameter_name(stem), "CLI", command, (), description.strip(), _TIMEOUT)
     return [action], note
 
 
@@ -120,6 +125,21 @@ def _runs(node: ast.AST) -> bool:
     return any(not name.startswith(("logging.", "warnings.", "load_dotenv")) for name in calls)
 
 
+def _invocations(path: str, source: str) -> tuple[str, ...]:
+    """The command that starts a script. Where there are two, the first needs uv."""
+    plain = _invocation(path, source)
+    if _LISTS_DEPENDENCIES.search(source) and " -m " not in plain:
+        return f"uv run --quiet --script {shlex.quote(f'./{path}')}", plain
+    return (plain,)
+
+
+def _call(run: Sequence[str], words: Sequence[str]) -> str:
+    first, *others = (" ".join([each, *words]) for each in run)
+    if not others:
+        return first
+    return f"if command -v uv >/dev/null; then {first}; else {others[0]}; fi"
+
+
 def _invocation(path: str, source: str) -> str:
     script = PurePosixPath(path)
     module = ".".join(script.with_suffix("").parts)
@@ -138,7 +158,7 @@ def _chains(chain: list[Parser]) -> Iterator[list[Parser]]:
         yield from _chains([*chain, subcommand])
 
 
-def _typed_action(stem: str, run: str, chain: Sequence[Parser], about: str) -> Action:
+def _typed_action(stem: str, run: Sequence[str], chain: Sequence[Parser], about: str) -> Action:
     command, parameters = _command_line(run, chain)
     name = parameter_name("_".join([stem, *(parser.word for parser in chain[1:])]))
     description = first_sentence(chain[-1].help or about, 200)
@@ -155,11 +175,11 @@ def _leading_comment(source: str) -> str:
     return "\n".join(lines).strip()
 
 
-def _command_line(run: str, chain: Sequence[Parser]) -> tuple[str, tuple[Parameter, ...]]:
+def _command_line(run: Sequence[str], chain: Sequence[Parser]) -> tuple[str, tuple[Parameter, ...]]:
     """`run` starts the script; `chain` is its parser and then each subcommand's."""
     parameters: dict[str, Parameter] = {}
     setup: list[str] = []
-    words = [run]
+    words: list[str] = []
     for depth, parser in enumerate(chain):
         array = f"flags{depth or ''}"
         if parser.word:
@@ -191,7 +211,7 @@ def _command_line(run: str, chain: Sequence[Parser]) -> tuple[str, tuple[Paramet
     # Bare words fill parameters in this order, so the script's own positionals come first.
     flagged = {option.name for parser in chain for option in parser.options if option.flags}
     ordered = sorted(parameters.values(), key=lambda parameter: parameter.name in flagged)
-    return "\n".join((*setup, " ".join(words))), tuple(ordered)
+    return "\n".join((*setup, _call(run, words))), tuple(ordered)
 
 
 def _parameter(option: Option, taken: dict[str, Parameter]) -> Parameter:
