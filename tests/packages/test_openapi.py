@@ -444,7 +444,7 @@ async def test_what_is_left_out_is_named(api, installed, monkeypatch):
         **getting(),
     }
     assert (await (await api(paths, knot))()).ok
-    assert "POST /knot is left out" in api.reply
+    assert "combine in over" in str(installed("api"))
     notes = installed("api")["import-notes.txt"].decode()
     assert "/any: x-amazon-apigateway-any-method, gett is left out" in notes
     assert "/null is left out" in notes

@@ -157,6 +157,10 @@ for: row in Response.body.rows
 for: tag in row.tags
   - {tag}
 end:
+if: row.tags
+else:
+  - none
+end:
 end:
 next: /act.show
 ```
@@ -187,8 +191,10 @@ async def test_a_reply_is_shown_through_its_template_as_text(tab, write, sfmd, s
     await expect(result.locator("table")).to_have_count(1)
     await expect(result.locator("td")).to_have_text([rows[0]["name"], "1", "b&c", "2"])
     await expect(result.locator("td a[href]")).to_have_attribute("href", f"{static_host}other/")
-    await expect(result.locator("div > ul > li")).to_have_text([re.compile("^1"), "2 Show"])
-    await expect(result.locator("li li")).to_have_text(["x", "y"])
+    await expect(result.locator("div > ul > li")).to_have_text(
+        [re.compile("^1"), re.compile("^2 Show")]
+    )
+    await expect(result.locator("li li")).to_have_text(["x", "y", "none"])
     await expect(result).not_to_contain_text("next:")
     await result.locator("text=Show").last.click()
     await expect(tab.locator("#act-show .result")).to_have_text("/api/show?name=b%26c")

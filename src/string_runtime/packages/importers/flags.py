@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from string_runtime.errors import TooLarge
 from string_runtime.formats.inert import code_span
 from string_runtime.packages.importers.importer import WrittenPage
 from string_runtime.packages.importers.inert import inert_line, plain_text, two_parts
@@ -302,7 +303,12 @@ class _ReferencePages:
         written = []
         # Writing a section may add more, which this loop then reaches.
         for schema, anchor in self._sections:
-            blocks = [f"## {anchor}", _about(schema), "\n".join(self._rows(schema, anchor))]
+            try:
+                rows = "\n".join(self._rows(schema, anchor))
+            except TooLarge as error:
+                rows = f"Its fields are not listed. {error.message}"
+                self._schemas.allow_more()
+            blocks = [f"## {anchor}", _about(schema), rows]
             written.append("\n\n".join(filter(None, blocks)) + "\n")
         pages = enumerate(batches(written, _SECTIONS_A_PAGE), 1)
         return {f"{_REFERENCE}/{number}.md": WrittenPage("\n".join(page)) for number, page in pages}
