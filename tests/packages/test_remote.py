@@ -4,6 +4,8 @@ import tarfile
 
 import pytest
 
+from string_runtime.packages.github import parse_github
+
 MARKDOWN = "text/markdown"
 BINARY = b"\0\xff\r\n\x80"
 
@@ -125,6 +127,26 @@ async def test_a_github_file_brings_what_it_refers_to_with_the_token(
     assert (await agent("/install github.com/sea/apps/blob/dev/t/app.md")).ok
     assert set(installed("tides")) == {"string.md", "more.md"}
     assert {request.headers["Authorization"] for request in github.requests} == {"Bearer token-1"}
+
+
+@pytest.mark.parametrize(
+    ("source", "host", "api", "token"),
+    [
+        ("https://github.com/sea/apps", "git.example", "https://api.github.com", "public"),
+        ("gh:sea/apps", "git.example", "https://git.example/api/v3", "enterprise"),
+        ("gh:sea/apps", "sea.ghe.com", "https://api.sea.ghe.com", "public"),
+        ("gh:sea/apps", "", "https://api.github.com", "public"),
+    ],
+)
+def test_gh_host_moves_only_the_short_form_and_each_server_gets_its_own_token(
+    source, host, api, token
+):
+    """The request is only made up, never sent. A reinstall reads the address."""
+    env = {"GH_HOST": host, "GITHUB_TOKEN": "public", "GH_ENTERPRISE_TOKEN": "enterprise"}
+    for address in (source, parse_github(source).address):
+        request = parse_github(address).tarball(env, limit=1)
+        assert request.url == f"{api}/repos/sea/apps/tarball"
+        assert dict(request.headers)["Authorization"] == f"Bearer {token}"
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,7 +74,7 @@ class Fetcher:
             uri = github.url
             origin = Origin(Kind.REMOTE, uri)
             if github.is_file:
-                data = await self.read(uri, origin)
+                data = await self.read(uri, origin, github)
             else:
                 body = await self._from_github(github, github.tarball(self.env, RESULT_LIMIT))
                 commit = await asyncio.to_thread(unpack, body, github.path, scratch)
@@ -94,7 +94,7 @@ class Fetcher:
             response=response,
             options=options,
             part=location.part,
-            read=partial(self.read, origin=origin),
+            read=partial(self.read, origin=origin, named=location.github),
             gate=self.gate if location.path else UNRULED,  # A download is in String's own folder.
             env=self.env,
             address=location.address if response else "",
@@ -144,15 +144,16 @@ class Fetcher:
             return False
         return answer.ok and answer.media == _GIT_REFS
 
-    async def read(self, uri: str, origin: Origin) -> bytes:
+    async def read(self, uri: str, origin: Origin, named: GitHubPath | None = None) -> bytes:
         uri = uri.partition("#")[0]
         if uri[:5].lower() == "file:":
             return await self._read_file(path_of(uri), origin)
         if not uri.lower().startswith(("http://", "https://")):
             raise InvalidTarget(f"{uri[:80]} is neither a file nor an http(s) URL.")
         # The caller's token opens the repository that the caller named, and no other.
-        file, home = parse_github_file(uri), parse_github_file(origin.uri)
+        file, home = parse_github_file(uri), named or parse_github_file(origin.uri)
         if file and home and (file.owner, file.repo) == (home.owner, home.repo):
+            file = replace(file, names_host=home.names_host)
             return (await self._from_github(file, file.contents(self.env, _LARGEST_FILE))).read()
         response = await self._get(uri, origin)
         return successful(response).read()
@@ -203,7 +204,8 @@ class Fetcher:
     async def _from_github(self, place: GitHubPath, request: Request) -> Body:
         response = await self.http().send(request, CALLER, self.gate, self.env)
         if response.status == 404:
-            private = "" if request.credentials else " A private one needs GITHUB_TOKEN."
+            _, (token, *_) = place.server(self.env)
+            private = "" if request.credentials else f" A private one needs {token}."
             raise NotFound(f"GitHub has no {place.address}.{private}")
         return successful(response)
 

@@ -12,7 +12,7 @@ from string_runtime.effects.gate import UNRULED
 from string_runtime.effects.walk import files_like
 from string_runtime.errors import InvalidTarget, NotFound
 from string_runtime.packages.git import GitPath, is_bare, local_repository, parse_git
-from string_runtime.packages.github import GitHubPath, parse_github
+from string_runtime.packages.github import GitHubPath, one_spelling, parse_github
 from string_runtime.paths import path_of
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.packages import ENTRY
@@ -53,7 +53,7 @@ class Location:
         """A folder and its front page are one source."""
         if self.path and self.path.name in (ENTRY, SKILL):
             return str(self.path.parent)
-        return self.git.source if self.git else self.address
+        return self.git.source if self.git else one_spelling(self.address)
 
     def at(self, commit: str) -> "Location":
         """The same source, read at a commit of its repository."""
