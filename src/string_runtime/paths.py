@@ -39,7 +39,7 @@ def uri_of(path: Path) -> str:
 
 def is_too_wide(folder: Path, home: Path) -> bool:
     """Whether it is the user's home or holds it, as `/` does. Such a folder is no workspace."""
-    return Path(real_path(home)).is_relative_to(real_path(folder))
+    return inside(real_path(home), real_path(folder)) is not None
 
 
 def inside(path: str | Path, folder: str | Path) -> str | None:

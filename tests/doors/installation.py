@@ -131,6 +131,7 @@ class Host:
 
     def __init__(self, process, revision):
         self.process = process
+        self.greeting = None
         self._last_id = 0
         self._meta = {}
         if revision >= "2026":
@@ -141,7 +142,8 @@ class Host:
             return
         client = {"name": "test", "version": "1"}
         self.ask("initialize", protocolVersion=revision, capabilities={}, clientInfo=client)
-        assert self.read()["result"]["protocolVersion"] == revision
+        self.greeting = self.read()["result"]
+        assert self.greeting["protocolVersion"] == revision
         self.send(method="notifications/initialized")
 
     def send(self, **message):

@@ -111,6 +111,13 @@ def test_a_host_is_given_a_backlog_as_a_count(string):
         assert host.read()["params"]["content"] == "11 unread events: /events"
 
 
+def test_an_app_can_read_its_agent_from_the_webhook_page_as_the_public_schedule_app_does(string):
+    string.env["PATH"] = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
+    scrape = """CLI string event webhook show | sed -n "s/.*agent '\\([^']*\\)'.*/[\\1]/p\""""
+    string.app("schedule", who=scrape)
+    assert f"[{string.env['STRING_AGENT_ID']}]" in string("/tool:schedule.who")
+
+
 def test_the_public_messenger_app_works_between_two_agents(string, corpus):
     string.env["PATH"] = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
     leo, topic = f"leo-{string.env['STRING_AGENT_ID']}", "app:agent-message:leo"

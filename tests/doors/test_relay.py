@@ -34,6 +34,14 @@ def test_each_launch_is_its_own_session_in_its_project(string):
         assert "a.md" not in two("/info")
 
 
+def test_a_command_that_is_still_running_is_no_error(string):
+    with string.host() as host:
+        host("/set {_wait_seconds} = 1")
+        host.start("/exec sleep 60")
+        result = host.read()["result"]
+    assert "RUNNING" in result["content"][0]["text"] and result["isError"] is False
+
+
 def test_a_named_session_outlives_its_host(string):
     string.write("a.md", "# A\n")
     string.env["STRING_SESSION"] = "named"

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from string_runtime.paths import inside, real_path
+from string_runtime.paths import inside, is_too_wide, real_path
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.trust.effects import (
     Change,
@@ -319,6 +319,8 @@ def load_policy(
     if mode not in MODES:
         raise Denied(f"The mode must be one of {', '.join(MODES)}.")
     absent, project_paths = _paths(root, workspace)
+    if workspace and is_too_wide(workspace, home):
+        workspace = None  # or all of the user's projects and settings would be open to writes
     own = _read(str(absent.path)) or absent
     if MODES.index(mode) > MODES.index(own.mode):
         own = replace(own, mode=mode)

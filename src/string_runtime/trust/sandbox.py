@@ -182,9 +182,10 @@ def _bind(option: str, path: str | os.PathLike[str]) -> tuple[str, str, str]:
 
 def _existing(policy: Policy, intent: Intent, effect: str) -> Iterator[str]:
     """The paths that rules withhold. A name for any folder is looked for in the workspace's top."""
+    top = policy.workspace or policy.home
     for pattern in set(policy.denied_paths(intent, effect)):
         if not pattern.endswith("/*"):
-            anchored = f"{policy.workspace}{pattern[1:]}" if pattern.startswith("*/") else pattern
+            anchored = f"{top}{pattern[1:]}" if pattern.startswith("*/") else pattern
             yield from map(os.path.realpath, glob.glob(anchored, include_hidden=True))
 
 

@@ -83,6 +83,9 @@ async def info(call: Call, target: str = "") -> Result:
         return text_result(f"{target} → {_value(call, target[1:])}", f"/open {target}")
     topic = call.topic
     facts: dict[str, object] = {"topic": topic.name, "workspace": call.caller.workspace}
+    policy = call.gate.guard.policy
+    if call.caller.workspace and policy and not policy.workspace:
+        facts["workspace"] = f"none; paths start at {call.caller.workspace}"
     try:
         page = await (load(call, target) if target else current_page(call))
         facts |= _page_facts(page) if page else {"open": "nothing"}
