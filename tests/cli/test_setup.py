@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from string_runtime.packages.config_edits import changed
 from string_runtime.packages.importers.hosts import config_files, read_config
+from tests.cli.sea import SERVER
 from tests.doors.installation import PROGRAM
 
 JSON = """// mine
@@ -49,7 +50,7 @@ def is_subsequence(part, whole):
 
 
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
-@pytest.mark.parametrize("host", ["claude", "codex", "cursor", "vscode"])
+@pytest.mark.parametrize("host", ["claude", "codex", "gemini", "cursor", "vscode"])
 async def test_writing_only_adds_what_was_printed(agent, console, host, saved):
     file = file_of(agent, host)
     printed = read_config(console("setup", host)[1].encode(), file.path.name)[file.table]["string"]
@@ -72,7 +73,8 @@ async def test_an_old_entry_keeps_its_name_settings_and_mode(agent, console, hos
     assert console("--agent", "mira", "setup", host, "--write")[0] == 0
     args[2:2] = ("--agent", "mira")
     entry = old | {"command": PROGRAM, "env": {"STRING_ROOT": str(agent.root)}}
-    assert read_config(file.path.read_bytes(), file.path.name) == {file.table: {"one": entry}}
+    (written,) = read_config(file.path.read_bytes(), file.path.name)[file.table].items()
+    assert written[0] == "one" and written[1].items() >= entry.items()
 
 
 @pytest.mark.parametrize(
@@ -84,22 +86,8 @@ async def test_a_file_that_cannot_be_changed_safely_is_left_alone(agent, console
     assert status == 1 and str(path) in message and path.read_bytes() == text.encode()
 
 
-SERVER = """import json, sys
-for request in map(json.loads, sys.stdin):
-    results = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
-                       "serverInfo": {"name": "tides", "version": "1"}},
-        "tools/list": {"tools": [{"name": "now", "inputSchema": {"type": "object"}}]},
-    }
-    found, unknown = results.get(request["method"]), {"code": -32601, "message": "no"}
-    if "id" in request:
-        answer = {"result": found} if found else {"error": unknown}
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
-"""
-
-
 async def test_moving_takes_out_only_the_servers_that_were_imported(agent, console):
-    tides = {"command": sys.executable, "args": [str(agent.write("server.py", SERVER))]}
+    tides = {"command": sys.executable, "args": [SERVER]}
     path = file_of(agent, "claude").path
     write(path, old := json.dumps({"mcpServers": {"tides": tides, "other": tides}, "tips": 3}))
     await agent.ok(f"/install {path}#tides")

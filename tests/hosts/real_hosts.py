@@ -153,6 +153,14 @@ def _can_isolate():
     return subprocess.run([*_isolation(), "true"], capture_output=True).returncode == 0
 
 
+def run_isolated(*command, **options):
+    """What the command printed. `string setup` too must not find this machine's own settings."""
+    words = [*_isolation(), *command]
+    done = subprocess.run(words, capture_output=True, encoding="utf-8", **options)
+    assert done.returncode == 0, done
+    return done.stdout
+
+
 @contextmanager
 def running(host, home, workspace, *words, **env):
     """The model of a host that has sent its first request. The host ends with the block."""

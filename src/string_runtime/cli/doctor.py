@@ -20,6 +20,10 @@ import typer
 from string_runtime import wire
 from string_runtime.api.string import String
 from string_runtime.body import MIB, describe_size
+from string_runtime.cli.hosts.entry import command_line
+from string_runtime.cli.hosts.host import Host, read_settings
+from string_runtime.cli.hosts.survey import Survey, files_of, servers_of, survey
+from string_runtime.cli.hosts.table import HOSTS
 from string_runtime.client import managing
 from string_runtime.client.failure import ClientError
 from string_runtime.client.link import attach_if_running, introduction
@@ -27,16 +31,17 @@ from string_runtime.effects.mcp.server import FIELD, Server
 from string_runtime.errors import StringError
 from string_runtime.events import inbox
 from string_runtime.formats.table import is_page
-from string_runtime.packages.importers.hosts import config_files, listed_servers, read_config
+from string_runtime.packages.importers.hosts import listed_servers
 from string_runtime.packages.needs import PROBE, find_needs
+from string_runtime.phrases import some
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
 from string_runtime.store import database
 from string_runtime.store.agents import Agents
-from string_runtime.store.holders import folder_of
+from string_runtime.store.holders import agent_of, folder_of
 from string_runtime.store.packages import ENTRY, Package, Registry
 from string_runtime.store.salvage import backup_folder, damage, salvage
-from string_runtime.store.surroundings import select_agent
+from string_runtime.store.surroundings import DEFAULT, select_agent
 from string_runtime.trust.policy import load_policy
 from string_runtime.trust.sandbox import bubblewrap
 
@@ -231,21 +236,51 @@ def _app_faults(agent: str, package: Package) -> list[str]:
 
 
 def _hosts(root: Path) -> Iterator[Diagnosis]:
-    for file in config_files(Path.home(), Path.cwd(), os.environ):
-        if not file.path.is_file():
+    for name, host in HOSTS.items():
+        yield from _guarded(partial(_host, name, host), root)
+
+
+def _host(name: str, host: Host, root: Path) -> Iterator[Diagnosis]:
+    is_set_up = False
+    for file in files_of(host):
+        config = read_settings(file.path)
+        scope = " --project" if file.scope == "project" else ""
+        cure = f"Run: string setup {name}{scope} --write"
+        for entry in (each for each in listed_servers(config) if each.is_string):
+            is_set_up = True
+            for program in command_line(entry)[:1]:
+                if "$" not in program and not shutil.which(program):
+                    yield Diagnosis(f"{file.path} starts {program}, which is not there. {cure}")
+                if host.key == "codex" and "omit_tools_from" not in entry.settings:
+                    yield Diagnosis(f"{file.path} lets Codex hide String from the model. {cure}")
+    try:
+        servers = servers_of(host, root, agent=None)
+    except (database.StoreError, sqlite3.Error):
+        return  # The check of the databases says why.
+    if is_set_up or any(not server.listed for server in servers):
+        yield from _uncarried_rules(name, host, survey(host, root, servers))
+
+
+def _uncarried_rules(name: str, host: Host, found: Survey) -> Iterator[Diagnosis]:
+    """A lost rule on a server is a fault. One on a path or a command may be meant to be lost."""
+    cure = f"setup {name} --write"
+    agents = {each.package.name: agent_of(each.package.holder) for each in found.servers}
+    others = []
+    for rule in (rule for rules in found.missing.values() for rule in rules):
+        if "app" not in rule.fields:
+            others.append(rule.name)
             continue
-        try:
-            servers = listed_servers(read_config(file.path.read_bytes(), str(file.path)))
-        except StringError as error:
-            yield Diagnosis(error.message)
-            continue
-        for command in (each.settings.get("command") for each in servers if each.is_string):
-            if isinstance(command, str) and "$" not in command and not shutil.which(command):
-                host = file.host.removesuffix("-code")
-                if file.scope == "project":
-                    host += " --project"
-                cure = f"Run: string setup {host} --write"
-                yield Diagnosis(f"{file.path} starts {command}, which is not there. {cure}")
+        (app,) = rule.fields["app"]
+        string = "string" if agents[app] == DEFAULT else f"string --agent {agents[app]}"
+        yield Diagnosis(f"{app} runs in String without the rule {rule.name}. Run: {string} {cure}")
+    if others:
+        yield Diagnosis(f"String's policy lacks {some(others)}. Run: string {cure}", note=True)
+    for server in found.servers:
+        if not server.listed and (reason := found.obstacles.get(server.package.name)):
+            yield Diagnosis(f"{server.name} has left {host.title}, but {reason}.", note=True)
+    if found.elsewhere:
+        folders = some([str(folder) for folder in found.elsewhere])
+        yield Diagnosis(f"Run `string {cure}` for the rules of: {folders}", note=True)
 
 
 _CHECKS: dict[str, Callable[[Path], Iterable[Diagnosis]]] = {

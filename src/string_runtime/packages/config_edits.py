@@ -68,7 +68,7 @@ def _with_line_ends(new: str, text: str) -> str:
     return new.replace("\n", "\r\n") if "\r\n" in text else new
 
 
-def _appended(text: str, lines: str) -> str:
+def appended(text: str, lines: str) -> str:
     if text and not text.endswith("\n"):
         lines = "\n" + lines
     return text + _with_line_ends(lines, text)
@@ -86,7 +86,7 @@ def _edit_toml(text: str, keys: tuple[str, ...], value: Any) -> str:
             del reduce(getitem, keys[:-1], table)[keys[-1]]
     elif len(keys) <= 2 and not isinstance(table.get(keys[0]), tomlkit.items.InlineTable):
         blank_line = "\n" if text else ""
-        return _appended(text, blank_line + tomlkit.dumps(_nested(keys, value)))
+        return appended(text, blank_line + tomlkit.dumps(_nested(keys, value)))
     else:
         for key in keys[:-1]:
             table = table.setdefault(key, tomlkit.inline_table())
@@ -129,7 +129,7 @@ class _Member(NamedTuple):
 def _edit_json(text: str, keys: tuple[str, ...], value: Any) -> str:
     bare = _blank(_COMMENT, text)
     if not bare.strip():
-        return _appended(text, json.dumps(_nested(keys, value), indent=2) + "\n")
+        return appended(text, json.dumps(_nested(keys, value), indent=2) + "\n")
     plain = _blank(_LAST_COMMA, bare)
     opening = plain.index("{")
     members, closing = _members(plain, opening)

@@ -27,6 +27,7 @@ from string_runtime.errors import FormatError, LoadError, StringError
 from string_runtime.phrases import sentences
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.values import as_text
+from string_runtime.store.host_environments import kept_variables
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.secrets import Owner
 
@@ -50,7 +51,13 @@ def server_access(
             gate = gate._replace(guard=gate.guard._replace(intent=intent))
         sandbox = gate.guard.sandbox()
     key = ServerKey(owner, call.config_of(owner.app), call.caller.session, workspace, sandbox)
+    variables = kept_variables(call.services.database, owner.holder, owner.source)
+    key = key._replace(host_roots=call.caller.roots, variables=variables)
     filled = server.filled(stored, str(workspace))
+    # The import copied the variables that the host passes on by name. Their present values win.
+    present = {name: call.caller.env[name] for name in variables if name in call.caller.env}
+    if present:
+        filled = replace(filled, env={**filled.env, **present})
     return ServerAccess(key, declared, filled, gate, call.caller.env)
 
 

@@ -31,6 +31,9 @@ class ServerKey(NamedTuple):
     """The key under which a bridged server is kept running.
 
     A page that is not installed has an `owner` with no `app`.
+
+    host_roots: The folders that the caller's host has open.
+    variables:  Patterns for what it gets of the caller's environment, beyond the usual.
     """
 
     owner: Owner
@@ -38,6 +41,8 @@ class ServerKey(NamedTuple):
     session: str
     workspace: Path
     sandbox: Sandbox | None
+    host_roots: tuple[Path, ...] = ()
+    variables: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,14 +119,14 @@ class Pool:
                 old.stop()
         way: Program | Endpoint
         if server.command:
-            env = inherited_environment(access.env)
+            env = inherited_environment(access.env, key.variables)
             enclosure = Enclosure(key.sandbox, access.gate, access.env) if key.sandbox else None
             way = Program(server, key.workspace, env, enclosure)
         elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
             way = Endpoint(server, access.env, None)
         else:
             way = Endpoint(server, access.env, self._account(access).auth(access.gate, access.env))
-        roots = roots_of(server, key.workspace)
+        roots = roots_of(server, key.workspace, key.host_roots)
         connection = self._warm[key] = Connection(way, roots, self._secrets.mask)
         self._running[connection] = key
         connection.task.add_done_callback(lambda _: self._forget(connection))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from string_runtime.effects.mcp.server import Server
@@ -10,15 +11,17 @@ from string_runtime.effects.mcp.server import Server
 _LAUNCHER = re.compile(r"node|bunx?|deno|npx|uvx|python[\d.]*")
 
 
-def roots_of(server: Server, workspace: Path) -> list[Path]:
-    """Those of its `roots`, else the folders that end its arguments, else the workspace.
+def roots_of(server: Server, workspace: Path, host_roots: Sequence[Path]) -> list[Path]:
+    """Its `roots`, else the folders that end its arguments, else the host's, else the workspace.
 
     A file server drops its arguments once it is given roots. The workspace would then take the
     place of the folders to which the user confined it.
     """
     folder = workspace / server.cwd
     named = server.roots or _last_folders(server, folder)
-    return [Path(os.path.normpath(folder / each)) for each in named] or [workspace]
+    if named:
+        return [Path(os.path.normpath(folder / each)) for each in named]
+    return list(host_roots) or [workspace]
 
 
 def _last_folders(server: Server, folder: Path) -> list[str]:

@@ -6,9 +6,10 @@ import re
 import subprocess
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from string_runtime.body import Spool
@@ -44,9 +45,13 @@ class Process:
     caller_env: Mapping[str, str] | None = None
 
 
-def inherited_environment(caller: Mapping[str, str]) -> dict[str, str]:
-    """What an app's program gets of the caller's environment."""
-    env = {name: value for name, value in caller.items() if _INHERITED.fullmatch(name)}
+def inherited_environment(caller: Mapping[str, str], also: Sequence[str] = ()) -> dict[str, str]:
+    """What an app's program gets of the caller's environment. `also` has patterns for more."""
+    env = {
+        name: value
+        for name, value in caller.items()
+        if _INHERITED.fullmatch(name) or any(fnmatchcase(name, pattern) for pattern in also)
+    }
     # A relative entry would find programs in the workspace.
     path = filter(os.path.isabs, env.get("PATH", "").split(os.pathsep))
     env["PATH"] = os.pathsep.join(path) or os.defpath
