@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborHTMLParser
 # As `content.py` writes a heading. An author's own HTML cannot have this class.
 _HEADING = re.compile(r'<h([1-6]) id="([^"]*)"><a class="anchor"[^<>]*></a>(.*?)</h\1>', re.DOTALL)
 _ENDS_WORD = re.compile(r"</(?:p|li|td|th|dt|dd|div|h\d|pre|summary|figcaption|header)>|<br>")
-_BETWEEN_CELLS = re.compile(r"</t[dh]>(?!\s*</tr>\s*</tbody>)")
+_BETWEEN_CELLS = re.compile(r"(?<!<t[dh]>)</t[dh]>(?!\s*</tr>\s*</tbody>)")
 _NOT_PROSE = ".footnote-reference, .footnote-back, .fields, button, noscript, .action header code"
 
 
