@@ -10,9 +10,9 @@ NAME = "string"
 DESCRIPTION = """\
 Apps, web, files, shell. topic: any name. cmd: one or more of
 /py CODE: Python; keeps variables. app.get|post|patch|delete(path,k=v), \
-app.action(k=v) give JSON, all pages. read(FILE|URL), read_rows(sheet)
+app.action(k=v) give JSON, all pages. read(FILE), read_rows(sheet)
 /find APP words: signatures
-/open ANYFILE|URL[#section|#Class.method|#L1-L9]
+/open FILE|URL[#part|#L1-L9]: code, docx, xlsx, pdf in brief
 /grep REGEX [PATH|SITE]
 /replace FILE <<E⏎old⏎---⏎new⏎E
 /exec SHELL"""

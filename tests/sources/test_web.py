@@ -390,3 +390,12 @@ async def test_grep_finds_what_a_reader_sees_and_also_addresses(agent, server):
     assert "Call __init__ with" in await agent.ok(f"/grep __init__ {url}deep.html")
     assert "(deep.html#far-away)" in await agent.ok(f"/grep far-away {url}changes.html")
     assert "No matches" in await agent.ok(f"/grep spring {url}changes.html#L1-L4")
+
+
+async def test_many_matches_on_a_site_are_shown_by_the_page(agent, server):
+    for name in ("a", "b"):
+        rows = "".join(f"<p>Tide {name}{number}</p>" for number in range(9))
+        server.route(f"/{name}.html", f"<main>{rows}</main>", type=HTML)
+    url = server.route("/", '<p><a href="a.html">A</a> <a href="b.html">B</a></p>', type=HTML)
+    reply = await agent(f"/grep Tide {url}")
+    assert "1:Tide b0\n(8 more)" in reply.content and "Tide b8" in reply.data

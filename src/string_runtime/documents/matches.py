@@ -5,7 +5,7 @@ Its view names each path once, and a `#part` where the first match in that part 
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from pathlib import Path
 
@@ -22,6 +22,7 @@ _FRAME = 400
 _WHOLE_LINES_SHARE = 4
 _OUTSIDE = "(top level)"
 _TITLE = 50
+_FEW_ON_A_SITE = 8
 
 
 class MatchReport(Enum):
@@ -53,7 +54,9 @@ class Matches:
     sequels: Mapping[int, str] = field(default_factory=dict)
 
 
-def matches_result(found: Sequence[Matches], report: MatchReport, budget: int) -> Result:
+def matches_result(
+    found: Sequence[Matches], report: MatchReport, budget: int, *, of_a_site: bool
+) -> Result:
     if report in (MatchReport.NAMES, MatchReport.OTHER_NAMES):
         names = "\n".join(one_line(each.label) for each in found)
         status = counted(len(found), "file", grouped=True)
@@ -65,6 +68,8 @@ def matches_result(found: Sequence[Matches], report: MatchReport, budget: int) -
         counts = "\n".join(f"{one_line(each.label)}:{each.count}" for each in found)
         return text_result(counts, "/grep PATTERN FILE", status=status)
     data = Body.joined(b"".join(_data_rows(each, report)) for each in found)
+    if of_a_site and len(found) > 1 and sum(len(each.hits) for each in found) > _FEW_ON_A_SITE:
+        return Result(status, data, Summary(_overview(found), omits=True), hints=(_hint(found),))
     view = Summary(_view(found, budget - _FRAME))
     return Result(status, data, view, hints=(_hint(found),))
 
@@ -107,6 +112,25 @@ def _view(found: Sequence[Matches], room: int) -> str:
     return "\n\n".join(files)
 
 
+def _overview(found: Sequence[Matches]) -> str:
+    """What serves to choose a page: each one's first match, and how many more it has."""
+    pages = []
+    for matches in found:
+        index, hit = _first_match(matches)
+        first = replace(
+            matches,
+            hits=[hit._replace(excerpts=hit.excerpts[:1], is_exact=False)],
+            parts=matches.parts[index : index + 1],
+        )
+        more = f"\n({matches.count - 1} more)" if matches.count > 1 else ""
+        pages.append(_view([first], 0) + more)
+    return "\n\n".join(pages)
+
+
+def _first_match(matches: Matches) -> tuple[int, Hit]:
+    return next(pair for pair in enumerate(matches.hits) if pair[1].line.selected)
+
+
 def _headings(matches: Matches) -> dict[int, str]:
     """Each change of part, by the hit before which it is said. Context names no part."""
     headings = {}
@@ -134,7 +158,7 @@ def _hint(found: Sequence[Matches]) -> str:
     if len(found) > 1:
         return "/open FILE#Ln-Lm"
     (matches,) = found
-    index, hit = next(pair for pair in enumerate(matches.hits) if pair[1].line.selected)
+    index, hit = _first_match(matches)
     number = hit.line.number
     part = f"#L{max(1, number - _LINES_BEFORE)}-L{number + _LINES_AFTER}"
     if hit.excerpts and hit.excerpts[0][0].startswith("#"):

@@ -115,7 +115,9 @@ class TargetSearch:
         notices = self._notices()
         if not self._found:
             return self._nothing()._replace(notices=notices)
-        result = await asyncio.to_thread(matches_result, self._found, self.report, self._budget)
+        result = await asyncio.to_thread(
+            matches_result, self._found, self.report, self._budget, of_a_site=bool(self._on_sites)
+        )
         return result._replace(status=f"{result.status}.", notices=notices) if notices else result
 
     @property
@@ -342,6 +344,8 @@ class TargetSearch:
                 for hit in hits[:_WITH_SEQUELS]
                 if is_bare and hit.line.selected
             }
+            # One that holds a match has a row of its own.
+            sequels = {at: text for at, text in sequels.items() if not self.search.finds(text)}
             self._found[index] = replace(matches, hits=hits, sequels=sequels)
 
     def _hits(self, body: Body, within: Span) -> list[Hit]:

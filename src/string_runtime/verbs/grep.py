@@ -1,12 +1,13 @@
 """`/grep`: grep's flags, over a document, a result, a file or a folder."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.calls.verb import Arguments, Verb, flag, operand, option
-from string_runtime.documents.address import stands_alone
+from string_runtime.documents.address import WEB, stands_alone
 from string_runtime.errors import InvalidPayload, NotFound
 from string_runtime.runtime.filters import GREP_FLAGS, grep_query
 from string_runtime.sfmd.words import quote
@@ -51,6 +52,7 @@ _FOLDER_FLAGS = (
     option("iglob"),
     option("sort"),
 )
+_LIKE_A_TARGET = re.compile(r"/|^[@#*~]|^(app|tool):|\w\.\w+(#|:|$)")
 _INSTEAD = {
     "files": "/grep does not list files. /ls takes a glob: /ls '**/*.py'",
     "multiline": "/grep matches within a line. Search for the first line, with -A N for the rest.",
@@ -95,6 +97,9 @@ async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> R
             raise InvalidPayload(answer)
     if not words and "regexp" not in flags:
         raise InvalidPayload("/grep needs a pattern.", "/grep PATTERN [TARGET]")
+    spoken = 1 if "regexp" in flags else _words_of_pattern(call, words)
+    if spoken > 1:
+        words = [" ".join(words[:spoken]), *words[spoken:]]
     query, targets = grep_query(flags, words)
     report = MatchReport.LINES
     if flags.get("files_without_match"):
@@ -118,11 +123,25 @@ async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> R
     if not targets:
         targets = ["." if nothing_is_open or files.chosen or files.typed else ""]
     try:
-        return await search.run(targets)
+        result = await search.run(targets)
     except NotFound as error:
         if all(word.isalnum() for word in targets):  # The pattern lacked its quotes.
             error.hints = (f"/grep {quote(' '.join(words))}", *error.hints)
         raise
+    if spoken > 1:
+        notice = f"The pattern was read as {quote(words[0])}."
+        return result._replace(notices=(notice, *result.notices))
+    return result
+
+
+def _words_of_pattern(call: Call, words: Sequence[str]) -> int:
+    """A pattern that lacks its quotes runs up to the first target, over words that name no file."""
+    for count, word in enumerate(words[1:], 1):
+        if call.exists(word) or word.lower().startswith(WEB):
+            return count
+        if _LIKE_A_TARGET.search(word):
+            break
+    return 1
 
 
 def _file_filter(flags: Arguments) -> "FileFilter":
