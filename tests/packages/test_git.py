@@ -1,5 +1,6 @@
 import json
 import subprocess
+from base64 import b64encode
 
 import pytest
 from hypothesis import given
@@ -21,10 +22,12 @@ def repository(tmp_path, git, commit, page):
     return tmp_path / "apps.git"
 
 
-def serve(server, repository, at):
+def serve(server, repository, at, login=None):
     """As `git http-backend` does for a web server."""
 
     def answer(request):
+        if login and request.headers["Authorization"] != f"Basic {b64encode(login).decode()}":
+            return 401, {"WWW-Authenticate": "Basic"}, ""
         path, _, query = request.path.partition("?")
         env = {
             "GIT_PROJECT_ROOT": str(repository),
@@ -117,6 +120,19 @@ async def test_a_failure_shows_no_password(agent, server):
     reply = await agent(f"/install {server.url.replace('//', '//me:hunter2xyz@')}/apps.git")
     assert "git cannot fetch" in reply.content
     assert "hunter2xyz" not in reply.content
+
+
+async def test_a_project_keeps_no_login_and_a_clone_uses_gits_own(agent, repository, server, git):
+    url = serve(server, repository, "/apps.git", b"me:hunter2xyz")
+    await agent.ok(f"/install {url.replace('//', '//me:hunter2xyz@')}/apps/tides --project")
+    await agent.ok("/install")
+    for path in (agent.workspace / ".string").iterdir():
+        assert b"hunter2xyz" not in path.read_bytes()
+    await agent.ok("/uninstall tides")
+    assert "$GIT_LOGIN is not set" in (await agent("/install")).content
+    helper = "!f() { echo username=me; echo password=hunter2xyz; }; f"
+    git(agent.home, "config", "--global", "credential.helper", helper)
+    assert "Pinned" not in await agent.ok("/install")
 
 
 async def test_a_file_brings_what_it_refers_to_and_nothing_outside(agent, tmp_path, commit, server):

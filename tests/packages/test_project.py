@@ -3,6 +3,7 @@ import subprocess
 import tomllib
 
 import pytest
+from graphql import build_schema, graphql_sync
 
 from string_runtime.trust.sandbox import bubblewrap
 from tests.bridge.hosting import plain, result
@@ -398,3 +399,19 @@ async def test_a_projects_app_installs_and_runs_in_the_sandbox(agent, commit, pa
     commit(agent.workspace / "tree", {"string.md": page(rest=keep), "note": "kept"})
     await agent.ok(f"/install file://{agent.workspace}/tree --project")
     assert (await agent.ok("/tool:tides.keep")).startswith("kept")
+
+
+async def test_an_endpoint_is_pinned_by_its_schema_in_any_order(agent, server):
+    sdl = ["type Query { tide: Int, port: String }"]
+
+    def endpoint(request):
+        if request.method == "GET":
+            return 405, {}, f"No. This is request {len(server.requests)}."
+        found = graphql_sync(build_schema(sdl[0]), json.loads(request.body)["query"])
+        return {"data": found.data, "extensions": {"request": len(server.requests)}}
+
+    await agent.ok(f"/install {server.route('/graphql', endpoint)} --project --as sea")
+    sdl[0] = "type Query { port: String, tide: Int }"
+    await agent.ok("/install")
+    sdl[0] = "type Query { port: String }"
+    assert (await agent("/install")).code == "CONFLICT"

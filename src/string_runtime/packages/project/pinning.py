@@ -14,6 +14,7 @@ from string_runtime.packages.contents import package_files
 from string_runtime.packages.importers.hosts import listed_servers, read_config
 from string_runtime.packages.importers.importer import Draft, Offer, WrittenPage
 from string_runtime.packages.importers.table import GRAPHQL, MCP
+from string_runtime.packages.location import SCHEME
 from string_runtime.packages.recognise import Fetched
 from string_runtime.paths import path_of
 
@@ -26,6 +27,8 @@ def digest(fetched: Fetched, draft: Draft) -> str:
 
 def _contents(fetched: Fetched, draft: Draft) -> Iterator[tuple[str, bytes | FoundFile]]:
     offer, importer = fetched.offer, fetched.found.importer
+    if fetched.location.address.startswith(SCHEME):
+        return  # It is part of String, and a team need not all run one release.
     if importer is MCP:
         yield "", _server_settings(offer, draft)
         return

@@ -7,7 +7,7 @@ from dataclasses import replace
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.documents.page import current_page
-from string_runtime.errors import InvalidPayload, NotFound, StringError
+from string_runtime.errors import NotFound, StringError
 from string_runtime.packages.installer import bare_name, find_source, install_source, remove_package
 from string_runtime.packages.location import Location, bundled_address
 from string_runtime.packages.project.installing import add_to_project, install_listed
@@ -23,7 +23,7 @@ from string_runtime.store.surroundings import lists_apps
 async def install_order(
     call: Call, order: Order, *, project: bool = False, update: bool = False
 ) -> Result:
-    if await _means_all(call, order, project=project):
+    if await _means_all(call, order, project=project or (update and not call.topic.app)):
         if not lists_apps(call.project):
             raise NotFound(f"This project has no {APPS_FILE}.", "/install SOURCE --project")
         return await install_listed(call, update=update)
@@ -35,7 +35,9 @@ async def install_order(
     if entry := await _entry_at(call, location, order.name):
         return await add_to_project(call, _repeating(order, entry))
     if not project:
-        return await _install_own(call, order, update=update)
+        return await install_source(
+            call, order.source, order.options, name=order.name, kind=order.kind, link=order.link
+        )
     if again:
         link = True if again.folder is None else None
         order = _repeating(order, Order("", again.options, again.name, again.kind, link))
@@ -61,14 +63,6 @@ async def uninstall_named(call: Call, typed: str, *, purge: bool, project: bool)
         if project_packages(call).get(name):
             said.insert(0, (await uninstall_named(call, name, purge=purge, project=False)).status)
     return Result(sentences(*said))
-
-
-async def _install_own(call: Call, order: Order, *, update: bool) -> Result:
-    if update and not order.source and not call.topic.app:
-        raise InvalidPayload(f"--update is for the apps that a project lists in {APPS_FILE}.")
-    return await install_source(
-        call, order.source, order.options, name=order.name, kind=order.kind, link=order.link
-    )
 
 
 async def _means_all(call: Call, order: Order, *, project: bool) -> bool:

@@ -20,6 +20,9 @@ from string_runtime.paths import inside, real_path
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"(?i)(?:git\+)?https?://")
+# A name with a password, or a token in the place of a name.
+_LOGIN = re.compile(r"(?P<start>[^/]*//)(?P<login>[^/]*:[^/]*|[^/]{20,})@")
+_GIT_LOGIN = "GIT_LOGIN"
 
 
 def locate_entry(call: Call, source: str) -> Location:
@@ -62,10 +65,13 @@ def without_secrets(call: Call, order: Order) -> tuple[Order, dict[str, str]]:
         for name, value in call.services.secrets.masker.find(text.encode(errors="replace")):
             if value in text and credentials.found.setdefault(name, value) == value:
                 text = text.replace(value, f"${{{name}}}")
-        if git := parse_git(text):
-            # Git has sign-ins of its own, which a clone uses.
-            return text if variables(text) else text.replace(git.url, without_login(git.url))
-        return credentials.take_from_source(text)
+        if not parse_git(text):
+            return credentials.take_from_source(text)
+        login = _LOGIN.match(text)
+        if not login or variables(login["login"]):
+            return text
+        credentials.found[_GIT_LOGIN] = login["login"]
+        return f"{login['start']}${{{_GIT_LOGIN}}}@{text[login.end() :]}"
 
     options = {flag: cleaned(value) for flag, value in order.options.items()}
     return replace(order, source=cleaned(order.source), options=options), credentials.found
