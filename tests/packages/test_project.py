@@ -187,6 +187,8 @@ async def test_a_branch_is_pinned_to_its_commit(agent, clone, commit, page, tmp_
     reply = await mate.ok("/install\n/tool:tides.level")
     assert "low" in reply
     assert "Pinned" not in reply
+    mate.write(APPS, (mate.workspace / APPS).read_bytes() + b"tool = true\n")
+    assert "low" in await mate.ok("/install\n/tool:tides.level")
     assert "high" in await mate.ok("/install --update\n/tool:tides.level")
     assert listed(mate, LOCK)["tides"]["commit"] == second
 

@@ -57,9 +57,9 @@ class Ready:
 
 
 async def fetch_entry(call: Call, entry: Order, pin: Pin | None, scratch: Path) -> Ready:
-    """A pin that was made before the entry was edited does not count."""
+    """A pin that was made for another source does not count."""
     shared, taken = without_secrets(call, entry)
-    commit_pin = pin if pin and pin.order == shared else None
+    commit_pin = pin if pin and pin.holds_for(shared) else None
     fetched = await _fetch(call, shared, taken, commit_pin, scratch, own={})
     drafts = fetched.found.drafts
     if len(drafts) > 1:
@@ -69,7 +69,7 @@ async def fetch_entry(call: Call, entry: Order, pin: Pin | None, scratch: Path) 
             raise InvalidPayload(f"Its source has several apps. End it with one #PART of: {parts}.")
         fetched = fetched._replace(found=replace(fetched.found, drafts=drafts))
     (app,) = await _ready(call, shared, taken, fetched, is_new=False)
-    if pin and pin.order == app.pin.order and pin.sha256 != app.pin.sha256:
+    if pin and pin.holds_for(app.pin.order) and pin.sha256 != app.pin.sha256:
         raise Conflict(
             f"Its source no longer holds what {LOCK_FILE} pins. If the change is meant, pin it.",
             f"/install {entry.name} --project --update",

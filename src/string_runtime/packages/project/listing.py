@@ -65,6 +65,10 @@ class Pin:
     commit: str = ""
     folder: str = ""
 
+    def holds_for(self, order: Order) -> bool:
+        """Whether `order` fetches what this was made for. Most flags only say how to use that."""
+        return (order.source, order.link) == (self.order.source, self.order.link)
+
     def table(self) -> dict[str, Any]:
         found = {"commit": self.commit, "folder": self.folder, "sha256": self.sha256}
         return self.order.table() | {key: value for key, value in found.items() if value}
