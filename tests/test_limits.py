@@ -151,7 +151,7 @@ async def test_the_oldest_results_make_room(agent):
     assert "\n5\n" in await agent.ok("/open @out-2#L5")
 
 
-async def test_schemas_that_combine_without_end_are_refused(agent, monkeypatch):
+async def test_schemas_that_combine_without_end_are_named(agent, monkeypatch):
     monkeypatch.setattr(schemas, "_MOST_JOINED", 2000)
     levels = "s0: &s0 {type: string}\n" + "".join(
         f"s{n + 1}: &s{n + 1} {{properties: {{a: *s{n}, b: *s{n}}}, oneOf: [*s{n}, *s{n}]}}\n"

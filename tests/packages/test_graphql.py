@@ -57,6 +57,7 @@ async def test_signatures_say_what_comes_back(agent, lib):
         'lib.books(state?: SHELVED|LENT, select?: "fields")'
         " -> [{id, title, state: SHELVED|LENT, author{id, name}}]"
     )
+    assert "lib.titles() -> String[]" in await agent.ok("/find lib titles")
     assert 'select?: "rating …"' in await agent.ok("/find lib book rating")
     assert "addBook(input: {title,state?:SHELVED|LENT}" in await agent.ok("/find lib add book")
 

@@ -68,7 +68,7 @@ class Flags:
         self.documents = documents
         self.schemas = Schemas(documents)
         self.sketcher = Sketcher(documents)
-        self.reference = _ReferencePages(self.schemas)
+        self.reference = _ReferencePages(documents, self.schemas)
         self._made: dict[tuple[Schema, bool, bool], Parameter] = {}
 
     def flag(
@@ -288,7 +288,8 @@ def _range(schema: Schema, unit: str) -> str:
 class _ReferencePages:
     """Each schema is written once, as a section that others link to, so cycles end."""
 
-    def __init__(self, schemas: Schemas) -> None:
+    def __init__(self, documents: Documents, schemas: Schemas) -> None:
+        self._documents = documents
         self._schemas = schemas
         self._sections: list[tuple[Schema, str]] = []
         self._places: dict[Schema, str] = {}
@@ -307,6 +308,7 @@ class _ReferencePages:
                 rows = "\n".join(self._rows(schema, anchor))
             except TooLarge as error:
                 rows = f"Its fields are not listed. {error.message}"
+                self._documents.note(f"Some fields are not listed: {error.message}")
                 self._schemas.allow_more()
             blocks = [f"## {anchor}", _about(schema), rows]
             written.append("\n\n".join(filter(None, blocks)) + "\n")

@@ -69,7 +69,7 @@ class FieldActions:
         elif controls.positions and not (listing or (reads and is_list(field.type))):
             paging = (("none", ""),)
         result = listing.row_type if listing else named(field.type)
-        returns = ""
+        returns = str(field.type).replace("!", "")
         if graphql.is_composite_type(result):
             select, members = self._result(result, is_payload=not reads)
             parameters.append(select)
