@@ -34,7 +34,7 @@ _FAULTS_SHOWN = 3
 _FAULT_CHARACTERS = 300
 
 
-class Refused(InvalidPayload):
+class AgainstSchema(InvalidPayload):
     """A document or its values that the schema does not allow."""
 
     def __init__(self, faults: Sequence[GraphQLError]) -> None:
@@ -116,7 +116,7 @@ def check(
     except RecursionError:
         raise InvalidPayload(_TOO_DEEP) from None
     if isinstance(values, list):
-        raise Refused(values)
+        raise AgainstSchema(values)
     if unknown := variables.keys() - {each.variable.name.value for each in definitions}:
         raise InvalidPayload(f"Not sent: the query declares no variable {min(unknown)[:60]}.")
     fragments: dict[str, Sequence[graphql.SelectionNode]] = {
@@ -148,7 +148,7 @@ def _parse(text: str) -> graphql.DocumentNode:
     try:
         return graphql.parse(text, no_location=True, max_tokens=_MOST_TOKENS)
     except GraphQLError as error:
-        raise Refused([error]) from error
+        raise AgainstSchema([error]) from error
     except RecursionError:
         raise InvalidPayload(_TOO_DEEP) from None
 

@@ -29,7 +29,7 @@ _PAGE_INFO = ("hasNextPage", "endCursor")
 _PAGE_INFO_BACKWARDS = ("hasPreviousPage", "startCursor")
 
 
-class Step(NamedTuple):
+class FieldStep(NamedTuple):
     name: str
     field: GraphQLField
 
@@ -47,7 +47,7 @@ class FieldPath(NamedTuple):
     """The way from `query` or `mutation` down to one field."""
 
     operation: str
-    steps: tuple[Step, ...]
+    steps: tuple[FieldStep, ...]
 
     def __str__(self) -> str:
         return f"{self.operation} {'.'.join(self.names)}"
@@ -79,7 +79,7 @@ def find_path(schema: GraphQLSchema, stated: str) -> FieldPath:
         field = fields_of(owner).get(name)
         if field is None:
             raise FormatError(f"The app's schema has no {stated}.")
-        steps.append(Step(name, field))
+        steps.append(FieldStep(name, field))
         owner = named(field.type)
     return FieldPath(operation, tuple(steps))
 

@@ -13,8 +13,8 @@ from typing import Any
 from graphql import GraphQLSchema, is_required_argument
 
 from string_runtime.actions.graphql.documents import (
+    AgainstSchema,
     FieldRequest,
-    Refused,
     check,
     field_request,
     goes_backwards,
@@ -68,7 +68,7 @@ async def run(bound: BoundAction) -> Outcome:
             result = await _run_field(bound, schema)
         else:
             result = await _run_document(bound, schema)
-    except Refused as error:
+    except AgainstSchema as error:
         found = _NAMED_TYPE.search(error.message)
         if found and bound.page.package and found[1] in schema.type_map:
             page = f"types/{found[1]}.graphql"

@@ -11,7 +11,7 @@ from graphql import GraphQLSchema
 
 from string_runtime.actions.graphql.fields import (
     FieldPath,
-    Step,
+    FieldStep,
     connection_of,
     fields_of,
     is_list,
@@ -129,7 +129,7 @@ def _paths(schema: GraphQLSchema, notes: list[str]) -> Iterator[FieldPath]:
     level: list[FieldPath] = []
     for operation, root in (("query", schema.query_type), ("mutation", schema.mutation_type)):
         for name, field in fields_of(root).items():
-            path = FieldPath(operation, (Step(name, field),))
+            path = FieldPath(operation, (FieldStep(name, field),))
             if _is_namespace(path):
                 level += _below(path)
             else:
@@ -159,7 +159,7 @@ def _paths(schema: GraphQLSchema, notes: list[str]) -> Iterator[FieldPath]:
 
 def _below(path: FieldPath) -> Iterator[FieldPath]:
     for name, field in fields_of(named(path.field.type)).items():
-        yield path._replace(steps=(*path.steps, Step(name, field)))
+        yield path._replace(steps=(*path.steps, FieldStep(name, field)))
 
 
 def _is_namespace(path: FieldPath) -> bool:
