@@ -13,7 +13,7 @@ Apps, web, files, shell. topic: any name. cmd: one or more of
 app.action(k=v) give JSON, all pages. read(FILE), read_rows(sheet)
 /find APP words: signatures
 /open FILE|URL[#part|#L1-L9]: code, docx, xlsx, pdf in brief
-/grep REGEX [PATH|SITE]
+/grep [-C2] REGEX [PATH|SITE]
 /replace FILE <<E⏎old⏎---⏎new⏎E
 /exec SHELL"""
 _ADVICE = (
