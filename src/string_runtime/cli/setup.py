@@ -192,8 +192,8 @@ def _cautions(host: Host, file: ConfigFile, found: Survey) -> Iterator[str]:
     added = [rule for rules in found.missing.values() for rule in rules]
     if added and found.has_exceptions:
         yield "The host's rules that allow were not carried, so String may be the stricter."
-    if not policy.sandbox and any(rule.fields.keys() & {"path", "host"} for rule in added):
-        yield "Rules on paths and hosts bind a shell's programs only with `sandbox = true`."
+    if not policy.sandbox and any("path" in rule.fields for rule in added):
+        yield "Rules on paths bind a shell's programs, even `cat`, only with `sandbox = true`."
     if found.elsewhere:
         folders = some([str(folder) for folder in found.elsewhere])
         yield f"Other projects have rules of their own. Run this in: {folders}"

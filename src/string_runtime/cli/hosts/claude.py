@@ -85,7 +85,7 @@ def _fields(tool: str, detail: str, anchor: str) -> Fields | None:
     if tool == "Bash":
         return command_fields(detail[:-2] + " *" if detail.endswith(":*") else detail)
     if tool == "WebFetch" and detail.startswith("domain:"):
-        return {"host": (detail.removeprefix("domain:").strip(),)}
+        return {"host": (detail.removeprefix("domain:").strip(),), "effect": ("request",)}
     if tool not in _EFFECTS or detail.startswith("!"):
         return None
     if detail.startswith("//"):

@@ -48,7 +48,7 @@ def _cursor_fields(tool: str, detail: str) -> Fields | None:
         return command_fields(f"{program} {arguments or '*'}")
     if tool in ("Read", "Write"):
         return path_fields(detail, tool.lower())
-    return {"host": (detail,)} if tool == "WebFetch" else None
+    return {"host": (detail,), "effect": ("request",)} if tool == "WebFetch" else None
 
 
 def _vscode_rules(scope: Scope) -> Iterator[HostRule]:
