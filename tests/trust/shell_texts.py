@@ -27,6 +27,8 @@ _GRAMMAR = {
         *("read PATH <<< evil; <T>", "hash -p evil/ok ok; <T>", "alias ok=bad\n<T>"),
         *("declare -n v=PATH; v=evil; <T>", "v=-v; printf $v PATH evil; <T>", "set -e; <T>"),
         *("echo {PATH}>/dev/null; <T>", "trap <Q> EXIT", "source <(echo <Q>)", "let <W>"),
+        *("printf %n PATH; <T>", "v='a[$(bad)]'; [[ ${!v} ]]", "v='$(bad)'; echo ${v@P}"),
+        *("sh -c '[[ a || <C> ]]'", "sh -c 'ok &>/dev/null <C>'", "v=-v; [ $v 'a[$(bad)]' ]"),
     ],
     "C": [
         *["ok <W>", "fine <W> <W>", "ok"] * 6,

@@ -41,7 +41,8 @@ def judge(tmp_path):
 
 EVERYDAY = (
     *("git status*", "pytest *", "echo *", "printf *", "cat *", "timeout *", "find *", "xargs *"),
-    *("CI=* make test", "./scripts/*", "sudo systemctl status *", "source .venv/bin/activate"),
+    *("[ *", "CI=* make test", "./scripts/*", "sudo systemctl status *"),
+    "source .venv/bin/activate",
 )
 
 
@@ -55,6 +56,7 @@ EVERYDAY = (
         'for f in a b; do cat "$f"; done',
         "if [[ -f a ]]; then (pytest) else { echo no; } fi",
         "timeout 5 pytest -x",
+        '[ -f "$a" ] && [ "$a" = "$b" ] && printf "%s\\n" "$a"',
         "find . -name '*.py' -exec cat {} +",
         "CI=1 make test",
         "./scripts/check.sh --all",
@@ -75,6 +77,7 @@ def test_text_is_allowed_when_each_of_its_commands_matches(judge, text):
         *("cat <<END\na\nEND", "(git status) > a", "echo {PATH}>/dev/null"),
         *("PATH=. git status", "PATH=.; git status", "for PATH in .; do git status; done"),
         *("printf -v PATH .; pytest", "echo ${PATH:=.}", "echo $((x))", "git() { echo; }; pytest"),
+        *("printf %n PATH", "[[ ${!v} ]]", "[ -v 'a[$(rm a)]' ]", '[ "$option" "$name" ]'),
         *("timeout 5 rm a", "echo a | xargs rm", "find . -exec rm {} ';'", "find . $options"),
         *("./git status", "/tmp/git status", "GIT status", "git", "pytestx"),
         *("./scripts/../evil", "CI=1 LD_PRELOAD=x make test", "CI=1 make test install"),
@@ -93,6 +96,8 @@ def test_nothing_rides_along(judge, text):
         ("deny", ["sudo -u b env A=1 nice rm a", "bash -lc 'ls && rm a'", "eval 'rm a'"]),
         ("deny", ["ls | xargs -n 1 rm", "find . -exec rm {} +", "f() { rm a; }", "alias x=rm"]),
         ("deny", ["git push", "git -C site push -f", "cat <<E\n$(rm a)\nE", "trap 'rm a' EXIT"]),
+        ("deny", ["bash rm a", "source rm a"]),
+        ("ask", ["[[ 'a[$(rm a)]' -eq 1 ]]", "echo ${v@P}", "sh -c 'ls &>/dev/null rm a'"]),
         ("ask", ["$x a", "git $x", "echo rm a | bash", "{rm,a}", "/bin/r? a", 'eval "$x"']),
         ("allow", ["echo rm a", 'git commit -m "push $x"', "cat > a <<'E'\nrm a\nE", "rmdir a"]),
         ("allow", ["export A=1; f() { ls; }; a=(1 2); echo $((n + 1)) ${a[1]} > b", "[ -f a ]"]),

@@ -89,6 +89,11 @@ def read_shell(text: str) -> ShellText:
     return ShellText(tuple(reader.commands), reader.redirects, reader.evaluates, is_whole)
 
 
+def holds_substitution(value: str) -> bool:
+    """Quoted, it is only text, until bash takes that text for arithmetic."""
+    return "$(" in value or "`" in value
+
+
 class _Reader:
     def __init__(self, text: str) -> None:
         self.commands: list[SimpleCommand] = []
@@ -222,7 +227,11 @@ class _Reader:
             self._match(_BLANKS)
             start = self._at
             if not self._at_word_end():
-                self.evaluates |= self._word() in _EVALUATING_TESTS
+                word = self._word()
+                if holds_substitution(word):
+                    raise _Unsure
+                if word in _EVALUATING_TESTS:
+                    self.evaluates = True
                 if self._text[start : self._at] == "]]":
                     break
             elif self._take("("):
@@ -341,7 +350,7 @@ class _Reader:
         if not self._match(_SIMPLE_PARAMETER):
             self.evaluates = True
         while not self._take("}"):
-            if self._sees(("'", "{", "<(", ">(", "\\\n")):
+            if self._sees(("'", "{", "@P", "<(", ">(", "\\\n")):
                 raise _Unsure
             if self._sees(("$", "`")):
                 self._expansion()

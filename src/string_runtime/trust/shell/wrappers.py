@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from string_runtime.trust.shell.reading import (
@@ -11,6 +12,7 @@ from string_runtime.trust.shell.reading import (
     UNREADABLE,
     ShellText,
     SimpleCommand,
+    holds_substitution,
     read_shell,
 )
 
@@ -65,8 +67,11 @@ _ALTERING = frozenset(
     hash history let local mapfile read readarray readonly set shopt source trap typeset unalias
     unset""".split()  # noqa: SIM905
 )
-# With this option they take a variable's name, whose subscript bash evaluates.
-_ALTERING_WITH = {"printf": "v", "test": "v", "[": "v", "wait": "p", "jobs": "x"}
+_ALTERING_WITH = {"wait": "p", "jobs": "x"}
+# `printf` assigns with `-v`, and with `%n`.
+_ASSIGNING_FORMAT = re.compile(rf"\A-|%[^a-zA-Z%]*[hjlLtz]*n|{UNKNOWN.pattern}")
+# Another shell finds other commands in these than bash does.
+_ONLY_IN_BASH = re.compile(r"&>|\[\[|(?<!\$)\(\(|\$'")
 # Options that only make the shell stricter or louder.
 _HARMLESS_SET = re.compile(r"set( [-+][eux]+| [-+][eux]*o pipefail)*")
 # Bash and programs give meaning to names in capitals or with a `_`, and to this one.
@@ -97,7 +102,12 @@ def alters_shell(command: SimpleCommand) -> bool:
     if program_name(name) is None:
         return True
     if name in _ALTERING_WITH:
-        return _may_have_option(words[:2] if name == "printf" else words, _ALTERING_WITH[name])
+        return _may_have_option(words, _ALTERING_WITH[name])
+    if name == "printf":
+        formats = words[2:3] if words[1:2] == ("--",) else words[1:2]
+        return any(map(_ASSIGNING_FORMAT.search, formats))
+    if name in ("test", "["):
+        return _may_evaluate_subscript(words)
     is_harmless = _only_looks_up(words) or _HARMLESS_SET.fullmatch(" ".join(words))
     return name in _ALTERING and not is_harmless
 
@@ -112,7 +122,9 @@ def alterations(text: str) -> tuple[SimpleCommand, ...]:
 
 def every_command(text: ShellText, layers: int = _MOST_LAYERS) -> Iterator[SimpleCommand]:
     """With those that they run in turn. One of unknown words stands for what was not read."""
-    if not text.is_whole or not layers:
+    values = (value for each in text.commands for value in (*each.assignments, *each.words))
+    runs_a_value = text.evaluates and any(map(holds_substitution, values))
+    if runs_a_value or not text.is_whole or not layers:
         yield SimpleCommand((ANY_WORDS,))
     for command in text.commands if layers else ():
         if command.words:
@@ -134,7 +146,7 @@ def _run_by(name: str, words: Words) -> list[Wrapped]:
     if name in _LAUNCHERS:
         return [] if _only_looks_up(words) else _launched(name, words)
     if name in _SHELLS:
-        return _run_by_shell(words)
+        return _run_by_shell(name, words)
     if name in _OPAQUE or (name in _OPAQUE_WITH and _may_have_option(words, _OPAQUE_WITH[name])):
         return _unknown(words)
     operands = words[2:] if words[1:2] == ("--",) else words[1:]
@@ -150,8 +162,8 @@ def _run_by(name: str, words: Words) -> list[Wrapped]:
         case "alias":
             values = [operand.partition("=")[2] for operand in operands if "=" in operand]
             return [Wrapped(1, read_shell(f'{value} "$@"')) for value in values]
-        case "source" | "." if operands and not _is_script(operands[0]):
-            return _unknown(words)
+        case "source" | "." if operands:
+            return _script(words, len(words) - len(operands))
     return []
 
 
@@ -202,15 +214,19 @@ def _filled_by_xargs(options: Words, words: Words) -> Words:
     return (*words, ANY_WORDS)
 
 
-def _run_by_shell(words: Words) -> list[Wrapped]:
+def _run_by_shell(name: str, words: Words) -> list[Wrapped]:
     if words[1:] == ("--version",):
         return []
     at = _past_options(_SHELL_OPTIONS, words)
     if at is None or at >= len(words) or ANY_WORDS in "".join(words[:at]):
         return _unknown(words)
     if any(re.fullmatch(r"[-+]\w*c\w*", word) for word in words[1:at]):
-        return [Wrapped(at, read_shell(words[at]))]
-    return [] if _is_script(words[at]) else _unknown(words)
+        text = read_shell(words[at])
+        if name != "bash" and _ONLY_IN_BASH.search(words[at]):
+            text = text._replace(is_whole=False)
+        # To zsh, `path=…` changes the PATH.
+        return [Wrapped(at, text._replace(evaluates=text.evaluates or name == "zsh"))]
+    return _script(words, at)
 
 
 def _run_by_find(words: Words) -> list[Wrapped]:
@@ -234,10 +250,12 @@ def _run_by_find(words: Words) -> list[Wrapped]:
     return found
 
 
-def _is_script(word: str) -> bool:
-    """Whether it names a file, and not the output of another command."""
-    name = program_name(word)
-    return name is not None and name != "stdin" and not name.isdecimal()
+def _script(words: Words, at: int) -> list[Wrapped]:
+    """A file that a shell runs is a program like any other. Another command's output is unknown."""
+    name = program_name(words[at])
+    if name is None or name == "stdin" or name.isdecimal():
+        return _unknown(words)
+    return [Wrapped(at, ShellText((SimpleCommand(words[at:]),)))]
 
 
 def _only_looks_up(words: Words) -> bool:
@@ -249,6 +267,15 @@ def _may_have_option(words: Words, letter: str) -> bool:
         if ANY_WORDS in word or word.startswith(SOME_TEXT):
             return True
         if word.startswith("-") and (letter in word or SOME_TEXT in word):
+            return True
+    return False
+
+
+def _may_evaluate_subscript(words: Words) -> bool:
+    """As `test -v 'a[$(…)]'` does."""
+    for word, following in pairwise(words):
+        is_subscript = "[" in following or SOME_TEXT in following
+        if ANY_WORDS in following or (is_subscript and _may_have_option(("", word), "v")):
             return True
     return False
 
