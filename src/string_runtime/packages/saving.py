@@ -11,6 +11,8 @@ from string_runtime.calls.result import Result
 from string_runtime.editing.writing import write_file
 from string_runtime.effects.files import read_file
 from string_runtime.errors import Conflict, FormatError, InvalidPayload
+from string_runtime.packages.abilities import abilities
+from string_runtime.packages.location import Location
 from string_runtime.packages.project.listing import Order
 from string_runtime.packages.project.routing import install_order
 from string_runtime.paths import inside
@@ -32,7 +34,6 @@ _USES = re.compile(rb"(?m)^uses:.*\n(?:[ \t-].*\n(?<!---\n)(?<!---\r\n))*")
 async def save_action(call: Call, app: str, name: str, exported: Mapping[str, Any]) -> Result:
     """`exported` is from `scripting/exporting.py`. An action of that name is replaced."""
     path = _file_of(call, app)
-    call.gate.refuse_denied(Install(app, path.as_uri()))
     old = None
     text = f"---\nname: {app}\ntype: app\n---\n\n# {app}\n".encode()
     if path.exists():
@@ -46,8 +47,12 @@ async def save_action(call: Call, app: str, name: str, exported: Mapping[str, An
     )
     text = _with_action(parse(text), action)
     text = _with_uses(text, [used for used in exported["uses"] if used != app])
-    if faults := parse(text).errors:
-        raise FormatError(f"Not saved: {faults[0].describe(call.label(path))}")
+    document = parse(text)
+    if document.errors:
+        raise FormatError(f"Not saved: {document.errors[0].describe(call.label(path))}")
+    # The file is written only once its install may follow.
+    source = Location(str(path), path).source
+    await call.gate.check_ahead(Install(app, source, abilities([document]).describe()))
     await write_file(call, path, Body.of(text), made_from=old)
     await install_order(call, Order(str(path), name=app))
     label = call.label(path)
