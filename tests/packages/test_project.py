@@ -317,12 +317,20 @@ async def test_the_policy_judges_each_app_before_any_is_installed(agent, page):
     agent.write("tides.md", page())
     agent.write(APPS, '[apps.a]\nsource = "tides.md"\n[apps.b]\nsource = "tides.md"\n')
 
-    async def ask(question):
-        return "once" if "package a," in question.text else "no"
+    policy, asked = agent.root / "policy.toml", []
 
-    assert "declined" in (await agent("/install", mode="ask", ask=ask)).content
+    async def ask(question):
+        asked.append(question.text)
+        return "once"
+
+    policy.write_bytes(b'[[rule]]\ndecision = "deny"\neffect = "install"\napp = "b"\n')
+    assert (await agent("/install", mode="ask", ask=ask)).code == "DENIED"
     assert "not installed: a, b" in await agent.ok("/open app")
     assert not (agent.workspace / LOCK).exists()
+    policy.unlink()
+    await agent.ok("/install", mode="ask", ask=ask)
+    (question,) = asked
+    assert all(f"package {name}, from" in question for name in "ab")
 
 
 async def test_a_source_behind_a_login_leaves_the_users_own_token_alone(agent, server, page):

@@ -2,8 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -64,8 +65,7 @@ async def install_source(
                 raise
             found, location = Recognised([draft], MCP), Location(again.address)
         plans = make_plans(packages, location, found, options, name=name, kind=kind)
-        for plan in plans:
-            await check_install(call, plan)
+        await check_installs(call, plans)
         if found.importer is MCP:
             bridge = await load_module("string_runtime.packages.servers")
             failures = await bridge.install_servers(call, plans, put)
@@ -121,13 +121,19 @@ def _moved_server(package: Package) -> Draft | None:
     return from_installed(package.name, read_page(UNRULED, folder / ENTRY)) if folder else None
 
 
-async def check_install(call: Call, plan: Plan) -> None:
-    able = ""
-    if call.gate.guard.judge(Install(plan.name, plan.source)).decision == "ask":
-        found = await asyncio.to_thread(drafted_abilities, plan.draft, plan.link)
-        # An MCP server has not been asked for its actions yet.
-        able = found.describe().removeprefix("no actions; ")
-    await call.gate.check(Install(plan.name, plan.source, able))
+async def check_installs(call: Call, plans: Iterable[Plan]) -> None:
+    """The policy judges each. All that it asks about are one question."""
+    asked = []
+    for plan in plans:
+        effect = Install(plan.name, plan.source)
+        if call.gate.refuse_denied(effect).decision == "ask":
+            found = await asyncio.to_thread(drafted_abilities, plan.draft, plan.link)
+            # An MCP server has not been asked for its actions yet.
+            asked.append(replace(effect, able=found.describe().removeprefix("no actions; ")))
+        else:
+            await call.gate.check(effect)
+    if asked:
+        await call.gate.check(replace(asked[0], others=tuple(asked[1:])))
 
 
 async def remove_package(

@@ -71,11 +71,15 @@ class Connect:
 
 @dataclass(frozen=True, slots=True)
 class Install:
-    """Adds, replaces or removes a package. `able` says what it could then do."""
+    """Adds, replaces or removes a package. `able` says what it could then do.
+
+    others: More that a person is asked about in the same question. Each was judged by itself.
+    """
 
     name: str
     source: str
     able: str = ""
+    others: tuple["Install", ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,6 +132,8 @@ def name_effect(effect: Effect) -> str:
             return f"a {method} to {urlsplit(url).hostname}"
         case Connect():
             return f"connecting to {effect.address}"
+        case Install(name=name, others=others) if others:
+            return f"changing the package {name} and {len(others)} more"
         case Install(name=name):
             return f"changing the package {name}"
         case Change(what=what) | Confirm(what=what):
@@ -147,9 +153,14 @@ def describe_effect(effect: Effect, mask: Callable[[str], str]) -> str:
             if len(text) > _SHOWN_BODY:
                 text = f"{text[:_SHOWN_BODY]}… ({describe_size(len(body or b''))} in all)"
             return "\n\n".join(filter(None, (mask("\n".join(lines)), text)))
-        case Install(name=name, source=source, able=able):
-            return mask(f"changing the package {name}, from {source}" + f": {able}" * bool(able))
+        case Install():
+            return mask("\n".join(map(_describe_install, (effect, *effect.others))))
     return mask(name_effect(effect))
+
+
+def _describe_install(install: Install) -> str:
+    change = f"changing the package {install.name}, from {install.source}"
+    return f"{change}: {install.able}" if install.able else change
 
 
 def fingerprint(effect: Effect, *context: str) -> str:

@@ -12,7 +12,7 @@ from string_runtime.effects.gate import ApprovalRequired
 from string_runtime.errors import Conflict, FormatError, LoadError, StringError
 from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.install import Installed
-from string_runtime.packages.installer import check_install, put_in_place, remove_package
+from string_runtime.packages.installer import check_installs, put_in_place, remove_package
 from string_runtime.packages.naming import Plan
 from string_runtime.packages.project.fetching import DOWNLOAD, Ready, fetch_entry, fetch_new
 from string_runtime.packages.project.listing import (
@@ -141,8 +141,7 @@ async def _install(
     if not ready:
         return []
     plans = {app.plan.name: replace(app.plan, pin=stamp(app.entry, app.pin)) for app in ready}
-    for plan in plans.values():
-        await check_install(call, plan)
+    await check_installs(call, plans.values())
     if is_new:
         for plan in plans.values():
             _hand_over(call, plan)
