@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Self
 from unittest import mock
@@ -52,6 +53,15 @@ def median_ms(
 def tokens(text: str) -> int:
     """The length of `text` in `o200k_base` tokens."""
     return len(_encoding().encode(text, disallowed_special=()))
+
+
+def tokens_by_turn(start: int, calls: Sequence[tuple[int, int]]) -> int:
+    """What a task costs with no prompt cache: each turn, and the answer, reads all before it.
+
+    `start` is what is resident and the request. Each call gives its tokens written and read.
+    """
+    read = accumulate(map(sum, calls), initial=start)
+    return sum(read) + sum(written for written, _ in calls)
 
 
 @cache

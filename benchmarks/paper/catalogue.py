@@ -4,7 +4,8 @@ Every size divides the same services, so each task is tried once at each size.
 """
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,21 +48,31 @@ def specs_of(folder: Path) -> list[str]:
 async def groups(folder: Path, size: int) -> AsyncIterator[Group]:
     specs = specs_of(folder)
     for start in range(0, len(specs), size):
-        async with scratch_runtime() as runtime:
-            names = {}
-            for spec in specs[start : start + size]:
-                reply = await run(runtime, f"/install '{descriptions() / spec}'")
-                names[spec] = re.findall(r"app:([\w-]+)", reply)[0]
-            tasks = [
-                Task(
-                    number,
-                    task["request"],
-                    task["keywords"],
-                    f"{task['method']} {task['path']}",
-                    names[task["spec"]],
-                    right_command(runtime, names[task["spec"]], task),
-                )
-                for number, task in enumerate(read_tasks(folder), 1)
-                if task["spec"] in names
-            ]
-            yield Group(runtime, {app: descriptions() / spec for spec, app in names.items()}, tasks)
+        async with _installed(folder, specs[start : start + size]) as group:
+            yield group
+
+
+def whole_catalogue(folder: Path) -> AbstractAsyncContextManager[Group]:
+    return _installed(folder, specs_of(folder))
+
+
+@asynccontextmanager
+async def _installed(folder: Path, specs: Sequence[str]) -> AsyncIterator[Group]:
+    async with scratch_runtime() as runtime:
+        names = {}
+        for spec in specs:
+            reply = await run(runtime, f"/install '{descriptions() / spec}'")
+            names[spec] = re.findall(r"app:([\w-]+)", reply)[0]
+        tasks = [
+            Task(
+                number,
+                task["request"],
+                task["keywords"],
+                f"{task['method']} {task['path']}",
+                names[task["spec"]],
+                right_command(runtime, names[task["spec"]], task),
+            )
+            for number, task in enumerate(read_tasks(folder), 1)
+            if task["spec"] in names
+        ]
+        yield Group(runtime, {app: descriptions() / spec for spec, app in names.items()}, tasks)

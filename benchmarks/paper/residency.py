@@ -1,31 +1,34 @@
-"""Claim 1: the tokens that each contract keeps resident, and those of a whole task. No model runs.
+"""The tokens that each contract keeps resident, and those of a whole task. No model runs.
 
 python -m benchmarks.paper.residency [--catalogue catalog|other] [--result-tokens 200]
 
 A scripted agent does each task under each contract. It never chooses wrongly, and it searches up to
-three times: with the task's keywords, with its request, then with the operation's own words.
+three times: with the task's keywords, with its request, then with the operation's own words. In
+String it also reads `--help`, unless `/find` showed a signature that leaves no parameter out.
 """
 
 import argparse
 import asyncio
 import json
+import re
 import statistics
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
-from benchmarks.find import shown_as
-from benchmarks.measure import print_table, tokens
+from benchmarks.find import shown_as, spelled
+from benchmarks.measure import print_table, tokens, tokens_by_turn
 from benchmarks.paper.catalogue import CATALOGUES, SIZES, Group, Task, groups
-from benchmarks.paper.study import RESULTS, Row, mean, plot, ratio, share
+from benchmarks.paper.intervals import mean, ratio, share
+from benchmarks.paper.plots import plot
+from benchmarks.paper.rows import RESULTS, Row
 from string_runtime.packages.summary import first_sentence
 from string_runtime.reply import Reply
-from string_runtime.tool import tool_definition
+from string_runtime.tool import instructions, tool_definition
 
 STRING = "String"
 SEARCHES = {
@@ -54,8 +57,7 @@ class Trace:
         """Every turn reads all that came before it, and writes a call or the answer."""
         turns = [(tokens(call), tokens(reply)) for call, reply in self.steps]
         turns.append((tokens(self.call), result + self.envelope))
-        read = accumulate(map(sum, turns), initial=self.resident + tokens(request))
-        return sum(read) + sum(written for written, _ in turns) + _ANSWER_TOKENS
+        return tokens_by_turn(self.resident + tokens(request), turns) + _ANSWER_TOKENS
 
 
 @dataclass(slots=True)
@@ -130,6 +132,12 @@ def ask_fastmcp(recordings: Sequence[Recording]) -> Any:
         return json.loads(subprocess.check_output(command, input=compact(job).encode(), env=env))
 
 
+def shows_every_parameter(command: str, reply: str) -> bool:
+    """Whether a reply of `/find` has the action's signature, with no `…` among its parameters."""
+    signature = rf"^{re.escape(spelled(command))}\([^…\n]*?\)( -> |  # |$)"
+    return re.search(signature, reply, re.MULTILINE) is not None
+
+
 def string_trace(made: Recording, task: Task, arguments: Iterable[str]) -> Trace:
     def step(command: str) -> Step:
         return call("string", topic="main", cmd=command), made.replies.get(command, "")
@@ -137,9 +145,11 @@ def string_trace(made: Recording, task: Task, arguments: Iterable[str]) -> Trace
     searches = (step(f"/find {query}") for query in made.queries[task])
     steps, found = until_found((each, bool(shown_as(task.command, each[1]))) for each in searches)
     run, _ = step(task.command + "".join(f" --{name} {_VALUE}" for name in arguments))
-    steps.append(step(f"{task.command} --help"))
+    if not shows_every_parameter(task.command, steps[-1][1]):
+        steps.append(step(f"{task.command} --help"))
     envelope = tokens(Reply("main", "next: /help").text)
-    return Trace(listing([tool_definition()]), steps, run, found, envelope)
+    resident = listing([tool_definition()]) + tokens(instructions(list(made.apps)))
+    return Trace(resident, steps, run, found, envelope)
 
 
 def measure(made: Recording, tools: Mapping[str, Row], search: Row, result: int) -> list[Row]:

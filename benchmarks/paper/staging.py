@@ -1,140 +1,199 @@
-"""Claim 2: whether a model picks the right action more often when disclosure is staged.
+"""Staging: whether a model picks the right action less often when it is shown parameters early.
 
-python -m benchmarks.paper.staging [--tasks 79] [--endpoint URL] [--model NAME]
+python -m benchmarks.paper.staging start RUN --condition tiers|early|names|signatures [--part 1/2]
+python -m benchmarks.paper.staging drive RUN --endpoint URL --model NAME
+python -m benchmarks.paper.staging score RUN…
 
-Each choice is one prompt: String's replies, then the request. The answer is held to the names that
-those replies show. A stopped run resumes, and a larger `--tasks` extends a smaller one.
+Instead of `drive`, give `RUN/prompt.md` to an agent. Each run needs a fresh one.
 """
 
 import argparse
 import asyncio
-import hashlib
-import json
-import random
+import re
+import shlex
+import statistics
 import sys
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from benchmarks.find import CATALOG, read_tasks
-from benchmarks.measure import print_table
-from benchmarks.paper.catalogue import SIZES, specs_of
-from benchmarks.paper.choices import EARLY, STAGED, Choice, Trial, trials
-from benchmarks.paper.study import RESULTS, Model, Results, Row, TooLong, mean, plot, share
+from benchmarks.find import spelled
+from benchmarks.measure import print_table, tokens
+from benchmarks.paper import conditions, rounds
+from benchmarks.paper.catalogue import CATALOGUES, Task, whole_catalogue
+from benchmarks.paper.conditions import BASELINES, CONDITIONS
+from benchmarks.paper.intervals import points_gained, share
+from benchmarks.paper.rounds import Run, Walk
+from benchmarks.tasks.endpoint import model_client
+from benchmarks.tasks.runs import write_script
 
-RIGHT, WRONG_ACTION, WRONG_APP, TOO_LONG = "Right action", "Wrong action", "Wrong app", "Too long"
-Answers = Mapping[Choice, str | None]
-"""None where the prompt does not fit the model's context."""
+_MOST_ROUNDS = 100
+_OUTCOMES = ("Right action", "Right at first", "Wrong action", "Wrong app", "Gave up")
 
+_BRIEF = f"""\
+Each task is a user's request. Choose the one action that serves it; nothing is run. Tasks come on \
+sheets, many at a time. Answer a sheet with one line for each of its tasks: the task's number and \
+the name that you choose, such as `12 NAME`, or `12 {rounds.GIVE_UP}` to give that task up. Then \
+the next sheet comes. Ignore the `next:` hints in what you are shown."""
 
-def prompt(choice: Choice) -> str:
-    """The request comes last, so that a server can reuse its reading of the replies."""
-    return (
-        f"{choice.shown}\n\nRequest: {choice.request}\n\n"
-        f'Which {choice.kind} above serves this request? Answer as {{"{choice.kind}": "NAME"}}.'
-    )
+_TERMINAL = """\
+Your own terminal serves only to run the command below, exactly in this form, one call at a time: \
+no pipes, redirections, loops or other programs around it. Read no other file, in {folder} or \
+elsewhere, and make each choice yourself from what the command prints.
 
+```sh
+{folder}/choose <<'EOF'
+LINES
+EOF
+```
 
-def ask(model: Model, choice: Choice) -> Row:
-    if not choice.options:
-        return {"answer": ""}
-    properties = {choice.kind: {"type": "string", "enum": choice.options}}
-    schema = {"type": "object", "properties": properties, "required": [choice.kind]}
-    form = {"name": "choice", "strict": True, "schema": schema | {"additionalProperties": False}}
-    try:
-        answer = model.chat(
-            [{"role": "user", "content": prompt(choice)}],
-            response_format={"type": "json_schema", "json_schema": form},
-        )
-    except TooLong:
-        return {"answer": None}
-    return {"answer": json.loads(answer.text)[choice.kind], "read": answer.read}
+Send no lines the first time, to get the first sheet. Go on until it prints "{finished}"
+"""
 
-
-def answer_all(model: Model, results: Results, made: Sequence[Trial]) -> Answers:
-    """A prompt is asked once, however many trials have it, and beside those that start like it."""
-    places = drawn()
-    ranked = sorted((places[t.task.number], prompt(c), c) for t in made for c in t.choices)
-    choices = dict.fromkeys(choice for *_, choice in ranked)
-    answers = {}
-    for done, choice in enumerate(choices, 1):
-        key = hashlib.sha256(prompt(choice).encode()).hexdigest()[:12]
-        row = results.once(lambda c=choice: {"right": c.right} | ask(model, c), prompt=key)
-        answers[choice] = row["answer"]
-        print(f"\r{done} of {len(choices)} choices", end="", file=sys.stderr)
-    print(file=sys.stderr)
-    return answers
+Outcomes = Mapping[int, Mapping[str, float]]
+"""For each task's number, the share of its runs that had each outcome, and its mean `Tokens`."""
 
 
-def outcome(trial: Trial, answers: Answers) -> str:
-    """The first wrong choice ends a trial. A wrong page leads to a wrong action."""
-    if any(answers[choice] is None for choice in trial.choices):
-        return TOO_LONG
-    for choice in trial.choices:
-        if (answer := answers[choice]) != choice.right:
-            app_is_open = choice is not trial.choices[0]
-            in_app = app_is_open or answer.startswith(f"{trial.task.app}.")
-            return WRONG_ACTION if in_app else WRONG_APP
-    return RIGHT
+async def start(folder: Path, condition: str, catalogue: Path, part: int, parts: int) -> None:
+    if folder.exists():
+        raise SystemExit(f"{folder} exists. Each run needs a new folder.")
+    async with whole_catalogue(catalogue) as group:
+        material = await conditions.record(condition, group, catalogue)
+    walks = {
+        str(task.number): Walk(task.request, [material.starts[task.number]])
+        for task in group.tasks[part - 1 :: parts]
+    }
+    folder = folder.resolve()
+    folder.mkdir(parents=True)
+    Run(condition, material.views, walks).save(folder)
+    write_script(folder / "choose", [sys.executable, "-I", "-S", rounds.__file__, str(folder)])
+
+    brief = f"{_BRIEF}\n\n{material.rule}\n"
+    terminal = _TERMINAL.format(folder=shlex.quote(str(folder)), finished=rounds.FINISHED)
+    (folder / "brief.md").write_text(brief, encoding="utf-8")
+    (folder / "prompt.md").write_text(f"{brief}\n{terminal}", encoding="utf-8")
 
 
-def report(made: Sequence[Trial], answers: Answers, image: str) -> None:
-    cells: dict[tuple[str, int], dict[int, str]] = {}
-    for trial in made:
-        cell = cells.setdefault((trial.condition, trial.services), {})
-        if (result := outcome(trial, answers)) != TOO_LONG:
-            cell[trial.task.number] = result
-    rows, panels = [], {RIGHT: {}, WRONG_ACTION: {}}
-    for (condition, size), cell in sorted(cells.items(), key=lambda item: item[0][1]):
-        if not cell:
-            rows.append((size, condition, 0, *["-"] * 4))
+def drive(folder: Path, endpoint: str, model: str) -> None:
+    """One conversation, in which the sheets are the user's turns."""
+    client = model_client(endpoint)
+    sheet = rounds.exchange(folder, "")
+    messages = [{"role": "system", "content": (folder / "brief.md").read_text(encoding="utf-8")}]
+    for _ in range(_MOST_ROUNDS):
+        if sheet.endswith(rounds.FINISHED):
+            return
+        messages.append({"role": "user", "content": sheet})
+        reply = client.send("POST", "/chat/completions", {"model": model, "messages": messages})
+        lines = reply["choices"][0]["message"].get("content") or ""
+        messages.append({"role": "assistant", "content": lines})
+        sheet = rounds.exchange(folder, lines)
+
+
+def judge(run: Run, walk: Walk, task: Task) -> dict[str, float]:
+    """An unfinished task was given up. `Tokens` are those of the views that it came to."""
+    right = spelled(task.command)
+    gave_up = walk.answer in (None, rounds.GIVE_UP)
+    chosen = spelled(walk.answer or "")
+    in_app = chosen.partition(".")[0] == right.partition(".")[0]
+    views = [run.views[name] for name in walk.path]
+    return {
+        "Right action": chosen == right,
+        "Right at first": spelled(walk.first_action or "") == right,
+        "Wrong action": in_app and chosen != right,
+        "Wrong app": not in_app and not gave_up,
+        "Gave up": gave_up,
+        "Offered": any(spelled(action) == right for view in views for action in view.actions),
+        "Tokens": sum(tokens(view.text) for view in views),
+    }
+
+
+def outcomes_of(runs: Sequence[Run], tasks: Sequence[Task]) -> Outcomes:
+    by_number = {task.number: task for task in tasks}
+    tries = defaultdict(list)
+    for run in runs:
+        for number, walk in run.walks.items():
+            task = by_number.get(int(number))
+            if not task or task.request != walk.request:
+                raise SystemExit("A run has tasks of another catalogue. Give it with --catalogue.")
+            tries[task.number].append(judge(run, walk, task))
+    return {
+        number: {name: statistics.fmean(each[name] for each in its) for name in its[0]}
+        for number, its in sorted(tries.items())
+    }
+
+
+def report(runs: Sequence[Run], tasks: Sequence[Task]) -> None:
+    for run in runs:
+        unfinished = sum(not walk.answer for walk in run.walks.values())
+        if unfinished:
+            print(f"A run of {run.condition} left {unfinished} tasks, which count as given up.\n")
+    found = {
+        condition: outcomes_of([run for run in runs if run.condition == condition], tasks)
+        for condition in CONDITIONS
+    }
+    rows = []
+    for condition, outcomes in found.items():
+        if not outcomes:
             continue
-        shares = {r: share([got == r for got in cell.values()]) for r in (*panels, WRONG_APP)}
-        staged = cells[STAGED, size]
-        gains = [(got == RIGHT) - (staged[n] == RIGHT) for n, got in cell.items() if n in staged]
-        gain = "" if condition == STAGED else f"{mean([100 * each for each in gains]):+.0f}"
-        rows.append((size, condition, len(cell), *(f"{s:.0%}" for s in shares.values()), gain))
-        for title, bars in panels.items():
-            bars.setdefault(condition, {})[f"{size} services"] = shares[title]
-    header = ("Services", "Condition", "Tasks that fit", *panels, WRONG_APP, "Points gained")
-    print_table(header, rows)
-    plot(image, panels, ".0%")
-    report_last_choice(made, answers)
+        shares = [
+            f"{share([each[name] for each in outcomes.values()]):.0%}"
+            for name in (*_OUTCOMES, "Offered")
+        ]
+        read = statistics.fmean(each["Tokens"] for each in outcomes.values())
+        rows.append([CONDITIONS[condition], len(outcomes), *shares, f"{read:,.0f}"])
+    print_table(["Condition", "Tasks", *_OUTCOMES, "Right one offered", "Tokens shown"], rows)
+
+    rows = []
+    for condition, baseline in BASELINES.items():
+        both = sorted(found[condition].keys() & found[baseline].keys())
+        if not both:
+            continue
+        row = [f"{condition} less {baseline}", len(both)]
+        for name in _OUTCOMES:
+            sides = ([found[side][task][name] for task in both] for side in (condition, baseline))
+            row.append(f"{points_gained(*sides):+.1f}")
+        rows.append(row)
+    print_table(["Points", "Tasks", *_OUTCOMES], rows)
 
 
-def report_last_choice(made: Sequence[Trial], answers: Answers) -> None:
-    """Every task on its right page: the one choice in which early parameters make a difference."""
-    staged, early = (
-        [each.choices[-1] for each in made if (each.condition, each.services) == (name, SIZES[0])]
-        for name in (STAGED, EARLY)
-    )
-    pairs = [(a, b) for a, b in zip(staged, early, strict=True) if answers[b] is not None]
-    names, parameters = ([answers[c] == c.right for c in side] for side in zip(*pairs, strict=True))
-    gain = mean([100 * (b - a) for a, b in zip(names, parameters, strict=True)])
-    chance = mean([1 / len(choice.options) for choice, _ in pairs]).value
-    row = (f"{share(names):.0%}", f"{share(parameters):.0%}", f"{gain:+.0f}", f"{chance:.0%}")
-    header = ("Tasks that fit", "Names only", "With parameters", "Points gained", "By chance")
-    print_table(header, [(len(pairs), *row)])
+async def score(folders: Sequence[Path], catalogue: Path) -> None:
+    runs = [Run.load(folder) for folder in folders]
+    async with whole_catalogue(catalogue) as group:
+        report(runs, group.tasks)
 
 
-def drawn() -> dict[int, int]:
-    """Each task's turn, in order. A smallest group's tasks go together: they share long prompts."""
-    specs = specs_of(CATALOG)
-    places = random.Random(0).sample(range(len(specs)), len(specs))
-    groups = (specs.index(task["spec"]) // SIZES[0] for task in read_tasks(CATALOG))
-    turns = {number: places[group] for number, group in enumerate(groups, 1)}
-    return dict(sorted(turns.items(), key=lambda item: item[1]))
+def part_of(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise argparse.ArgumentTypeError("write it as 1/2 or 2/2")
+    return int(match[1]), int(match[2])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    numbers = list(drawn())
-    Model.add_flags(parser)
-    parser.add_argument("--tasks", type=int, default=len(numbers))
+    commands = parser.add_subparsers(dest="command", required=True)
+    starting = commands.add_parser("start", help="make RUN/prompt.md for an agent")
+    starting.add_argument("run", type=Path, help="a new folder")
+    starting.add_argument("--condition", choices=CONDITIONS, required=True)
+    starting.add_argument("--part", type=part_of, default=(1, 1), help="1/2 is every second task")
+    driving = commands.add_parser("drive", help="have an endpoint's model do a started run")
+    driving.add_argument("run", type=Path)
+    driving.add_argument("--endpoint", required=True, help="an OpenAI-compatible URL, up to /v1")
+    driving.add_argument("--model", required=True)
+    scoring = commands.add_parser("score", help="print the outcomes and their differences")
+    scoring.add_argument("runs", type=Path, nargs="+")
+    for command in (starting, scoring):
+        command.add_argument("--catalogue", choices=CATALOGUES, default="catalog")
+
     given = parser.parse_args()
-    model = Model.at(given.endpoint, given.model)
-    name = f"staging-{Path(model.name).name}"
-    made = asyncio.run(trials(CATALOG, numbers[: given.tasks]))
-    report(made, answer_all(model, Results(RESULTS / f"{name}.jsonl"), made), name)
+    match given.command:
+        case "start":
+            asyncio.run(start(given.run, given.condition, CATALOGUES[given.catalogue], *given.part))
+            print(given.run.resolve() / "prompt.md")
+        case "drive":
+            drive(given.run, given.endpoint, given.model)
+        case "score":
+            asyncio.run(score(given.runs, CATALOGUES[given.catalogue]))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,9 @@
-"""A folder of tasks, and the confined scratch folder in which each is tried.
+"""The fine-tuning study's held-out tasks, and the confined scratch folder in which each is tried.
 
-The folder holds `tasks.toml`, and may hold `files/`, which each workspace starts as a copy of.
+Their folder holds `tasks.toml`, and may hold `files/`, which is copied to each workspace.
 """
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -32,19 +31,13 @@ rule = [{decision = "allow", effect = "shell"}, {decision = "deny", effect = "re
 
 @dataclass(frozen=True, slots=True)
 class Task:
-    """`setup`, `check` and `by_shell` are bash, where `$TASKS` is the folder.
-
-    by_shell, by_app: Known solutions, if any, which show that the task can pass its check.
-    """
+    """`check` is bash, where `$TASKS` is the folder. `by_app` is a command that does the task."""
 
     folder: Path
     name: str
     ask: str
     check: str
     app: str = ""
-    about: str = ""
-    setup: str = ""
-    by_shell: str = ""
     by_app: str = ""
 
 
@@ -67,26 +60,21 @@ class Scratch:
     task: Task
     workspace: Path
     string: String
-    apps: Sequence[str]
     confined: Sequence[str]
     env: dict[str, str]
 
-    def run(self, script: str, program: str = "bash", **env: str) -> tuple[int, str]:
-        """The exit status and output. It can write only to the workspace, and has no network."""
-        command = [*self.confined, "timeout", "-s", "KILL", str(_SECONDS), program, "-c", script]
+    def passed(self) -> bool:
+        """The check can write only to the workspace, and has no network."""
+        limit = ["timeout", "-s", "KILL", str(_SECONDS)]
         done = subprocess.run(
-            command,
+            [*self.confined, *limit, "bash", "-c", self.task.check],
             cwd=self.workspace,
-            env=self.env | env,
+            env=self.env | {"TASKS": str(self.task.folder)},
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            capture_output=True,
             start_new_session=True,
         )
-        return done.returncode, done.stdout.decode(errors="replace")
-
-    def passed(self) -> bool:
-        return self.run(self.task.check, TASKS=str(self.task.folder))[0] == 0
+        return done.returncode == 0
 
 
 @contextmanager
@@ -100,19 +88,13 @@ def scratch(task: Task, apps: Sequence[str] = ()) -> Iterator[Scratch]:
         path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
         env = {"PATH": path, "HOME": str(workspace), "LANG": "C.UTF-8"}
         with String(embedded=True, root=root, workspace=workspace, env=env) as string:
-            names = []
             for app in apps:
                 if not (reply := string.execute("installing", f"/install '{app}'")).ok:
                     raise SystemExit(reply.content)
-                names.append(re.search(r"(app|tool):[\w-]+", reply.content)[0])
             root.mkdir(exist_ok=True)
             (root / POLICY).write_text(_POLICY, encoding="utf-8")
             policy = load_policy(root, root / "agents/default", workspace, workspace)
             confined = list(plan_sandbox(policy, Intent()).words)
             # The sandbox hides /tmp, where the folder may be.
             confined += ["--ro-bind", str(task.folder), str(task.folder), "--"]
-            made = Scratch(task, workspace, string, names, confined, env)
-            status, output = made.run(task.setup, TASKS=str(task.folder))
-            if status:
-                raise SystemExit(f"The setup of {task.name} failed:\n{output}")
-            yield made
+            yield Scratch(task, workspace, string, confined, env)

@@ -19,7 +19,10 @@ from benchmarks import peers
 from benchmarks.measure import print_table
 from benchmarks.paper import serve, trajectories
 from benchmarks.paper.call_text import END, Message, arguments_in, flattened
-from benchmarks.paper.study import RESULTS, Model, Results, Row, TooLong, mean, plot, ratio, share
+from benchmarks.paper.intervals import mean, ratio, share
+from benchmarks.paper.model import Model, TooLong
+from benchmarks.paper.plots import plot
+from benchmarks.paper.rows import RESULTS, Results, Row
 from benchmarks.paper.tasks import PDF_TASKS, Task, read_tasks, scratch
 from string_runtime import String
 

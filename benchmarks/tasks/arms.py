@@ -5,10 +5,16 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
+from benchmarks.tasks import skills
 from benchmarks.tasks.task import Task
 from benchmarks.tasks.world import World
 
-ARMS = {"string": ("string",), "shell": ("shell",), "both": ("string", "shell")}
+ARMS = {
+    "string": ("string",),
+    "shell": ("shell",),
+    "both": ("string", "shell"),
+    "skills": ("shell",),
+}
 
 DESCRIPTION_PATHS = {
     "gitea": "/swagger.v1.json",
@@ -39,9 +45,12 @@ def description_url(world: World, service: str) -> str:
 
 
 def shell_offer(world: World) -> Offer:
+    programs = "The shell has curl, jq, rg, sqlite3 and python (requests, openpyxl, docx, pptx)."
+    if world.arm == "skills":
+        return {"definition": SHELL_DEFINITION, "instructions": f"{programs}\n{skills.listing()}"}
     # FlexGet's description does not say how to sign in. String is told so at the install.
     briefing = (
-        "The shell has curl, jq, rg, sqlite3 and python (requests, openpyxl, docx, pptx).\n"
+        f"{programs}\n"
         "OpenAPI descriptions and keys:\n"
         f"Gitea {description_url(world, 'gitea')} $GITEA_TOKEN\n"
         f"Kinto {description_url(world, 'kinto')} $KINTO_USER $KINTO_PASSWORD\n"

@@ -14,10 +14,14 @@ MOST_TURNS = 30
 _TURN_SECONDS = 3600
 
 
-def drive(world: World, tasks: Sequence[Task], endpoint: str, model: str) -> None:
+def model_client(endpoint: str) -> JsonClient:
     """A key, if the endpoint needs one, comes from `ENDPOINT_KEY`."""
     key = os.environ.get("ENDPOINT_KEY", "none")
-    client = JsonClient(endpoint.rstrip("/"), f"Bearer {key}", _TURN_SECONDS)
+    return JsonClient(endpoint.rstrip("/"), f"Bearer {key}", _TURN_SECONDS)
+
+
+def drive(world: World, tasks: Sequence[Task], endpoint: str, model: str) -> None:
+    client = model_client(endpoint)
     offers = read_offers(world)
     tools = [_function(offer["definition"]) for offer in offers]
     told = [f"Do each of the user's tasks with your tools, then answer. {arms.ANSWER_RULE}"]

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.peers import REPOSITORY
-from benchmarks.tasks import arms, call, places, policy, software
+from benchmarks.tasks import arms, call, places, policy, skills, software
 from benchmarks.tasks.places import billing, flexget, gitea, kinto
 from benchmarks.tasks.recorder import STRING, read_offers
 from benchmarks.tasks.sets import SETS
@@ -25,6 +25,10 @@ def start(
     unknown = set(only) - {task.id for task in tasks}
     if unknown:
         raise SystemExit(f"The set {task_set} has no task {', '.join(sorted(unknown))}.")
+    if arm == "skills":
+        tasks = [task for task in tasks if task.kind in skills.KINDS]
+        if not tasks:
+            raise SystemExit(f"Only tasks of the kinds {' and '.join(skills.KINDS)} have skills.")
     if folder.exists():
         raise SystemExit(f"{folder} exists. Each run needs a new folder.")
     if not shutil.which("curl", path=os.defpath):
@@ -42,6 +46,8 @@ def start(
         FLEXGET_TOKEN=flexget.token(world),
         BILLING_DB=str(billing.database(world)),
     )
+    if arm == "skills":
+        _install_skills(world)
     world.save()
     try:
         with ThreadPoolExecutor() as pool:
@@ -71,10 +77,10 @@ def stop(world: World) -> None:
 def write_commands(world: World) -> None:
     for name in (*arms.ARMS[world.arm], "answer"):
         words = [sys.executable, "-I", "-S", call.__file__, str(world.folder), name]
-        _write_script(world.folder / name, words)
+        write_script(world.folder / name, words)
 
 
-def _write_script(path: Path, words: Sequence[str]) -> None:
+def write_script(path: Path, words: Sequence[str]) -> None:
     path.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n', encoding="utf-8")
     path.chmod(0o755)
 
@@ -116,6 +122,14 @@ def _environment(folder: Path, arm: str) -> dict[str, str]:
         (folder / "bin" / "string").symlink_to(STRING)
         variables |= {"STRING_ROOT": str(folder / "root"), "STRING_PORT": "0"}
     return variables
+
+
+def _install_skills(world: World) -> None:
+    """The skills, and the variables that they name."""
+    skills.install(world)
+    for name, place in {"gitea": gitea, "kinto": kinto, "flexget": flexget}.items():
+        world.keys[f"{name.upper()}_API"] = place.client(world).base
+        world.keys[f"{name.upper()}_OPENAPI"] = arms.description_url(world, name)
 
 
 def _install_apps(world: World) -> None:
