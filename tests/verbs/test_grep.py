@@ -294,5 +294,5 @@ async def test_a_large_folder_answers_a_right_guess_at_a_secret_as_it_does_a_wro
 async def test_a_pattern_without_its_quotes_runs_up_to_the_target(agent):
     agent.write("src/a.py", "import os as system\nimport re\n")
     found = await agent.ok("/grep import os as src")
-    assert "1 match" in found and "read as 'import os as'" in found
+    assert found.startswith("1 match. The pattern was read up to src.")
     assert (await agent("/grep import gone.py src")).code == "NOT_FOUND"

@@ -32,14 +32,14 @@ _NAMES = "SELECT DISTINCT name FROM packages WHERE agent IN (?, ?) ORDER BY name
 _BUSY_SECONDS = 0.2
 
 
-class Answer(NamedTuple):
+class EarlyAnswer(NamedTuple):
     """`line` is empty for a notification."""
 
     method: str
     line: bytes
 
 
-def answer(message: object, root: str, hello: Mapping[str, Any]) -> Answer | None:
+def answer(message: object, root: str, hello: Mapping[str, Any]) -> EarlyAnswer | None:
     """None for a message that only the daemon can answer."""
     match message:
         case {"id": str() | int() as request_id, "method": str() as method, **rest}:
@@ -49,9 +49,9 @@ def answer(message: object, root: str, hello: Mapping[str, Any]) -> Answer | Non
                 return None
             if result is not None:
                 response = {"jsonrpc": "2.0", "id": request_id, "result": result}
-                return Answer(method, f"{json.dumps(response)}\n".encode())
+                return EarlyAnswer(method, f"{json.dumps(response)}\n".encode())
         case {"method": "notifications/initialized" as method}:
-            return Answer(method, b"")
+            return EarlyAnswer(method, b"")
     return None
 
 

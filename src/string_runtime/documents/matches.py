@@ -106,7 +106,8 @@ def _view(found: Sequence[Matches], room: int) -> str:
                 excerpts = ((str(hit.line.number), shown_line(hit.text)),)
                 spare -= max(0, extra)
             rows += (f"{address}{_mark(hit)}{text}" for address, text in excerpts)
-            if sequel := matches.sequels.get(hit.line.number):
+            has_context = not all(each.line.selected for each in matches.hits[index : index + 2])
+            if not has_context and (sequel := matches.sequels.get(hit.line.number)):
                 rows.append(f"  {one_line(sequel)}")
         files.append("\n".join(rows))
     return "\n\n".join(files)

@@ -338,11 +338,11 @@ class TargetSearch:
         for index, matches in enumerate(self._found[found_before:], found_before):
             # An offset in what was searched is none in the document.
             hits = [hit.by_line() for hit in matches.hits]
-            is_bare = not (self.search.query.after or self.search.query.only_matching)
+            selected = [hit for hit in hits if hit.line.selected]
             sequels = {
                 hit.line.number: rest_of_item(read, hit.line.start, hit.line.end)
-                for hit in hits[:_WITH_SEQUELS]
-                if is_bare and hit.line.selected
+                for hit in selected[:_WITH_SEQUELS]
+                if not self.search.query.only_matching
             }
             # One that holds a match has a row of its own.
             sequels = {at: text for at, text in sequels.items() if not self.search.finds(text)}

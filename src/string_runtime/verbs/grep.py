@@ -129,8 +129,9 @@ async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> R
             error.hints = (f"/grep {quote(' '.join(words))}", *error.hints)
         raise
     if spoken > 1:
-        notice = f"The pattern was read as {quote(words[0])}."
-        return result._replace(notices=(notice, *result.notices))
+        notice = f"The pattern was read up to {targets[0]}."
+        status = f"{result.status.removesuffix('.')}."
+        return result._replace(status=status, notices=(notice, *result.notices))
     return result
 
 

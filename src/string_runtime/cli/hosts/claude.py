@@ -10,8 +10,8 @@ from string_runtime.cli.hosts.host import (
     Host,
     HostRule,
     Limit,
-    Scope,
     Settings,
+    SettingsScope,
     ToolRule,
     command_fields,
     hook_rules,
@@ -37,7 +37,7 @@ def _tool_name(server: str, tool: str) -> str:
     return f"mcp__{plain_name(server)}__{plain_name(tool)}"
 
 
-def _rules(scope: Scope) -> list[HostRule]:
+def _rules(scope: SettingsScope) -> list[HostRule]:
     """Whichever file they are in, deny beats ask, and no allow rule beats either."""
     rules = [rule for file in _files(scope) for rule in _of_file(read_settings(file), file, scope)]
     if scope.project:
@@ -47,7 +47,7 @@ def _rules(scope: Scope) -> list[HostRule]:
     return sorted(rules, key=lambda rule: rule.decision == "deny")
 
 
-def _files(scope: Scope) -> list[Path]:
+def _files(scope: SettingsScope) -> list[Path]:
     if scope.project:
         return [
             scope.project / ".claude" / name for name in ("settings.json", "settings.local.json")
@@ -60,7 +60,7 @@ def _files(scope: Scope) -> list[Path]:
     ]
 
 
-def _of_file(settings: Settings, file: Path, scope: Scope) -> Iterator[HostRule]:
+def _of_file(settings: Settings, file: Path, scope: SettingsScope) -> Iterator[HostRule]:
     permissions = mapping(settings.get("permissions"))
     anchor = "." if scope.project else str(file.parent)
     for decision in ("ask", "deny"):

@@ -14,8 +14,8 @@ from string_runtime.cli.hosts.host import (
     Host,
     HostRule,
     Limit,
-    Scope,
     Settings,
+    SettingsScope,
     command_fields,
     hook_rules,
     path_fields,
@@ -87,7 +87,7 @@ def given_to_its_shell(names: Iterable[str], config: Settings) -> list[str]:
     return [name for name in names if among(name, included or ["*"]) and not among(name, excluded)]
 
 
-def _rules(scope: Scope) -> Iterator[HostRule]:
+def _rules(scope: SettingsScope) -> Iterator[HostRule]:
     folder = Path(scope.env.get("CODEX_HOME") or scope.home / ".codex")
     if scope.project:
         folder = scope.project / ".codex"

@@ -10,8 +10,8 @@ from string_runtime.cli.hosts.host import (
     Host,
     HostRule,
     Limit,
-    Scope,
     Settings,
+    SettingsScope,
     ToolRule,
     command_fields,
     path_fields,
@@ -28,7 +28,7 @@ _APPROVAL = (
 )
 
 
-def _cursor_rules(scope: Scope) -> Iterator[HostRule]:
+def _cursor_rules(scope: SettingsScope) -> Iterator[HostRule]:
     file = scope.home / ".cursor/cli-config.json"
     if scope.project:
         file = scope.project / ".cursor/cli.json"
@@ -51,7 +51,7 @@ def _cursor_fields(tool: str, detail: str) -> Fields | None:
     return {"host": (detail,), "effect": ("request",)} if tool == "WebFetch" else None
 
 
-def _vscode_rules(scope: Scope) -> Iterator[HostRule]:
+def _vscode_rules(scope: SettingsScope) -> Iterator[HostRule]:
     """In its tables of what is approved unasked, `false` means that it always asks."""
     wanted = ("vscode", "project" if scope.project else "user")
     files = config_files(scope.home, scope.project or scope.home, scope.env)

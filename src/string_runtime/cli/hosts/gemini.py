@@ -12,8 +12,8 @@ from string_runtime.cli.hosts.host import (
     Host,
     HostRule,
     Limit,
-    Scope,
     Settings,
+    SettingsScope,
     ToolRule,
     command_fields,
     hook_rules,
@@ -48,7 +48,7 @@ def _tool_name(server: str, tool: str) -> str:
     return f"mcp_{plain_name(server)}_{plain_name(tool)}"
 
 
-def _rules(scope: Scope) -> Iterator[HostRule]:
+def _rules(scope: SettingsScope) -> Iterator[HostRule]:
     folder = (scope.project or Path(scope.env.get("GEMINI_CLI_HOME") or scope.home)) / ".gemini"
     file = folder / "settings.json"
     settings = read_settings(file)

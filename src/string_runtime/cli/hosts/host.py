@@ -18,7 +18,7 @@ ANY_SHELL: Fields = {"verb": ("exec", "bash")}
 SANDBOX = "the sandbox (String's own is `sandbox = true`)"
 
 
-class Scope(NamedTuple):
+class SettingsScope(NamedTuple):
     """Whose settings to read: those of `project`, or without one the user's own."""
 
     home: Path
@@ -76,7 +76,7 @@ class Host:
     title: str
     approval: str
     tool_name: Callable[[str, str], str] = "{}/{}".format
-    rules: Callable[[Scope], Iterable[HostRule]] = lambda scope: ()
+    rules: Callable[[SettingsScope], Iterable[HostRule]] = lambda scope: ()
     entry: Callable[[Settings, Mapping[str, str]], dict[str, Any]] = lambda config, env: {}
     projects: Callable[[Settings], Iterable[str]] = lambda config: ()
     withholds: str = ""

@@ -8,8 +8,8 @@ from string_runtime.cli.hosts.host import (
     Host,
     HostRule,
     Limit,
-    Scope,
     Settings,
+    SettingsScope,
     ToolRule,
     command_fields,
     path_fields,
@@ -24,7 +24,7 @@ _SHARED_WORK = (*_EFFECTS, "bash", "webfetch", "grep", "glob", "list", "external
 _NAMES = ("config.json", "opencode.json", "opencode.jsonc")
 
 
-def _rules(scope: Scope) -> Iterator[HostRule]:
+def _rules(scope: SettingsScope) -> Iterator[HostRule]:
     for file in _files(scope):
         config = read_settings(file)
         yield from _of_table(config, file)
@@ -32,7 +32,7 @@ def _rules(scope: Scope) -> Iterator[HostRule]:
             yield from _of_agent(name, mapping(agent), file)
 
 
-def _files(scope: Scope) -> list[Path]:
+def _files(scope: SettingsScope) -> list[Path]:
     if scope.project:
         folders = (scope.project, scope.project / ".opencode")
         return [folder / name for folder in folders for name in _NAMES[1:]]

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from string_runtime.cli.hosts.host import Host, Limit, Scope, ToolRule, read_settings
+from string_runtime.cli.hosts.host import Host, Limit, SettingsScope, ToolRule, read_settings
 from string_runtime.cli.hosts.imported import Imported, imported_servers
 from string_runtime.cli.hosts.policy_file import NewRule, rules_in
 from string_runtime.errors import StringError
@@ -105,7 +105,7 @@ def _own_obstacle(host: Host, server: Imported, folders: Sequence[Path]) -> str:
 
 
 def _survey_scope(found: Survey, host: Host, root: Path, project: Path | None) -> None:
-    rules = list(host.rules(Scope(Path.home(), os.environ, project)))
+    rules = list(host.rules(SettingsScope(Path.home(), os.environ, project)))
     tool_rules = [rule for rule in rules if isinstance(rule, ToolRule)]
     found.tool_rules += tool_rules
     wanted = []
