@@ -15,7 +15,7 @@ Usage: string [OPTIONS] [TOPIC] '/COMMAND'   Run one command; the topic is main 
        string [OPTIONS] HUB [COMMAND...]     Hubs: app, tool, bash, event, agent, system
        string [OPTIONS] --mcp                Serve MCP on stdio
        string secret set APP NAME            Store a secret from a prompt or stdin
-       string approve [ID]                   EarlyAnswer an agent's request for approval
+       string approve [ID]                   Answer an agent's request for approval
        string setup HOST [--write|--move]    Configure claude, codex, gemini, opencode or an editor
        string doctor [--fix]                 Check the installation
        string --daemon [start|foreground [PORT] [--log]|status|stop]
