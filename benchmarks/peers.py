@@ -23,6 +23,7 @@ PYTHON = {
 }
 NODE = {
     "server-filesystem": "@modelcontextprotocol/server-filesystem",
+    "server-everything": "@modelcontextprotocol/server-everything@2026.8.31",
     "mcporter": "mcporter@0.9.0",
     "gpt-tokenizer": "gpt-tokenizer@4.1.2",
     # The MCP hosts that `tests/hosts` runs String under.
@@ -90,6 +91,12 @@ def server_filesystem(folder: Path) -> list[str]:
     """The command of the official file server, allowed to read `folder`."""
     package = node_peer("server-filesystem") / NODE["server-filesystem"]
     return [node(), str(package / "dist" / "index.js"), str(folder)]
+
+
+def server_everything() -> list[str]:
+    """The command of the official server that uses every feature of MCP."""
+    package = node_peer("server-everything") / "@modelcontextprotocol" / "server-everything"
+    return [node(), str(package / "dist" / "index.js")]
 
 
 def bare_sdk_server(python: Path) -> list[str]:

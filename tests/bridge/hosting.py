@@ -3,11 +3,15 @@
 import json
 import sys
 
-from tests.bridge import plain_server
+from tests.bridge import odd_server, plain_server
 
 
 def plain(*args, **env):
     return {"command": sys.executable, "args": ["-S", plain_server.__file__, *args], "env": env}
+
+
+def odd(**env):
+    return {"command": sys.executable, "args": ["-S", odd_server.__file__], "env": env}
 
 
 async def install(agent, words="", **servers):

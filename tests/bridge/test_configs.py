@@ -21,7 +21,7 @@ async def test_claude_code_variables(agent):
     about = await result(agent, "/tool:p.about")
     assert about["args"] == ["eu", "usual", f"{agent.workspace}/own.txt", ".", "Auth:${T_OWN}"]
     assert about["env"]["T_A"] == "[secret:MY_TOKEN]"
-    assert "Reinstalled app:p (MCP): 8 actions" in await agent.ok("/install p")
+    assert "Reinstalled app:p (MCP): 9 actions" in await agent.ok("/install p")
     assert (agent.workspace / ".mcp.json").read_bytes() == before
 
 
@@ -62,7 +62,7 @@ async def test_vs_code_comments_inputs_and_env_file(agent):
     reply = await agent.ok("/install .vscode/mcp.json")
     assert "In topic app:p: /set $API_KEY = VALUE. Then: /install p" in reply
     await agent.ok("/set $API_KEY = typed-in", "app:p")
-    assert "8 actions" in await agent.ok("/install p")
+    assert "9 actions" in await agent.ok("/install p")
     about = await result(agent, "/tool:p.about")
     assert about["args"] == [str(agent.workspace), "debug", "big", "a//b"]
     secrets = {"T_KEY": "[secret:T_KEY]", "T_IN": "[secret:API_KEY]"}
@@ -93,7 +93,7 @@ async def test_codex(agent):
         """,
     )
     reply = await agent.ok("/install .codex/config.toml")
-    assert "7 actions" in reply and "Skipped off" in reply and "handed-over" not in written(agent)
+    assert "8 actions" in reply and "Skipped off" in reply and "handed-over" not in written(agent)
     assert (await agent("/tool:p.linger")).code == "TIMEOUT"
     page = agent.root / "agents/default/packages/p/string.md"
     page.write_text(page.read_text("utf-8").replace("0.05s", "60s"), "utf-8")
@@ -175,6 +175,6 @@ async def test_a_server_that_left_its_file_is_refreshed_from_its_app(agent):
     await install(agent, p=plain("7", T_KEY="a-stored-key") | choices)
     before = written(agent)
     agent.write(".mcp.json", '{"mcpServers": {}}')
-    assert "Reinstalled app:p (MCP): 7 actions" in await agent.ok("/install p")
+    assert "Reinstalled app:p (MCP): 8 actions" in await agent.ok("/install p")
     assert written(agent) == before
     assert (await result(agent, "/tool:p.about"))["env"] == {"T_KEY": "[secret:T_KEY]"}

@@ -28,8 +28,8 @@ def texts(*values):
 
 async def test_tools_become_typed_actions(agent):
     reply = await install(agent, p=plain())
-    assert "Installed app:p (MCP): 8 actions" in reply
-    assert "Prompts are not converted: review." in reply
+    assert "Installed app:p (MCP): 9 actions" in reply
+    assert "Prompt" in await agent.ok("/tool:p.review --help")
     cmd = """/tool:p.echo 'a b' --count 3 --dry_run --tags a --more '{"x": 1}'"""
     tree = {"kids": [{"kids": []}]}
     sent = await result(agent, f"{cmd} --tree '{json.dumps(tree)}'")

@@ -166,7 +166,7 @@ async def sign_in(agent, reply):
 
 async def test_oauth(agent, server, issuer):
     await sign_in(agent, await agent.ok(f"/install {server.url}/mcp --as p"))
-    assert "8 actions" in await agent.ok("/install p")
+    assert "9 actions" in await agent.ok("/install p")
 
     await agent.restart()
     issuer["access"].clear()

@@ -52,6 +52,8 @@ async def find_action(
     candidates = (page.origin.app if page else None, call.topic.app if in_topic else None)
     apps = dict.fromkeys(filter(None, candidates))
     for app in apps:
+        if not call.packages.page_of(app, name):
+            await call.services.notify("catch_up", app)
         if uri := call.packages.page_of(app, name):
             other = await fetch(call, uri, CALLER)
             if action := _declared(other, name):

@@ -89,7 +89,7 @@ class RequestServer:
         self._call = call
         self._remarks: dict[str, None] = {}
         self._partial_lists: dict[str, str] = {}
-        self._methods: dict[tuple[str, str], tuple[Page, Action] | None] = {}
+        self._methods: dict[tuple[str, str, str], tuple[Page, Action] | None] = {}
         self._served = 0
         self._label = ""
 
@@ -121,6 +121,7 @@ class RequestServer:
             raise
         except Exception as error:
             result = failure(call, error)
+        result = await _with_attachments_held(call, result)
         self._note(call, result, began)
         return await self._frame(call, request, result)
 
@@ -222,9 +223,11 @@ class RequestServer:
             raise NotAllowed(f"This app's `uses:` does not name {package.name}.")
         # Read again as String's own values, which keep a number's spelling.
         arguments: Any = parse_json(json.dumps([request["positionals"], request["keywords"]]))
-        if (package.name, name) not in self._methods:
-            self._methods[package.name, name] = await find_method(call, package, name)
-        found = self._methods[package.name, name]
+        # An MCP server may change its app while the script runs.
+        method = package.name, package.fingerprint, name
+        if method not in self._methods:
+            self._methods[method] = await find_method(call, package, name)
+        found = self._methods[method]
         if not found and name not in _BY_PATH:
             raise await no_such_method(call, package, name)
         reads = (found[1].read_only or found[1].verb in _READS) if found else name == "get"
@@ -313,6 +316,15 @@ class RequestServer:
         if name in _BY_PATH:
             return text_result(to_json(f"{python_name(package.name)}.{name}(path, **values)"))
         raise await no_such_method(call, package, name)
+
+
+async def _with_attachments_held(call: Call, result: Result) -> Result:
+    """A call has one value, so whatever came beside it gets an address."""
+    for each in result.attachments:
+        number = await call.services.held.hold(call.topic, await call.masked(each.body), each.media)
+        notice = f"@out-{number} holds its {each.media or 'data'}."
+        result = result._replace(notices=(*result.notices, notice))
+    return result
 
 
 def _cause(failed: Result) -> str:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+from string_runtime.body import load_module
 from string_runtime.calls.call import Call
 from string_runtime.calls.caller import Caller, project_with_apps
 from string_runtime.calls.failures import explain
@@ -17,6 +18,7 @@ from string_runtime.reply import Reply, refusal
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.pipeline import answer
 from string_runtime.scripting.frames import Frame
+from string_runtime.store.packages import Package
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.guard import Guard
@@ -25,11 +27,18 @@ from string_runtime.verbs.table import VERBS
 from string_runtime.wire import is_abandoned, state_root
 
 
+async def _watch_server(call: Call, package: Package) -> object:
+    refreshing = await load_module("string_runtime.packages.refreshing")
+    return refreshing.AppWatcher(call, package)
+
+
 class Runtime:
     """Runs commands against the state under `root`, on one event loop."""
 
     def __init__(self, root: Path | str | None = None, *, control: Control | None = None) -> None:
-        self.services = Services(Path(root or state_root()).absolute(), VERBS, control)
+        self.services = Services(
+            Path(root or state_root()).absolute(), VERBS, control, _watch_server
+        )
         self._jobs = self.services.get(Jobs)
         editor(self.services)
 

@@ -1,6 +1,6 @@
 """What all commands share: the store, and long-lived services that start on first use."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
@@ -31,13 +31,23 @@ class Control(Protocol):
 class Services:
     """A service may define `busy() -> bool`, `async end_session(agent, session)`,
     `async close_topic(topic_id)` and `async close()`; the runtime calls those that it has.
+
+    watch_server: Gives the `Watcher` of a package's MCP server, for a call. It installs, so it
+                  comes from a layer above the actions that need it.
     """
 
-    def __init__(self, root: Path, verbs: VerbTable, control: Control | None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        verbs: VerbTable,
+        control: Control | None,
+        watch_server: Callable[..., Awaitable[Any]],
+    ) -> None:
         root.mkdir(mode=0o700, parents=True, exist_ok=True)  # String's own
         self.root = root
         self.verbs = verbs
         self.control = control
+        self.watch_server = watch_server
         self.database = Database(root / STATE_FILE)
         self.agents = Agents(self.database, root)
         self.topics = Topics(self.database)

@@ -84,7 +84,7 @@ def fetcher_for(call: Call, stored: Mapping[str, str]) -> Fetcher:
 
 async def put_in_place(call: Call, plans: list[Plan]) -> list[Installed]:
     """Install all of one holder's plans or none, once the policy has let each through."""
-    installed = await _in_thread(call, plans[0].holder, lambda own: install(own, plans))
+    installed = await in_thread(call, plans[0].holder, lambda own: install(own, plans))
     for plan in plans:
         for variable, value in plan.draft.secrets.items():
             call.services.secrets.set(plan.owner, variable, value)
@@ -142,7 +142,7 @@ async def remove_package(
     """Returns its folder if that stays, because somebody edited it."""
     name, holder = package.name, package.holder
     await call.gate.check(Install(name, package.source))
-    kept = await _in_thread(
+    kept = await in_thread(
         call, holder, partial(uninstall, name=name, purge=purge, keep_values=keep_values)
     )
     call.services.secrets.reload()
@@ -173,7 +173,7 @@ def bare_name(name: str) -> str:
     return name.removeprefix("app:").removeprefix("tool:")
 
 
-async def _in_thread(call: Call, holder: str, work: Callable[[Registry], T]) -> T:
+async def in_thread(call: Call, holder: str, work: Callable[[Registry], T]) -> T:
     agent = agent_of(holder)
 
     def run(path: Path) -> T:

@@ -19,6 +19,8 @@ from string_runtime.store.packages import ENTRY
 
 FOLDER = Path(__file__).parent.parent / "apps"
 SCHEME = "bundled:"
+# Before the command line or the URL of an MCP server.
+COMMAND = "mcp:"
 SKILL = "SKILL.md"
 _NAME_LIMIT = 64
 

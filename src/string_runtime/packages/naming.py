@@ -23,6 +23,7 @@ class Plan:
 
     in_place: The source is the package's own folder, whose files stay as they are.
     holder:   The agent, or the agent within a project, whose app it will be.
+    only_over: The fingerprint of the one version that it may replace, if it is made from that.
     """
 
     draft: Draft
@@ -37,6 +38,7 @@ class Plan:
     holder: str
     in_place: bool = False
     pin: str = ""
+    only_over: str = ""
 
     @property
     def owner(self) -> Owner:
@@ -86,6 +88,8 @@ def check_replaces(old: Package | None, plan: Plan) -> None:
 
     In a project, its list of apps says what each name stands for.
     """
+    if plan.only_over and (old is None or old.fingerprint != plan.only_over):
+        raise Conflict(f"{plan.name} was installed again or removed meanwhile.")
     if folder_of(plan.holder):
         return
     if old and old.source != plan.source and old.identity != plan.identity:

@@ -10,9 +10,10 @@ from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import explain
 from string_runtime.effects.gate import Permit
-from string_runtime.effects.mcp.connection import list_offers
+from string_runtime.effects.mcp.incoming import Listener
 from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
 from string_runtime.effects.mcp.pool import ServerAccess
+from string_runtime.effects.mcp.session import Session
 from string_runtime.errors import LoadError, StringError, Unset
 from string_runtime.packages.abilities import server_place
 from string_runtime.packages.importers.mcp.app import ServerDraft, with_offers
@@ -120,7 +121,9 @@ async def _complete(
             raise access
         assert permit
         async with asyncio.timeout(_LIST_SECONDS):
-            offers = await call.services.get(pool).use(permit, access, list_offers)
+            offers = await call.services.get(pool).use(
+                permit, access, Session.list_offers, Listener(plan.name)
+            )
     except TimeoutError:
         raise LoadError(f"The MCP server did not list its tools in {_LIST_SECONDS} s.") from None
     except (Unset, SignInRequired) as error:
@@ -129,14 +132,14 @@ async def _complete(
         if call.packages.held_by(plan.holder).action_ids(plan.name):
             raise StringError(awaited, code=error.code) from error
         return replace(plan, draft=replace(plan.draft, awaits=awaited))
-    offers = _masked(offers, call.services.secrets.mask)
+    offers = masked_offers(offers, call.services.secrets.mask)
     return replace(plan, draft=await asyncio.to_thread(with_offers, _draft(plan), offers))
 
 
-def _masked(value: Any, mask: Callable[[str], str]) -> Any:
+def masked_offers(value: Any, mask: Callable[[str], str]) -> Any:
     """A server may repeat its own key in a description."""
     if isinstance(value, dict):
-        return {k: each if k in _NAMES else _masked(each, mask) for k, each in value.items()}
+        return {k: each if k in _NAMES else masked_offers(each, mask) for k, each in value.items()}
     if isinstance(value, list):
-        return [_masked(each, mask) for each in value]
+        return [masked_offers(each, mask) for each in value]
     return mask(value) if isinstance(value, str) else value

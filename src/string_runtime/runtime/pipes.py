@@ -4,6 +4,7 @@ A jq filter needs no quotes, so within one a `|` that starts no other filter is 
 final `> 3` compares.
 """
 
+import mimetypes
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from string_runtime.actions.storing import storing
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure
-from string_runtime.calls.result import Continuation, Result, Summary
+from string_runtime.calls.result import ByFormat, Continuation, Result, Summary
 from string_runtime.editing.writing import check_writable, write_file
 from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.runtime.filters import (
@@ -28,6 +29,7 @@ from string_runtime.sfmd.words import Word, quote
 _MOST_FILTERS = 50
 # Shell habits that mean nothing here, since a program's stderr is shown apart.
 _HABITS = ("2>&1", "2>/dev/null")
+_TEXT_FILES = (".txt", ".md", ".json", ".log", ".yaml", ".yml")
 _NUMBER = re.compile(r"-?[\d.]+")
 # What a search compares with: a number, a size or a date.
 _QUANTITY = re.compile(r"[-$]?\d[\d.,:-]*[kKmM%]?")
@@ -88,6 +90,8 @@ async def apply_pipe(call: Call, pipe: Pipe, result: Result) -> Result:
     if isinstance(result.display, Continuation) and result.display.rest.rendered:
         address = result.display.rest.address
         raise InvalidPayload("Filters take data, and this is a view.", f"/open {address} | FILTER")
+    if result.attachments and pipe.destination and not pipe.filters and not result.code:
+        result = await _part_to_save(call, result, pipe.destination)
     if result.code and pipe.destination:
         return result._replace(status=f"{result.status} Nothing was saved.")
     if result.code and any(isinstance(each, JqFilter) for each in pipe.filters):
@@ -112,6 +116,22 @@ async def apply_pipe(call: Call, pipe: Pipe, result: Result) -> Result:
         if result.numbered
         else filtered
     )
+
+
+async def _part_to_save(call: Call, result: Result, destination: str) -> Result:
+    """Of a text that came with files, the one that a file of this name would hold."""
+    wanted = mimetypes.guess_type(destination)[0] or ""
+    fitting = [each for each in result.attachments if each.media == wanted]
+    if not fitting and destination.lower().endswith(_TEXT_FILES) and result.body.size:
+        return result
+    chosen, *others = fitting or result.attachments
+    if others:
+        cause, code = f"It gave {len(others) + 1} files.", InvalidPayload.default_code
+        return result._replace(status=cause, code=code, hints=("/open @out-N > FILE",))
+    text = Result(body=result.body, display=ByFormat(), media=result.media or "text/plain")
+    beside = [each for each in (text, *result.attachments) if each is not chosen and each.body.size]
+    body = await call.masked(chosen.body)
+    return result._replace(body=body, media=chosen.media, attachments=tuple(beside))
 
 
 def _input_of(pipe: Pipe, result: Result) -> Body:

@@ -44,6 +44,11 @@ def parse_toml(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
+def compact_json(data: object) -> str:
+    """For values as the `json` module has them."""
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
+
+
 def as_json(value: Value) -> str:
     match value:
         case Number():

@@ -112,7 +112,9 @@ async def answer(call: Call, reply: str = "") -> Result:
     if not job:
         hints = jobs.wait_hints(call.topic.id)
         raise NotFound(f"No server is waiting for an answer in topic {call.topic.name}.", *hints)
-    form, reply = job.forms[0][0], unquoted(reply.strip())
+    form, reply = job.forms[0][0], reply.strip()
+    if reply.startswith(("'", '"')):
+        reply = unquoted(reply)
     if reply.lower() == "no":
         job.answer(form, FormAnswer("decline"))
     else:

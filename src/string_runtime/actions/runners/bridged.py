@@ -1,34 +1,34 @@
-"""Running an `MCP` action: one call of a tool, or one read of a resource."""
+"""Running an `MCP` action: one request to its server, and all that the server asks back."""
 
 import asyncio
-import base64
-import binascii
-import json
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from mcp import Client, types
-from mcp.shared.uri_template import InvalidUriTemplate, UriTemplate
+from mcp.types import URL_ELICITATION_REQUIRED
 
 from string_runtime.actions.runner_table import BoundAction, Outcome
+from string_runtime.actions.runners.mcp_requests import request_of
+from string_runtime.actions.runners.mcp_results import json_result
 from string_runtime.actions.runners.named_paths import refuse_denied_paths
 from string_runtime.actions.scope import json_arguments
-from string_runtime.body import Body, Spool
+from string_runtime.body import Spool
 from string_runtime.calls.call import Call
-from string_runtime.calls.result import ByFormat, Result
+from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
 from string_runtime.documents.page import Page, fetch
-from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
+from string_runtime.effects.mcp.connection import Refusal
+from string_runtime.effects.mcp.incoming import Listener, form_of
+from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired, stored_client
 from string_runtime.effects.mcp.pool import Pool, ServerAccess, ServerKey
-from string_runtime.effects.mcp.server import FIELD, RESOURCE, Server
-from string_runtime.errors import FormatError, LoadError, StringError
-from string_runtime.phrases import sentences
-from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.values import as_text
+from string_runtime.effects.mcp.server import FIELD, Server
+from string_runtime.errors import FormatError, StringError
+from string_runtime.phrases import one_line
+from string_runtime.trust.forms import Fill, Form, FormAnswer
 from string_runtime.store.host_environments import kept_variables
 from string_runtime.trust.origin import CALLER
+from string_runtime.trust.rules import Denied
 from string_runtime.trust.secrets import Owner
 
 
@@ -40,6 +40,8 @@ def server_access(
     call: Call, owner: Owner, declared: Server, stored: Mapping[str, str], workspace: Path
 ) -> ServerAccess:
     server = declared
+    if server.url:
+        server = replace(server, oauth={**server.oauth, **stored_client(stored)})
     if server.url and TOKEN in stored:
         others = {name: v for name, v in server.headers.items() if name.lower() != "authorization"}
         server = replace(server, headers={**others, "Authorization": f"Bearer ${{{TOKEN}}}"})
@@ -67,38 +69,76 @@ async def run(bound: BoundAction) -> Outcome:
     owner = Owner.of(page.package) if page.package else Owner(call.caller.agent, "", page.label)
     server = await _server_of(call, page)
     access = server_access(call, owner, server, bound.scope.stored, bound.workspace)
-    arguments = json_arguments(action, bound.scope)
+    if page.package:
+        access = replace(access, watcher=await call.services.watch_server(call, page.package))
     reports = Spool()
     call.record.output = reports.body
 
-    async def report(progress: float, total: float | None, message: str | None) -> None:
-        count = f"{progress:g}/{total:g}" if total else f"{progress:g}"
-        reports.write(sentences(count, message or "").encode(errors="replace") + b"\n")
+    def report(line: str) -> None:
+        reports.write(f"{line}\n".encode(errors="replace"))
 
-    async def call_tool(client: Client) -> Result:
-        answer = await client.call_tool(action.target, arguments, progress_callback=report)
-        return _tool_result(answer)
-
-    async def read_resource(client: Client) -> Result:
-        answer = await client.read_resource(_resource_uri(action, arguments))
-        return _combined([_part(each) for each in answer.contents])
-
-    if action.target.startswith(RESOURCE):
-        work, message = read_resource, f"MCP resources/read {_resource_uri(action, arguments)}"
-    else:
-        shown = json.dumps(arguments, ensure_ascii=False)
-        work, message = call_tool, f"MCP tools/call {action.target} {shown}"
-    permit = await call.gate.permit(access.effect(message), page.origin)
+    listener = Listener(owner.app or page.label, report=report)
+    request = request_of(action, json_arguments(action, bound.scope), listener)
+    permit = await call.gate.permit(access.effect(request.shown), page.origin)
+    send = partial(call.services.get(pool).use, permit, access, request.send, listener)
     try:
-        async with asyncio.timeout(action.timeout):
-            result = await call.services.get(pool).use(permit, access, work)
+        async with asyncio.timeout(action.timeout) as limit:
+            if call.gate.person and call.gate.person.fill:
+                listener.fill = partial(_fill_untimed, call, call.gate.person.fill, limit)
+            result = await _after_any_links(call, send, listener)
     except TimeoutError:
         cause = f"Stopped at its timeout of {action.timeout:g} s."
         raise StringError(cause, code="TIMEOUT") from None
     except SignInRequired as error:
         again = "" if error.hints else " Then send this again."
         raise SignInRequired(error.message + again, *error.hints) from error
-    return Outcome(1 if result.code else 0, result)
+    except Refusal as error:
+        data = Result() if error.data is None else json_result(error.data)
+        result = data._replace(status=error.cause, code=error.code)
+    notices = (*result.notices, *dict.fromkeys(listener.notices))
+    return Outcome(1 if result.code else 0, result._replace(notices=notices))
+
+
+async def _fill_untimed(
+    call: Call, fill: Fill, limit: asyncio.Timeout, form: Form
+) -> FormAnswer | None:
+    """A person's time is not the action's."""
+    loop, deadline = asyncio.get_running_loop(), limit.when()
+    left = deadline and deadline - loop.time()
+    limit.reschedule(None)
+    answer = await fill(replace(form, message=call.masker.text(form.message)))
+    if left is not None:
+        limit.reschedule(loop.time() + left)
+    return answer
+
+
+async def _after_any_links(
+    call: Call, send: Callable[[], Awaitable[Result]], listener: Listener
+) -> Result:
+    """A server may refuse a call, which it has then not run, until the user has opened a link."""
+    may_ask = call.caller.fill is not None
+    while True:
+        try:
+            return await send()
+        except Refusal as error:
+            links = _links(error, listener.app)
+            if not links:
+                raise
+            for form in links:
+                answer = await listener.fill(form) if may_ask and listener.fill else None
+                if answer and answer.action == "decline":
+                    raise Denied(f"The user declined to open {form.url}.") from error
+                if not answer or answer.action == "cancel":
+                    steps = " ".join(one_line(each.text) for each in links)
+                    raise SignInRequired(f"{steps} Have the user open that.") from error
+            may_ask = False
+
+
+def _links(error: Refusal, app: str) -> list[Form]:
+    is_links = error.number == URL_ELICITATION_REQUIRED and isinstance(error.data, dict)
+    listed = error.data.get("elicitations") if is_links else None
+    forms = [form_of(app, each) for each in listed or () if isinstance(each, dict)]
+    return [form for form in forms if form.url]
 
 
 async def _server_of(call: Call, page: Page) -> Server:
@@ -112,69 +152,3 @@ async def _server_of(call: Call, page: Page) -> Server:
 
 def _declared(page: Page) -> object:
     return page.document and page.document.frontmatter.fields.get(FIELD)
-
-
-def _resource_uri(action: Action, arguments: Mapping[str, Any]) -> str:
-    uri = action.target.removeprefix(RESOURCE)
-    values = {name: as_text(value) for name, value in arguments.items()}
-    try:
-        return UriTemplate.parse(uri).expand(values) if action.parameters else uri
-    except InvalidUriTemplate as error:
-        raise FormatError(f"The resource's URI is not a valid template: {error}") from error
-
-
-def _tool_result(answer: types.CallToolResult) -> Result:
-    """Structured content is the data. A text that does more than repeat it is its caption."""
-    parts, data = [_part(each) for each in answer.content], answer.structured_content
-    texts = [content for content, _ in parts if isinstance(content, str)]
-    text = "\n\n".join(texts)
-    if answer.is_error:
-        said = text or ("" if data is None else _json(data))
-        return Result("The tool failed.", Body.of(said), code="TOOL_ERROR")
-    # SDKs wrap what is not an object, such as a list, under a key of their own.
-    if isinstance(data, dict) and len(data) == 1 and data.keys() & {"result", "content"}:
-        (data,) = data.values()
-    if data is None or data == text or len(texts) < len(parts):
-        return _combined(parts)
-    parsed = list(map(_parsed, texts))
-    repeats = not text or data in (parsed, texts) or [data] == parsed
-    display = ByFormat(caption=None if repeats else Body.of(text))
-    return Result(body=Body.of(_json(data)), display=display, media="application/json")
-
-
-def _part(content: Any) -> tuple[str | bytes, str]:
-    """Its text or bytes, and their media type."""
-    if isinstance(content, types.ResourceLink):
-        about = f" ({content.description})" if content.description else ""
-        return f"Resource {content.name}: `{content.uri}`{about}", ""
-    if isinstance(content, types.EmbeddedResource):
-        content = content.resource
-    media = (getattr(content, "mime_type", None) or "").partition(";")[0].strip().lower()
-    if isinstance(content, types.TextContent | types.TextResourceContents):
-        return content.text, media
-    blob = content.blob if isinstance(content, types.BlobResourceContents) else content.data
-    try:
-        return base64.b64decode(blob), media
-    except binascii.Error:
-        raise LoadError("The MCP server answered with data that is not base64.") from None
-
-
-def _combined(parts: list[tuple[str | bytes, str]]) -> Result:
-    """Of several parts, the texts are the data and the others are attached."""
-    if len(parts) == 1:
-        content, media = parts[0]
-        return Result(body=Body.of(content), display=ByFormat(), media=media)
-    text = "\n\n".join(content for content, _ in parts if isinstance(content, str))
-    attached = tuple(_combined([part]) for part in parts if isinstance(part[0], bytes))
-    return Result(body=Body.of(text), display=ByFormat(), attachments=attached)
-
-
-def _json(data: object) -> str:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":"))
-
-
-def _parsed(text: str) -> object:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

@@ -2,25 +2,34 @@
 
 import asyncio
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import httpx2
 from mcp.client import oauth
 
 from string_runtime.effects.gate import Gate
+from string_runtime.effects.mcp.server import OAUTH_KEYS
 from string_runtime.effects.mcp.transports import http_client
-from string_runtime.errors import StringError
+from string_runtime.errors import FormatError, StringError
 from string_runtime.trust.effects import Send
 from string_runtime.trust.secrets import Owner, Secrets
 
 # A token that the user sets, for a server that has no OAuth that String can use.
 TOKEN = "MCP_TOKEN"
+# The names under which the user may store a client that was registered beforehand.
+_STORED = {key: f"MCP_{key.upper()}" for key in OAUTH_KEYS}
+_ANY_PORT = "http://127.0.0.1:0/callback"
 _LINK_SECONDS = 900
 
 
 class SignInRequired(StringError):
     default_code = "AUTH_REQUIRED"
+
+
+def stored_client(stored: Mapping[str, str]) -> dict[str, str]:
+    """The `oauth` settings that refer to the app's stored values."""
+    return {key: f"${{{name}}}" for key, name in _STORED.items() if name in stored}
 
 
 class Account:
@@ -29,10 +38,17 @@ class Account:
     def __init__(self, secrets: Secrets, owner: Owner | None, config: str, url: str) -> None:
         self._store = _Store(secrets, owner) if owner else oauth.InMemoryOAuthStore()
         self._config, self._url = config, url
+        self._client: Mapping[str, str] = {}
         self._link: asyncio.Future[str] | None = None
         self.signing_in: asyncio.Task[None] | None = None
 
-    def auth(self, gate: Gate, env: Mapping[str, str]) -> oauth.UserAuth:
+    def auth(self, gate: Gate, env: Mapping[str, str], client: Mapping[str, str]) -> oauth.UserAuth:
+        """`client` is the server's `oauth` settings."""
+        if self.signing_in and client != self._client:
+            self.signing_in.cancel()  # Its link is for the client that was set before.
+            self.signing_in = None
+        self._client = client
+
         async def check(request: httpx2.Request) -> None:
             # The server chose this address. Signing in changes nothing, so only host rules apply.
             if not gate.allows(Send("GET", str(request.url))):
@@ -41,6 +57,8 @@ class Account:
         app = oauth.OAuthApp(
             "String",
             store=self._store,
+            server_settings={self._url: _settings(client)},
+            steps=_KnownClient(client),
             http_client_factory=lambda: http_client(
                 self._url, env, event_hooks={"request": [check]}
             ),
@@ -58,8 +76,47 @@ class Account:
                 return SignInRequired(f"Have the user sign in at {link} within 15 minutes.")
             except oauth.OAuthError as failure:
                 error = failure
+        if isinstance(error, oauth.PreRegistrationRequiredError):
+            cause = (
+                "The MCP server wants a token, or an OAuth client that was registered with it:"
+                " $MCP_CLIENT_ID, with any $MCP_CLIENT_SECRET and $MCP_REDIRECT_URI."
+            )
+            return SignInRequired(cause, f"/set ${TOKEN} = VALUE")
         cause = f"The MCP server wants credentials, and OAuth failed: {str(error).rstrip('.')}."
         return SignInRequired(cause, f"/set ${TOKEN} = VALUE")
+
+
+def _settings(client: Mapping[str, str]) -> oauth.ServerSettings:
+    redirect = client.get("redirect_uri") or (_ANY_PORT if client.get("client_id") else None)
+    try:
+        return oauth.ServerSettings(
+            scopes=client.get("scopes", "").replace(",", " ").split() or None,
+            redirect_uri=redirect,
+            allow_fixed_redirect_uri=redirect is not None,
+        )
+    except ValueError as error:
+        raise FormatError(f"The MCP server's `oauth` settings cannot be used: {error}") from None
+
+
+class _KnownClient(oauth.OAuthSteps):
+    """Uses the user's own client, if any. No host's file names the issuer, so it is discovered."""
+
+    def __init__(self, client: Mapping[str, str]) -> None:
+        self._client = client
+
+    async def get_client(
+        self, ctx: oauth.StepContext, discovery: oauth.Discovery, scopes: Sequence[str], /
+    ) -> oauth.RegisteredClient:
+        if not self._client.get("client_id"):
+            return await super().get_client(ctx, discovery, scopes)
+        issuer = discovery.authorization_server.issuer
+        if ctx.tokens and ctx.tokens.authorization_server.issuer != issuer:
+            raise oauth.OAuthError(f"it now names {issuer}, which the client's secret is not for")
+        return oauth.RegisteredClient(
+            issuer=issuer,
+            client_id=self._client["client_id"],
+            client_secret=self._client.get("client_secret") or None,
+        )
 
 
 async def _sign_in(error: oauth.AuthorizationRequiredError, link: asyncio.Future[str]) -> None:

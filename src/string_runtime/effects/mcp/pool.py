@@ -4,18 +4,20 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from mcp import Client
 from mcp.client.oauth import OAuthError
 from mcp.shared.exceptions import SessionNotFoundError
 
 from string_runtime.effects.gate import Gate, Permit
-from string_runtime.effects.mcp.connection import Connection
+from string_runtime.effects.mcp.changes import Watcher
+from string_runtime.effects.mcp.connection import Connection, Hung
+from string_runtime.effects.mcp.incoming import Listener
 from string_runtime.effects.mcp.oauth import Account
 from string_runtime.effects.mcp.roots import roots_of
 from string_runtime.effects.mcp.server import Server
+from string_runtime.effects.mcp.session import Session
 from string_runtime.effects.mcp.transports import Endpoint, Program
 from string_runtime.effects.sandbox.enclosure import Enclosure
 from string_runtime.effects.shell.process import inherited_environment
@@ -25,6 +27,8 @@ from string_runtime.trust.sandbox import Sandbox
 from string_runtime.trust.secrets import Owner, Secrets
 
 T = TypeVar("T")
+
+_TRIES = 3
 
 
 class ServerKey(NamedTuple):
@@ -54,6 +58,7 @@ class ServerAccess:
     server: Server
     gate: Gate
     env: Mapping[str, str]
+    watcher: Watcher | None = None
 
     def effect(self, message: str) -> Spawn | Send:
         """What the policy judges, and a person reads, when `message` is to be sent."""
@@ -67,17 +72,24 @@ class Pool:
         self._secrets = secrets
         self._warm: dict[ServerKey, Connection] = {}
         self._running: dict[Connection, ServerKey] = {}
+        self._hung: set[ServerKey] = set()
         self._accounts: dict[tuple[Owner, str, str], Account] = {}
 
     async def use(
-        self, permit: Permit, access: ServerAccess, work: Callable[[Client], Awaitable[T]]
+        self,
+        permit: Permit,
+        access: ServerAccess,
+        work: Callable[[Session], Awaitable[T]],
+        listener: Listener,
     ) -> T:
         """Do `work` with the server. `permit` is the gate's, for `access.effect`."""
         assert bool(permit.sandbox) == bool(access.key.sandbox)
-        for _ in range(2):
+        for _ in range(_TRIES):
+            if self._has_hung(access.key):
+                listener.notices.append("The MCP server had hung, and was started again.")
             try:
-                return await self._connection(access).use(work)
-            except SessionNotFoundError:
+                return await self._connection(access).use(work, listener)
+            except (SessionNotFoundError, Hung):
                 continue  # The server restarted, and ran nothing.
             except OAuthError as error:
                 raise await self._account(access).explain(error) from error
@@ -89,6 +101,17 @@ class Pool:
             connection.stop()
         if stopped:
             await asyncio.wait([connection.task for connection in stopped])
+
+    def running_tools(self, owner: Owner) -> dict[str, Any]:
+        """Those that any running server of the app has, by name."""
+        servers = (each for key, each in self._warm.items() if key.owner == owner)
+        return {name: tool for each in servers for name, tool in each.listings.tools.items()}
+
+    async def catch_up(self, app: str) -> None:
+        """Before an action is said to be unknown: its server may just have announced it."""
+        for key, connection in list(self._warm.items()):
+            if key.owner.app == app:
+                await connection.changes.catch_up()
 
     def busy(self) -> bool:
         return bool(self._sign_ins())
@@ -108,6 +131,12 @@ class Pool:
         tasks = (account.signing_in for account in self._accounts.values())
         return [task for task in tasks if task and not task.done()]
 
+    def _has_hung(self, key: ServerKey) -> bool:
+        """True once for each time that the server was ended for it."""
+        has_hung = key in self._hung
+        self._hung.discard(key)
+        return has_hung
+
     def _connection(self, access: ServerAccess) -> Connection:
         key, server = access.key, access.server
         if old := self._warm.get(key):
@@ -123,11 +152,12 @@ class Pool:
             enclosure = Enclosure(key.sandbox, access.gate, access.env) if key.sandbox else None
             way = Program(server, key.workspace, env, enclosure)
         elif "authorization" in map(str.lower, server.headers) or urlsplit(server.url).username:
-            way = Endpoint(server, access.env, None)
+            way = Endpoint(server, access.env, None, server.transport == "sse")
         else:
-            way = Endpoint(server, access.env, self._account(access).auth(access.gate, access.env))
+            auth = self._account(access).auth(access.gate, access.env, server.oauth)
+            way = Endpoint(server, access.env, auth, server.transport == "sse")
         roots = roots_of(server, key.workspace, key.host_roots)
-        connection = self._warm[key] = Connection(way, roots, self._secrets.mask)
+        connection = self._warm[key] = Connection(way, roots, self._secrets.mask, access.watcher)
         self._running[connection] = key
         connection.task.add_done_callback(lambda _: self._forget(connection))
         return connection
@@ -135,6 +165,8 @@ class Pool:
     def _forget(self, connection: Connection) -> None:
         if self._warm.get(key := self._running.pop(connection)) is connection:
             del self._warm[key]
+            if connection.hung:
+                self._hung.add(key)
 
     def _account(self, access: ServerAccess) -> Account:
         owner, config, url = key = (access.key.owner, access.key.config, access.server.url)

@@ -12,8 +12,10 @@ from string_runtime.trust.remote import web_origin
 
 FIELD = "mcp"
 WORKSPACE = "CWD"
-# An action's target that reads a resource, rather than calling a tool.
-RESOURCE = "resource:"
+OAUTH_KEYS = ("client_id", "client_secret", "redirect_uri", "scopes")
+# An action's target is a tool's name, unless it begins with one of these.
+RESOURCE, PROMPT, TOOL, _REQUEST = PREFIXES = ("resource:", "prompt:", "tool:", "request:")
+COMPLETE, WATCH, LOG = (f"{_REQUEST}{name}" for name in ("complete", "watch", "log"))
 # `$${` is the plain `${`.
 _REFERENCE = re.compile(r"\$\$\{|\$\{(\w+)\}", re.ASCII)
 
@@ -24,6 +26,7 @@ class Server:
 
     transport: `sse` for the HTTP transport of before 2025.
     roots:     The folders that it is told to work in, when they are not the usual ones.
+    oauth:     A client that was registered beforehand: any of `OAUTH_KEYS`.
     """
 
     command: str = ""
@@ -34,6 +37,7 @@ class Server:
     headers: Mapping[str, str] = field(default_factory=dict)
     transport: str = ""
     roots: tuple[str, ...] = ()
+    oauth: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, fields: Any) -> "Server":
@@ -48,6 +52,7 @@ class Server:
             headers=_texts(fields.get("headers"), "headers"),
             transport="sse" if str(fields.get("transport")).lower() == "sse" else "",
             roots=_words(fields.get("roots"), "roots"),
+            oauth=_oauth(fields.get("oauth")),
         )
 
     def fields(self) -> dict[str, object]:
@@ -64,13 +69,14 @@ class Server:
             url=rewrite(self.url),
             headers={name: rewrite(value) for name, value in self.headers.items()},
             roots=tuple(map(rewrite, self.roots)),
+            oauth={name: rewrite(value) for name, value in self.oauth.items()},
         )
 
     @property
     def variables(self) -> list[str]:
         """The stored values that it needs."""
         texts = (self.command, *self.args, self.cwd, self.url, *self.roots)
-        texts += (*self.env.values(), *self.headers.values())
+        texts += (*self.env.values(), *self.headers.values(), *self.oauth.values())
         names = (name for text in texts for name in _REFERENCE.findall(text))
         return [name for name in dict.fromkeys(names) if name not in ("", WORKSPACE)]
 
@@ -95,6 +101,17 @@ def _text(value: object, key: str) -> str:
     if isinstance(value, dict | list) or "\0" in str(value):
         raise FormatError(f"An MCP server's `{key}` must hold plain text.")
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _oauth(values: object) -> dict[str, str]:
+    if isinstance(values, dict) and isinstance(values.get("scopes"), list):
+        values = {**values, "scopes": " ".join(_words(values["scopes"], "scopes"))}
+    settings = _texts(values, "oauth")
+    if unknown := [key for key in settings if key not in OAUTH_KEYS]:
+        raise FormatError(
+            f"An MCP server's `oauth` takes {', '.join(OAUTH_KEYS)}; not {unknown[0]}."
+        )
+    return settings
 
 
 def _words(values: object, key: str) -> tuple[str, ...]:

@@ -85,12 +85,13 @@ class Endpoint:
     server: Server
     env: Mapping[str, str]
     auth: httpx2.Auth | None
+    is_sse: bool
     status: int = 0
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Any]:
         url = self.server.url
-        if self.server.transport == "sse":
+        if self.is_sse:
             async with sse_client(url, httpx_client_factory=self._client) as streams:
                 yield streams
             return
@@ -111,7 +112,7 @@ class Endpoint:
         return client
 
     async def _note(self, response: httpx2.Response) -> None:
-        if response.request.method == "POST" or self.server.transport == "sse":
+        if response.request.method == "POST" or self.is_sse:
             self.status = response.status_code
 
 

@@ -37,7 +37,6 @@ _ASSIGNMENT = re.compile(
     r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:\s#.*)?$"""
 )
 _WORKSPACE_NAMES = ("workspaceFolder", "workspaceRoot", "cwd", "PWD", "CLAUDE_PROJECT_DIR")
-_NOT_CONVERTED = ("auth", "oauth", "headersHelper", "scopes")
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:keys?|token|secrets?|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"
@@ -145,9 +144,7 @@ class _Converter:
         server = replace(replace(server, args=()).rewritten(self._resolved), args=args)
         server = self._credentials.take_from(self._anchored(server))
         timeout, only, without = settings["timeout"], settings["only"], settings["without"]
-        notes = (
-            f"Its `{key}` setting is not converted." for key in _NOT_CONVERTED if key in settings
-        )
+        notes = (f"Its `{key}` setting is not converted." for key in settings["unconverted"])
         draft = ServerDraft(
             self._listed.name.rpartition("/")[2],
             {},
@@ -252,6 +249,10 @@ class Credentials:
             env={name: self.value(name, value) for name, value in server.env.items()},
             url=self._parts(_QUERY.sub(lambda q: f"{q[1]}={self.value(q[1], q[2])}", server.url)),
             headers={name: self.value(name, value) for name, value in server.headers.items()},
+            oauth={
+                key: self.value(key, value) if key == "client_secret" else value
+                for key, value in server.oauth.items()
+            },
         )
 
     def take_from_source(self, url: str) -> str:

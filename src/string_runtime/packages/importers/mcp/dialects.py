@@ -1,7 +1,8 @@
 """Each host's way of writing a server's settings, brought to one form.
 
 That form has the keys of `Server`, with `only`, `without` and `timeout` as the app's page has them,
-and `envFile` and `env_vars`. Variables are still unresolved, and are spelled `${env:NAME}`.
+and `envFile`, `env_vars` and `unconverted`, the names of what String has no use for.
+Variables are still unresolved, and are spelled `${env:NAME}`.
 """
 
 import os
@@ -12,6 +13,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from string_runtime.effects.mcp.server import OAUTH_KEYS
 from string_runtime.errors import FormatError
 from string_runtime.packages.importers.hosts import Listed
 from string_runtime.packages.importers.schemas import mapping, sequence, text
@@ -28,6 +30,7 @@ _SYNONYMS = {
     "without": ("disabled_tools", "disabledTools", "excludeTools"),
     "timeout": ("tool_timeout_sec",),
 }
+_UNCONVERTED = ("headersHelper", "authProviderType")
 _GEMINI_KEYS = {"httpUrl", "includeTools", "excludeTools", "trust"}
 _GEMINI_VARIABLE = re.compile(r"\$([A-Za-z_]\w*)")
 _OPENCODE_VARIABLE = re.compile(r"(?<!\$)\{(env|file):([^{}]+)\}")
@@ -47,6 +50,7 @@ def common_settings(
         settings[key] = next((settings[name] for name in names if name in settings), None)
     _split_command(settings)
     _add_named_values(settings, env)
+    settings["oauth"], settings["unconverted"] = _oauth_client(settings)
     if listed.keys[0] == "extensions":
         settings["only"] = saved.get("available_tools") or nested.get("available_tools") or None
         settings["timeout"] = saved.get("timeout") or nested.get("timeout")
@@ -93,6 +97,36 @@ def _add_named_values(settings: Settings, env: Mapping[str, str]) -> None:
         settings["env"] = keys | mapping(settings["env"])
 
 
+def _oauth_client(settings: Settings) -> tuple[Settings, list[str]]:
+    """Its `oauth`, whose keys the hosts spell in every case, and the settings that are left."""
+    given = mapping(settings.get("oauth")) or mapping(settings.get("auth"))
+    client = {"scopes": settings.get("scopes")}
+    left = [key for key in _UNCONVERTED if key in settings]
+    known = {key.replace("_", ""): key for key in OAUTH_KEYS} | {"scope": "scopes"}
+    for key, value in given.items():
+        plain = key.replace("_", "").lower()
+        if plain in known:
+            client[known[plain]] = value
+        elif plain == "callbackport":
+            client.setdefault("redirect_uri", redirect_to_port(value))
+        elif plain != "enabled":
+            left.append(f"oauth.{key}")
+    if isinstance(settings.get("auth"), str) and settings["auth"] != "oauth":
+        left.append("auth")
+    return client, left
+
+
+def redirect_to_port(port: object) -> str:
+    """The redirect URI that Claude Code has for a `callbackPort`."""
+    return f"http://localhost:{text(port)}/callback"
+
+
+def _with_usual_redirect(settings: Settings, redirect_uri: str) -> None:
+    """A client was registered with its host's own redirect URI."""
+    if settings["oauth"].get("client_id"):
+        settings["oauth"].setdefault("redirect_uri", redirect_uri)
+
+
 def _is_gemini(config: Mapping[str, Any], path: Path) -> bool:
     servers = map(mapping, mapping(config.get("mcpServers")).values())
     by_name = path.name == "settings.json" or "gemini" in f"{path.parent.name}/{path.name}".lower()
@@ -111,6 +145,7 @@ def _from_gemini(
     milliseconds = mapping(listed.settings).get("timeout")
     if isinstance(milliseconds, int | float):
         settings["timeout"] = milliseconds / 1000
+    _with_usual_redirect(settings, "http://localhost:7777/oauth/callback")
     if "httpUrl" in settings:
         settings["transport"] = "http"
     everywhere = config.get("excludeTools") or mapping(config.get("tools")).get("exclude")
@@ -123,6 +158,7 @@ def _from_gemini(
 def _from_opencode(settings: Settings, name: str, config: Mapping[str, Any]) -> Settings:
     """Its `tools` and `permission` match patterns against `SERVER_TOOL`."""
     settings = _rewritten(settings, lambda value: _OPENCODE_VARIABLE.sub(r"${\1:\2}", value))
+    _with_usual_redirect(settings, "http://127.0.0.1:19876/mcp/oauth/callback")
     prefix = re.sub(r"[^\w-]", "_", name) + "_"
     for table in (config.get("tools"), config.get("permission")):
         for pattern, choice in mapping(table).items():
