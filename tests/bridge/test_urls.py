@@ -1,6 +1,7 @@
 """Servers on HTTP: the SDK's own, and one behind OAuth."""
 
 import asyncio
+import base64
 import json
 import re
 import socket
@@ -189,3 +190,41 @@ async def test_host_rules_hold_for_the_sign_in(agent, server, other_server, issu
     (agent.root / "policy.toml").write_text(rule, "utf-8")
     assert "policy does not allow localhost" in (await agent(f"/install {server.url}/mcp")).content
     assert not other_server.requests
+
+
+@pytest.mark.parametrize("way", ["file", "flags", "stored"])
+async def test_a_client_that_was_registered_beforehand(agent, server, other_server, issuer, way):
+    other_server.route("/registration", lambda _: (403, {}, ""))
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        redirect = f"http://127.0.0.1:{free.getsockname()[1]}/back"
+    url = f"{server.url}/mcp"
+    if way == "file":
+        client = {"clientId": "known", "clientSecret": "its-secret", "redirectUri": redirect}
+        reply = await install(agent, p={"url": url, "oauth": {**client, "scopes": ["read"]}})
+    else:
+        flags = f"--client-id known --redirect-uri {redirect}" if way == "flags" else ""
+        reply = await agent.ok(f"/install {url} --as p {flags}")
+        if way == "stored":
+            assert "$MCP_CLIENT_ID" in reply
+            await agent.ok(
+                f"/set $MCP_CLIENT_ID = known\n/set $MCP_REDIRECT_URI = {redirect}", "app:p"
+            )
+        await agent.ok("/set $MCP_CLIENT_SECRET = its-secret", "app:p")
+        reply = await agent.ok("/install p")
+    await sign_in(agent, reply)
+    await agent.ok("/install p")
+    await agent.restart()
+    issuer["access"].clear()
+    assert await result(agent, "/tool:p.echo hi") == {"text": "hi"}
+    granted, refreshed = (each for each in other_server.requests if each.path == "/token")
+    assert dict(parse_qsl(granted.body.decode()))["redirect_uri"] == redirect
+    basic = f"Basic {base64.b64encode(b'known:its-secret').decode()}"
+    assert granted.headers["Authorization"] == refreshed.headers["Authorization"] == basic
+    assert "its-secret" not in written(agent)
+
+
+async def test_a_url_that_turns_out_to_have_the_older_transport(agent):
+    async with sdk_server(kind="sse_app") as port:
+        await install(agent, p={"url": f"http://127.0.0.1:{port}/sse", "type": "http"})
+        assert await result(agent, "/tool:p.add --numbers 1") == {"sum": 1}
+        await agent.restart()

@@ -25,7 +25,7 @@ from string_runtime.packages.contents import real_inside
 from string_runtime.packages.git import GitPath
 from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, HOW_TO_SIGN_IN, Offer
-from string_runtime.packages.location import Location
+from string_runtime.packages.location import COMMAND, Location
 from string_runtime.paths import inside, path_of, real_path
 from string_runtime.sfmd.body_template import JSON
 from string_runtime.text.text import Text
@@ -70,6 +70,8 @@ class Fetcher:
                 folder = location.path
             else:
                 data = await self._read_file(location.path, CALLER)
+        elif location.address.startswith(COMMAND):
+            uri, origin = location.address, CALLER
         elif github := location.github:
             uri = github.url
             origin = Origin(Kind.REMOTE, uri)

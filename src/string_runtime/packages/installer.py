@@ -21,7 +21,7 @@ from string_runtime.packages.fetcher import Fetcher
 from string_runtime.packages.importers.importer import Draft
 from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.install import Installed, install, uninstall
-from string_runtime.packages.location import Location, bundled_address, locate
+from string_runtime.packages.location import COMMAND, Location, bundled_address, locate
 from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.recognise import Recognised, read_source
 from string_runtime.packages.report import report
@@ -166,6 +166,10 @@ def find_source(call: Call, typed: str) -> tuple[Location, Package | None]:
         typed = bundled_address(bare_name(typed)) or typed
     else:
         again = None
+    if typed.startswith(COMMAND):
+        from string_runtime.packages.importers.mcp.command import anchored
+
+        typed = anchored(typed, call.path)
     return locate(again.address if again else typed, call.path), again
 
 

@@ -19,7 +19,7 @@ from string_runtime.store.packages import ENTRY
 
 FOLDER = Path(__file__).parent.parent / "apps"
 SCHEME = "bundled:"
-# Before the command line or the URL of an MCP server.
+# Begins a source that is the command line or the URL of an MCP server, which nothing fetches.
 COMMAND = "mcp:"
 SKILL = "SKILL.md"
 _NAME_LIMIT = 64
@@ -101,6 +101,8 @@ def locate(typed: str, resolve: Callable[[str], Path]) -> Location:
         if name not in bundled_names():
             raise NotFound(f"No app named {name!r} comes with String.", "/open app")
         return Location(typed, FOLDER / name)
+    if typed.startswith(COMMAND):
+        return Location(typed)
     address, _, part = typed.partition("#")
     if github := parse_github(address):
         return Location(github.address, github=github, part=part)

@@ -28,7 +28,7 @@ from string_runtime.packages.importers.importer import (
 )
 from string_runtime.packages.importers.references import gather_page
 from string_runtime.packages.importers.table import GRAPHQL, IMPORTERS, MCP, answers_graphql
-from string_runtime.packages.location import Location
+from string_runtime.packages.location import COMMAND, Location
 from string_runtime.packages.signed import download_signed
 from string_runtime.paths import path_of
 from string_runtime.phrases import some
@@ -99,6 +99,10 @@ async def read_source(
         return await read_source(fetcher, repository, options, link, scratch)
     if location.git and location.part and not found.importer:
         raise NotFound(f"The repository has no branch, tag, commit or folder {location.part}.")
+    if location.address.startswith(COMMAND):
+        from string_runtime.packages.importers.mcp.command import without_credentials
+
+        location = Location(without_credentials(location.address)[0])
     return Fetched(location, offer, found, referred, answers)
 
 
@@ -120,6 +124,9 @@ async def _first_offer(
 
 async def recognise(offer: Offer, link: bool | None) -> Recognised:
     """`link` is the caller's choice between linking and copying, if there was one."""
+    if offer.uri.startswith(COMMAND):
+        _check_flags(offer.options, MCP)
+        return Recognised(await MCP.convert(offer), MCP)
     manifest = None
     if offer.response is None or offer.response.ok:
         manifest = await off_loop(len(offer.data), lambda: read_manifest(offer.data, offer.uri))

@@ -27,7 +27,7 @@ from string_runtime.sfmd.values import Value, parse_json
 from string_runtime.sfmd.words import unquoted
 from string_runtime.store.cursors import beginning_of, find_cursor, find_trail, latest_page
 from string_runtime.store.jobs import drop_job, stored_jobs
-from string_runtime.trust.effects import Change
+from string_runtime.trust.effects import Change, Confirm
 from string_runtime.trust.forms import FormAnswer
 from string_runtime.trust.masking import refuse_masks
 
@@ -119,8 +119,10 @@ async def answer(call: Call, reply: str = "") -> Result:
         job.answer(form, FormAnswer("decline"))
     else:
         content = form.content(_field_values(reply))
-        # The server asked a person, so a mode that asks has a person confirm what the model says.
-        await call.gate.check(Change(f"answering for the user. {form.text}"))
+        # The server asked a person. Outside the open mode, a model does not speak for one.
+        policy, what = call.gate.guard.policy, f"answering {reply} for the user. {form.text}"
+        is_open = not policy or policy.mode == "open"
+        await call.gate.check(Change(what) if is_open else Confirm(what))
         job.answer(form, FormAnswer("accept", None if form.url else content))
     return await jobs.follow(call, job, call.topic.setting("wait_seconds", WAIT_SECONDS))
 

@@ -10,7 +10,7 @@ from string_runtime.calls.verb import Arguments, Verb, flag, operand, option
 from string_runtime.documents.locate import load
 from string_runtime.errors import FormatError, InvalidPayload, InvalidTarget
 from string_runtime.packages.importers.table import FLAGS
-from string_runtime.packages.location import bundled_names, offer_bundled
+from string_runtime.packages.location import COMMAND, bundled_names, offer_bundled
 from string_runtime.packages.project.listing import Order, describe_waiting
 from string_runtime.packages.summary import first_sentence
 from string_runtime.phrases import counted
@@ -26,6 +26,7 @@ SOURCE is a path, a URL, GIT_URL[/PATH][@REF] or gh:OWNER/REPO[/PATH][@REF] of a
 folder or manifest, an OpenAPI description, a GraphQL endpoint or schema, \
 a skill or a folder of skills, an MCP server or an MCP host's config file. \
 SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
+--mcp "COMMAND"  in place of SOURCE: an MCP server's command line, or its URL
 --project  add it to the project's .string/apps.toml. A bare /install installs all that this lists
 --update  pin the project's apps, or the named one, to what their sources hold now
 --app, --tool  its type, when its frontmatter has none
@@ -36,6 +37,10 @@ SOURCE#PART picks one app of several. An installed app's name installs it again 
 async def install(call: Call, source: str = "", name: str = "", **flags: Any) -> Result:
     from string_runtime.packages.project.routing import install_order
 
+    if "mcp" in flags:
+        if source:
+            raise InvalidPayload('Put all of the command in quotes: --mcp "npx -y some-server".')
+        source = COMMAND + flags["mcp"]
     kind, delivery = _either(flags, "app", "tool"), _either(flags, "link", "local")
     given = {f"--{key.replace('_', '-')}": value for key, value in flags.items()}
     options = {key: value for key, value in given.items() if key in FLAGS}
@@ -142,6 +147,7 @@ VERBS = (
         parameters=(
             operand("source"),
             option("as", keyword="name"),
+            option("mcp"),
             *map(flag, ("app", "tool", "link", "local", "project", "update")),
             *(option(name.removeprefix("--")) for name in FLAGS),
         ),

@@ -25,8 +25,8 @@ from string_runtime.effects.mcp.pool import Pool, ServerAccess, ServerKey
 from string_runtime.effects.mcp.server import FIELD, Server
 from string_runtime.errors import FormatError, StringError
 from string_runtime.phrases import one_line
-from string_runtime.trust.forms import Fill, Form, FormAnswer
 from string_runtime.store.host_environments import kept_variables
+from string_runtime.trust.forms import Fill, Form, FormAnswer
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.rules import Denied
 from string_runtime.trust.secrets import Owner

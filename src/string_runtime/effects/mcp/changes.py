@@ -1,12 +1,14 @@
 """Following a running server's changes: to what it offers, and to watched resources."""
 
 import asyncio
+import time
 from contextlib import suppress
 from typing import Any, Protocol
 
 from string_runtime.effects.mcp.session import Session
 
 _WAIT_SECONDS = 5
+_POLL_SECONDS = 2
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 300
 
 
@@ -23,11 +25,17 @@ class Watcher(Protocol):
 
 
 class Changes:
-    """`news` waits for the end of a call, which passes it on."""
+    """
+    news:      Waits for the end of a call, which passes it on.
+    is_polled: The server is asked for its changes. A stateless one at a URL would need a stream
+               held open to it all day, which also keeps it from shutting down.
+    """
 
     def __init__(self, watcher: Watcher | None) -> None:
         self.watcher = watcher
         self.news: list[str] = []
+        self.is_polled = False
+        self._next_poll = 0.0
         self._announced = self._handled = 0
         self._updated: dict[str, None] = {}
         self._has_work = asyncio.Event()
@@ -43,7 +51,22 @@ class Changes:
             self._updated[uri] = None
             self._has_work.set()
 
-    async def catch_up(self) -> None:
+    async def after_a_call(self, session: Session) -> None:
+        if self.is_polled and time.monotonic() >= self._next_poll:
+            before = session.listings.tools
+            with suppress(Exception):  # The call has been made, and its result must not be lost.
+                await asyncio.wait_for(session.listings.list_tools(session.client), _WAIT_SECONDS)
+            self._next_poll = time.monotonic() + _POLL_SECONDS
+            if session.listings.tools != before:
+                self.lists_changed()
+        await self._caught_up()
+
+    async def before_a_miss(self) -> None:
+        if self.is_polled:
+            self.lists_changed()
+        await self._caught_up()
+
+    async def _caught_up(self) -> None:
         """Waits a little for the app to take in all that has been announced so far."""
         announced = self._announced
         if self._handled < announced:

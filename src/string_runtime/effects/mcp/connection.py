@@ -103,7 +103,7 @@ class Connection:
         finally:
             if not self.incoming.listeners:
                 self._after_last_call()
-        await self.changes.catch_up()
+        await self.changes.after_a_call(self._ready.result())
         listener.notices += self.changes.news
         self.changes.news.clear()
         return result
@@ -222,7 +222,10 @@ class Connection:
                 await self.listings.list_tools(session.client)
                 if await watcher.lacks(list(self.listings.tools)):
                     self.changes.lists_changed()
-                await session.listen_for_changes()
+                if isinstance(self.way, Endpoint) and session.is_modern:
+                    self.changes.is_polled = bool(session.changing_lists)
+                else:
+                    await session.listen_for_changes()
         # A server asks for roots as it starts, and the first call must not overtake the answer.
         if self.incoming.asked_for_roots:
             await asyncio.sleep(_ROOTS_SECONDS)

@@ -111,7 +111,7 @@ class Pool:
         """Before an action is said to be unknown: its server may just have announced it."""
         for key, connection in list(self._warm.items()):
             if key.owner.app == app:
-                await connection.changes.catch_up()
+                await connection.changes.before_a_miss()
 
     def busy(self) -> bool:
         return bool(self._sign_ins())

@@ -37,6 +37,11 @@ class Session:
     def is_modern(self) -> bool:
         return self.client.protocol_version in MODERN_PROTOCOL_VERSIONS
 
+    @property
+    def changing_lists(self) -> list[str]:
+        declared, lists = self.listings.capabilities, ("tools", "prompts", "resources")
+        return [each for each in lists if (declared.get(each) or {}).get("listChanged")]
+
     async def list_offers(self) -> dict[str, Any]:
         return await self.listings.list_offers(self.client)
 
@@ -65,9 +70,7 @@ class Session:
 
     async def listen_for_changes(self) -> None:
         """From 2026 a server tells of changes to its lists only when it is asked to."""
-        declared = self.listings.capabilities
-        lists = ("tools", "prompts", "resources")
-        changing = [each for each in lists if (declared.get(each) or {}).get("listChanged")]
+        changing = self.changing_lists
         if self.is_modern and changing:
             await self._listen(
                 asyncio.Event(), **{f"{each}_list_changed": True for each in changing}

@@ -12,6 +12,7 @@ from string_runtime.documents.web.manifests import opens_an_object
 from string_runtime.errors import LoadError, NotAllowed, TooLarge
 from string_runtime.packages.contents import guides
 from string_runtime.packages.importers.importer import EVENTS, Draft, Importer, Offer
+from string_runtime.packages.location import COMMAND
 from string_runtime.paths import path_of
 
 _JSON_VERSION = re.compile(rb"""(?:openapi|swagger)["']?\s*:\s*["']?\d""")
@@ -165,8 +166,16 @@ def _is_config(offer: Offer) -> bool:
 
 
 async def _convert_mcp(offer: Offer) -> list[Draft]:
-    from string_runtime.packages.importers.mcp import config
+    from string_runtime.packages.importers.mcp.config import with_client
 
+    return [with_client(draft, offer.options) for draft in await _mcp_servers(offer)]
+
+
+async def _mcp_servers(offer: Offer) -> list[Draft]:
+    from string_runtime.packages.importers.mcp import command, config
+
+    if offer.uri.startswith(COMMAND):
+        return [command.from_command(offer.uri, offer.env)]
     if _is_endpoint(offer):
         return [config.from_url(offer.uri)]
     if not offer.local:
@@ -177,7 +186,8 @@ async def _convert_mcp(offer: Offer) -> list[Draft]:
     return await asyncio.to_thread(config.from_file, offer)
 
 
-MCP = Importer("MCP", _is_mcp, _convert_mcp, {"--only": "SERVER,…"})
+_MCP_FLAGS = {"--only": "SERVER,…", "--client-id": "ID", "--redirect-uri": "URL"}
+MCP = Importer("MCP", _is_mcp, _convert_mcp, _MCP_FLAGS)
 _API_FLAGS = {"--base-url": "URL", "--auth": "KIND"}
 GRAPHQL = Importer("GraphQL", _is_graphql, _convert_graphql, _API_FLAGS)
 # In the order in which they are asked whether they recognise a source.

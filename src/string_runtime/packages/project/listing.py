@@ -12,7 +12,7 @@ from string_runtime.effects.files import read_file
 from string_runtime.effects.staging import COMMIT
 from string_runtime.errors import FormatError, InvalidTarget, StringError
 from string_runtime.packages.importers.table import FLAGS
-from string_runtime.packages.location import package_name
+from string_runtime.packages.location import COMMAND, package_name
 from string_runtime.paths import inside, real_path
 from string_runtime.phrases import some
 from string_runtime.sfmd.words import did_you_mean
@@ -157,7 +157,7 @@ def _order(file: str, name: str, table: Mapping[str, Any]) -> Order:
     where = f"{file}, [apps.{name[:64]}]"
     if not _is_name(name):
         raise FormatError(f"{where}: a name is up to 64 letters, digits, - and _.")
-    known = ["source", *_SWITCHES, *(flag.removeprefix("--") for flag in FLAGS)]
+    known = ["source", "mcp", *_SWITCHES, *(flag.removeprefix("--") for flag in FLAGS)]
     texts, switches = {}, set()
     for written, value in table.items():
         key = written.lower().replace("_", "-")
@@ -173,7 +173,9 @@ def _order(file: str, name: str, table: Mapping[str, Any]) -> Order:
     for first, second in (("app", "tool"), ("link", "local")):
         if {first, second} <= switches:
             raise FormatError(f"{where}: give {first} or {second}, not both.")
-    source = texts.pop("source", "")
+    if {"source", "mcp"} <= texts.keys():
+        raise FormatError(f"{where}: give source or mcp, not both.")
+    source = COMMAND + texts.pop("mcp") if "mcp" in texts else texts.pop("source", "")
     if not source:
         raise FormatError(f'{where}: it needs source = "…".')
     kind = "".join(switches & {"app", "tool"})

@@ -13,8 +13,9 @@ from string_runtime.calls.call import Call
 from string_runtime.effects.git import without_login
 from string_runtime.errors import StringError
 from string_runtime.packages.git import parse_git
+from string_runtime.packages.importers.mcp import command
 from string_runtime.packages.importers.mcp.config import Credentials
-from string_runtime.packages.location import Location, bundled_address, locate
+from string_runtime.packages.location import COMMAND, Location, bundled_address, locate
 from string_runtime.packages.project.listing import Order, project_folder
 from string_runtime.paths import inside, real_path
 
@@ -32,6 +33,8 @@ def locate_entry(call: Call, source: str) -> Location:
     def resolve(typed: str) -> Path:
         return call.path(typed if typed.startswith(("/", "~")) else f"{folder}/{typed}")
 
+    if source.startswith(COMMAND):
+        return Location(command.anchored(source, resolve))
     bundled = bundled_address(source)
     return locate(bundled if bundled and not resolve(source).exists() else source, resolve)
 
@@ -47,6 +50,8 @@ def source_of(call: Call, entry: Order) -> str:
 def shared_source(call: Call, location: Location) -> str:
     """How the list spells a location."""
     address = f"{location.address}#{location.part}" if location.part else location.address
+    if address.startswith(COMMAND):
+        return command.from_project(address, project_folder(call))
     if not os.path.isabs(address):
         return address
     if name := inside(address, project_folder(call)):
@@ -60,6 +65,9 @@ def without_secrets(call: Call, order: Order) -> tuple[Order, dict[str, str]]:
     credentials = Credentials()
 
     def cleaned(text: str) -> str:
+        if text.startswith(COMMAND):
+            text, taken = command.without_credentials(text)
+            credentials.found |= taken
         if not _URL.match(text):
             return text
         for name, value in call.services.secrets.masker.find(text.encode(errors="replace")):
@@ -87,7 +95,8 @@ def filled(order: Order, values: Mapping[str, str]) -> Order:
     def fill(text: str) -> str:
         return _VARIABLE.sub(lambda found: values.get(found[1], found[0]), text)
 
-    source = fill(order.source)
+    # A server's command is filled in each time that it starts.
+    source = order.source if order.source.startswith(COMMAND) else fill(order.source)
     if variables(source) and (git := parse_git(source)):
         source = source.replace(git.url, without_login(git.url))
     options = {flag: fill(value) for flag, value in order.options.items()}

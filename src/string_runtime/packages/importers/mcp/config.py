@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from string_runtime.body import MIB
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.mcp.server import WORKSPACE, Server
-from string_runtime.errors import FormatError, NotFound, StringError
+from string_runtime.errors import FormatError, InvalidPayload, NotFound, StringError
 from string_runtime.packages.importers.hosts import (
     WAYS,
     Listed,
@@ -105,6 +105,19 @@ def from_file(offer: Offer) -> list[Draft]:
     if not drafts:
         raise NotFound("\n".join([f"{path.name} lists no MCP server to install.", *skipped]))
     return [replace(drafts[0], skipped=tuple(skipped)), *drafts[1:]]
+
+
+def with_client(draft: Draft, options: Mapping[str, str]) -> Draft:
+    """With the OAuth client that the flags of `/install` name."""
+    flags = {"client_id": "--client-id", "redirect_uri": "--redirect-uri"}
+    given = {key: options[flag] for key, flag in flags.items() if flag in options}
+    if not given or not isinstance(draft, ServerDraft):
+        return draft
+    if not draft.server.url:
+        raise InvalidPayload(f"An OAuth client is for a server at a URL, and {draft.name} is none.")
+    return bare_app(
+        replace(draft, server=replace(draft.server, oauth={**draft.server.oauth, **given}))
+    )
 
 
 def _names(tools: object) -> tuple[str, ...]:

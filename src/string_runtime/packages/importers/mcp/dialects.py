@@ -108,17 +108,12 @@ def _oauth_client(settings: Settings) -> tuple[Settings, list[str]]:
         if plain in known:
             client[known[plain]] = value
         elif plain == "callbackport":
-            client.setdefault("redirect_uri", redirect_to_port(value))
+            client.setdefault("redirect_uri", f"http://localhost:{text(value)}/callback")
         elif plain != "enabled":
             left.append(f"oauth.{key}")
     if isinstance(settings.get("auth"), str) and settings["auth"] != "oauth":
         left.append("auth")
     return client, left
-
-
-def redirect_to_port(port: object) -> str:
-    """The redirect URI that Claude Code has for a `callbackPort`."""
-    return f"http://localhost:{text(port)}/callback"
 
 
 def _with_usual_redirect(settings: Settings, redirect_uri: str) -> None:
