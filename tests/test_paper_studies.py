@@ -13,10 +13,12 @@ from benchmarks.paper import catalogue, residency, rounds, skills, staging
 from benchmarks.paper.intervals import points_gained, ratio, share
 from benchmarks.paper.rounds import Run, View, Walk
 from benchmarks.paper.rows import Results
+from benchmarks.paper.tasks import PDF_TASKS, read_tasks, scratch
 from benchmarks.tasks import arms, scoring
 from benchmarks.tasks import skills as skills_arm
 from benchmarks.tasks.task import Task, Truth, by_shell
 from benchmarks.tasks.world import World
+from string_runtime.trust.sandbox import bubblewrap
 
 SERVICES = {"tides": ("level", "ports"), "maps": ("route", "tiles")}
 REQUESTS = [("tides", "level", "How high is the sea?"), ("maps", "route", "Take me to Brest.")]
@@ -191,3 +193,13 @@ def test_a_run_resumes_after_a_cut_line(tmp_path):
     assert results.once(pytest.fail, task=1)["ok"]
     results.once(lambda: {"ok": False}, task=2)
     assert Results(path).rows == [{"task": 1, "ok": True}, {"task": 2, "ok": False}]
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="bubblewrap does not work here")
+def test_a_held_out_task_of_the_fine_tuning_study_passes_once_it_is_done():
+    task = next(task for task in read_tasks(PDF_TASKS) if task.name == "merge")
+    with scratch(task, ["pdf"]) as place:
+        assert not place.passed()
+        place.string.execute("main", "/open app:pdf")
+        assert place.string.execute("main", task.by_app).ok
+        assert place.passed()

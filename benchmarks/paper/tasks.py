@@ -81,19 +81,20 @@ class Scratch:
 def scratch(task: Task, apps: Sequence[str] = ()) -> Iterator[Scratch]:
     """`apps` are installed before the policy that confines the model takes effect."""
     with tempfile.TemporaryDirectory() as folder:
-        root, workspace = Path(folder, "root"), Path(folder, "work")
+        root, home, workspace = (Path(folder, name) for name in ("root", "home", "work"))
+        home.mkdir()
         workspace.mkdir()
         if (files := task.folder / "files").is_dir():
             shutil.copytree(files, workspace, dirs_exist_ok=True)
         path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
-        env = {"PATH": path, "HOME": str(workspace), "LANG": "C.UTF-8"}
+        env = {"PATH": path, "HOME": str(home), "LANG": "C.UTF-8"}
         with String(embedded=True, root=root, workspace=workspace, env=env) as string:
             for app in apps:
                 if not (reply := string.execute("installing", f"/install '{app}'")).ok:
                     raise SystemExit(reply.content)
             root.mkdir(exist_ok=True)
             (root / POLICY).write_text(_POLICY, encoding="utf-8")
-            policy = load_policy(root, root / "agents/default", workspace, workspace)
+            policy = load_policy(root, root / "agents/default", home, workspace)
             confined = list(plan_sandbox(policy, Intent()).words)
             # The sandbox hides /tmp, where the folder may be.
             confined += ["--ro-bind", str(task.folder), str(task.folder), "--"]
