@@ -1,11 +1,13 @@
 import json
 import subprocess
+import sys
 import tomllib
 
 import pytest
 from graphql import build_schema, graphql_sync
 
 from string_runtime.trust.sandbox import bubblewrap
+from tests.bridge import plain_server
 from tests.bridge.hosting import plain, result
 from tests.bridge.test_urls import answer
 from tests.conftest import Agent
@@ -158,6 +160,7 @@ async def test_the_lock_refuses_other_contents_until_an_update(agent, clone, ser
     server.route("/shop.md", keyed(server, route="/carts"))
     assert "orders" in await agent.ok("/open app:shop")
     mate = clone()
+    await mate.ok(f'/set $SERVER = "{server.url}"', "app:other")
     reply = await mate("/install")
     assert reply.code == "CONFLICT"
     assert "Pinned" in await mate.ok(reply.content.rpartition("next: ")[2])
@@ -425,3 +428,18 @@ async def test_an_endpoint_is_pinned_by_its_schema_in_any_order(agent, server):
     await agent.ok("/install")
     sdl[0] = "type Query { port: String }"
     assert (await agent("/install")).code == "CONFLICT"
+
+
+async def test_a_command_shares_no_key_and_takes_none_from_the_environment(agent, clone):
+    await agent.ok('/set $OTHER = "Zq8.plain-Looking"', "app:other")
+    line = f"{sys.executable} -S {plain_server.__file__}"
+    agent.env["TOKEN"] = "of-the-shell-1"
+    await agent.ok(f'/install --mcp "{line} --token typed-1 Zq8.plain-Looking" --as sea --project')
+    assert listed(agent)["sea"]["source"].endswith("--token ${TOKEN} ${OTHER}")
+    assert "typed-1" not in await agent.ok("/exec echo typed-1")
+    mate = clone()
+    mate.env["TOKEN"] = "of-the-shell-2"
+    mate.write(APPS, f"{shared_text(mate).partition('#')[0]}[apps.b]\nmcp = '{line}  \"x\"'\n")
+    reply = await mate.ok("/install")
+    assert "Still to set: sea $TOKEN, $OTHER." in reply
+    assert "holds a secret" not in reply

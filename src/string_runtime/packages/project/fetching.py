@@ -16,7 +16,7 @@ from string_runtime.packages.importers.mcp.app import ServerDraft
 from string_runtime.packages.importers.openapi.app import chosen_ways
 from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.installer import fetcher_for
-from string_runtime.packages.location import Location, package_name
+from string_runtime.packages.location import COMMAND, Location, package_name
 from string_runtime.packages.naming import Plan, make_plans
 from string_runtime.packages.project.listing import Order, Pin, project_packages
 from string_runtime.packages.project.pinning import digest
@@ -31,7 +31,9 @@ from string_runtime.packages.project.sharing import (
 from string_runtime.packages.recognise import Fetched, read_source, recognise
 from string_runtime.packages.report import setting_hint
 from string_runtime.phrases import sentences, some
+from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse
+from string_runtime.store.packages import ENTRY
 from string_runtime.store.project_files import LOCK_FILE
 from string_runtime.trust.secrets import Owner
 
@@ -47,6 +49,7 @@ class Ready:
 
     entry: What the list has, or is to have.
     taken: The secrets that were taken out of its URLs, and are not the app's own.
+    had_secret: A secret was written into the order.
     """
 
     plan: Plan
@@ -54,11 +57,19 @@ class Ready:
     entry: Order
     pin: Pin
     taken: Mapping[str, str]
+    had_secret: bool
 
 
-async def fetch_entry(call: Call, entry: Order, pin: Pin | None, scratch: Path) -> Ready:
-    """A pin that was made for another source does not count."""
+async def fetch_entry(
+    call: Call, entry: Order, pin: Pin | None, scratch: Path, *, update: bool
+) -> Ready:
+    """A pin that was made for another source does not count, nor any in an `update`."""
     shared, taken = without_secrets(call, entry)
+    if pin and pin.order == entry:
+        # It is shared as it stands, even if one person keeps a part of it, such as a host, secret.
+        shared, taken = entry, {}
+    if update:
+        pin = None
     commit_pin = pin if pin and pin.holds_for(shared) else None
     fetched = await _fetch(call, shared, taken, commit_pin, scratch, own={})
     drafts = fetched.found.drafts
@@ -170,7 +181,9 @@ async def _ready(
     call: Call, shared: Order, taken: Mapping[str, str], fetched: Fetched, *, is_new: bool
 ) -> list[Ready]:
     found, first = fetched.found, fetched.found.drafts[0]
+    had_secret = bool(taken)
     if isinstance(first, ServerDraft) and first.secrets and fetched.offer.response:
+        had_secret = True
         shared = replace(shared, source=first.server.url)  # Its importer has found more secrets.
     location = locate_entry(call, shared.source)
     if git := fetched.location.git:
@@ -183,14 +196,20 @@ async def _ready(
     for plan in plans:
         own, entry = location.within(plan.draft.part), shared
         if is_new:
-            entry = replace(entry, name=plan.name)
+            declared = read_frontmatter(content_of(plan.draft.files[ENTRY]))[0].type.lower()
+            entry = replace(entry, name=plan.name, kind="" if plan.kind == declared else plan.kind)
         if is_new and not variables(shared.source):
             entry = replace(entry, source=shared_source(call, own))
-        sha256 = await asyncio.to_thread(digest, fetched, plan.draft)
+        sha256 = await asyncio.to_thread(digest, fetched, plan.draft, entry.source)
         pin = Pin(entry, sha256, fetched.offer.commit, own.git.path if own.git else "")
         if found.importer is MCP:
-            draft = replace(plan.draft, secrets={**taken, **plan.draft.secrets})
-            ready.append(Ready(replace(plan, draft=draft), MCP, entry, pin, {}))
+            secrets = {**plan.draft.secrets, **taken}
+            if not is_new and shared.source.startswith(COMMAND):
+                secrets = dict(
+                    taken
+                )  # A list's `${TOKEN}` is not the environment's, but the app's.
+            draft = replace(plan.draft, secrets=secrets)
+            ready.append(Ready(replace(plan, draft=draft), MCP, entry, pin, {}, had_secret))
         else:
-            ready.append(Ready(plan, found.importer, entry, pin, taken))
+            ready.append(Ready(plan, found.importer, entry, pin, taken, had_secret))
     return ready

@@ -46,7 +46,7 @@ async def install_listed(call: Call, name: str = "", *, update: bool) -> Result:
     present = [] if name else project_packages(call).all()
     dropped = [package for package in present if package.name.lower() not in entries]
     with ExitStack() as scratch:
-        ready = await _fetch_all(call, wanted, {} if update else pins, scratch)
+        ready = await _fetch_all(call, wanted, pins, scratch, update=update)
         for package in dropped:
             await call.gate.check(Install(package.name, package.source))
         moved = [app for app in ready if pins.get(app.entry.name.lower()) != app.pin]
@@ -59,7 +59,7 @@ async def install_listed(call: Call, name: str = "", *, update: bool) -> Result:
     if moved:
         names = some([app.entry.name for app in moved], _MOST_NAMES)
         remarks.append(f"Pinned in {LOCK_FILE}: {names}.")
-    if exposed := [app.entry.name for app in ready if app.entry.table() != app.pin.order.table()]:
+    if exposed := [app.entry.name for app in ready if app.had_secret]:
         remarks.append(
             f"{APPS_FILE} holds a secret for {some(exposed)}. Write that entry as the lock has it."
         )
@@ -102,14 +102,20 @@ async def _pins(call: Call, *, may_be_faulty: bool) -> dict[str, Pin]:
 
 
 async def _fetch_all(
-    call: Call, entries: Sequence[Order], pins: Mapping[str, Pin], scratch: ExitStack
+    call: Call,
+    entries: Sequence[Order],
+    pins: Mapping[str, Pin],
+    scratch: ExitStack,
+    *,
+    update: bool,
 ) -> list[Ready]:
     """A failure names every entry that is at fault, so that one turn can mend them all."""
     ready, failures = [], []
     for entry in entries:
         folder = scratch.enter_context(call.packages.shelf.stage()).files
         try:
-            ready.append(await fetch_entry(call, entry, pins.get(entry.name.lower()), folder))
+            pin = pins.get(entry.name.lower())
+            ready.append(await fetch_entry(call, entry, pin, folder, update=update))
         except ApprovalRequired:
             raise
         except (StringError, OSError) as error:

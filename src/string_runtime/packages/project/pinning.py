@@ -19,16 +19,18 @@ from string_runtime.packages.recognise import Fetched
 from string_runtime.paths import path_of
 
 
-def digest(fetched: Fetched, draft: Draft) -> str:
-    """This blocks while it reads the app's files."""
+def digest(fetched: Fetched, draft: Draft, source: str) -> str:
+    """`source` is as the list has it. This blocks while it reads the app's files."""
+    # An app that comes with String follows the release, and a server's tools are its own to change.
+    is_server = fetched.found.importer is MCP and not draft.part
+    if is_server or fetched.location.address.startswith(SCHEME):
+        return _digest_of(source.encode())
     parts = sorted((name, _digest_of(content)) for name, content in _contents(fetched, draft))
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
 def _contents(fetched: Fetched, draft: Draft) -> Iterator[tuple[str, bytes | FoundFile]]:
     offer, importer = fetched.offer, fetched.found.importer
-    if fetched.location.address.startswith(SCHEME):
-        return  # It is part of String, and a team need not all run one release.
     if importer is MCP:
         yield "", _server_settings(offer, draft)
         return
@@ -50,9 +52,7 @@ def _contents(fetched: Fetched, draft: Draft) -> Iterator[tuple[str, bytes | Fou
 
 
 def _server_settings(offer: Offer, draft: Draft) -> bytes:
-    """What a config file says of a server, less its secrets. Its tools are its own to change."""
-    if not draft.part:
-        return b""  # The entry itself says all.
+    """What a config file says of a server, less its secrets."""
     servers = listed_servers(read_config(offer.data, path_of(offer.uri).name))
     settings = [each.settings for each in servers if each.part == draft.part]
     text = json.dumps(settings, sort_keys=True, default=str)

@@ -68,11 +68,13 @@ def without_secrets(call: Call, order: Order) -> tuple[Order, dict[str, str]]:
         if text.startswith(COMMAND):
             text, taken = command.without_credentials(text)
             credentials.found |= taken
-        if not _URL.match(text):
+        elif not _URL.match(text):
             return text
         for name, value in call.services.secrets.masker.find(text.encode(errors="replace")):
             if value in text and credentials.found.setdefault(name, value) == value:
                 text = text.replace(value, f"${{{name}}}")
+        if text.startswith(COMMAND):
+            return text
         if not parse_git(text):
             return credentials.take_from_source(text)
         login = _LOGIN.match(text)
