@@ -3,7 +3,7 @@
     python -m benchmarks.grep
 
 The files are this environment's own packages, repeated, under a `.gitignore`. The two programs take
-turns, and the best of five runs counts. ripgrep uses every core, and `/grep` one.
+turns, and the best of five runs counts. Processor time includes that of the search's workers.
 """
 
 import os
@@ -33,6 +33,7 @@ SEARCHES = (
     "-w 'SIGKILL|SIGSTOP'",
     "-t py 'class \\w+Warning\\('",
     "'[A-Z]{12}[0-9]{2}'",
+    "'\\d{3}-\\d{4}-\\w{9}'",
 )
 
 
@@ -76,7 +77,7 @@ def main() -> None:
             theirs = partial(subprocess.run, command, capture_output=True, cwd=string.workspace)
             ours = partial(mcp.call, "string", topic="main", cmd=f"/grep {search} .")
             runs = [
-                (*timed(ours, lambda: sum(daemon.cpu_times()[:2])), *timed(theirs, children_cpu))
+                (*timed(ours, lambda: sum(daemon.cpu_times()[:4])), *timed(theirs, children_cpu))
                 for _ in range(RUNS)
             ]
             cpu, wall, their_cpu, their_wall = map(min, zip(*runs, strict=True))
@@ -88,9 +89,11 @@ def main() -> None:
             else:
                 same = "No matches" in ours()
             name = search.replace("|", "\\|")
-            ratio = cpu / their_cpu
-            rows.append([f"`{name}`", len(expected), same, cpu, their_cpu, ratio, wall, their_wall])
-    print_table(["Search", "Matches", "Same", "CPU s", "rg", "Ratio", "Elapsed s", "rg"], rows)
+            times = [cpu, their_cpu, cpu / their_cpu, wall, their_wall, wall / their_wall]
+            rows.append([f"`{name}`", len(expected), same, *times])
+    print_table(
+        ["Search", "Matches", "Same", "CPU s", "rg", "Ratio", "Elapsed s", "rg", "Ratio"], rows
+    )
 
 
 if __name__ == "__main__":

@@ -237,19 +237,32 @@ async def test_habitual_flags_work_or_get_an_answer(agent):
 
 
 async def test_a_folder_gives_the_matches_that_each_of_its_files_does(agent):
-    """A folder's files are first sifted by the texts that the pattern requires."""
+    """A folder's files are first sifted by what the pattern requires."""
     chance = random.Random(0)
     names = [f"d/{number:02}" for number in range(12)]
     for name in names:
-        agent.write(name, "".join(chance.choices("aabbAé.(|{\n", k=9)))
+        agent.write(name, "".join(chance.choices("aabbAé.(|{\n 7٣\u212a𝒞", k=14)))
     pieces = (
         r"a b ab A é . \. * + ? | ( ) (?: (?! (?<= (?i) {2} {0,1} { [ab] [^a] \w \b ^ $ \| \x61 \1"
+        r" \W \d \s \S [a-é] [[:upper:]] {2,} {,2} {0} k É"
     )
     for _ in range(300):
         pattern = "".join(chance.choices(pieces.split(), k=chance.randint(1, 5)))
         command = f"/grep -l {chance.choice(['', '-i', '-w', '-E', '-F'])} -e '{pattern}'"
         sifted, named = await agent(f"{command} d"), await agent(f"{command} {' '.join(names)}")
         assert rows(sifted.content) == rows(named.content), command
+
+
+async def test_a_folder_that_is_shared_among_workers_gives_all_in_order(agent):
+    agent.write(".string/policy.toml", '[[rule]]\ndecision = "deny"\npath = "*.pem"\n')
+    for number in range(6000):
+        agent.write(f"d/{number:04}", "hay" if number % 500 else "ID12345")
+    agent.write("d/é large", "hay\n" * 100_000 + "ID12345")
+    agent.write("d/z.pem", "ID12345")
+    agent.write("d/z.bin", b"\0ID12345")
+    reply = await agent.ok("/grep -l '[A-Z]{2}\\d{5}' d")
+    assert rows(reply) == [*(f"d/{number:04}" for number in range(0, 6000, 500)), "d/é large"]
+    assert "Skipped 1 binary (d/z.bin). The policy kept 1 of the files out." in reply
 
 
 async def test_what_is_ignored_is_what_git_ignores(agent):

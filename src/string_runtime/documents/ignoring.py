@@ -3,7 +3,7 @@
 import fnmatch
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from string_runtime.text.globs import Glob
 
 _NEVER = (".git", ".hg", ".svn")
 _FEW_STARS = 3
+_BY_SUFFIX = re.compile(r"\*\.[\w.]+")
 _WILDCARD = re.compile(r"[*?\[\]]")
 
 
@@ -94,9 +95,9 @@ class FileChoice:
         self._top = os.path.join(top, "")
         self._flags = flags
         self._glob = glob
-        self._chosen = _spec(flags.chosen) if flags.chosen else None
-        self._typed = _spec(flags.typed) if flags.typed else None
-        self._excluded = _spec(flags.excluded) if flags.excluded else None
+        self._chosen = _matcher(flags.chosen) if flags.chosen else None
+        self._typed = _matcher(flags.typed) if flags.typed else None
+        self._excluded = _matcher(flags.excluded) if flags.excluded else None
         self._is_narrowed = any((glob, flags.chosen, flags.typed, flags.excluded, flags.depth))
         self._rules: dict[str, tuple[_IgnoreFile, ...]] = {}
 
@@ -129,12 +130,14 @@ class FileChoice:
                 return False
             if glob and not (glob.leads_on(name) or glob.covers(name)):
                 return False
-            return not (self._excluded and self._excluded.match_file(f"{name}/"))
+            return not (self._excluded and self._excluded(f"{name}/"))
         if glob and not glob.covers(name):
             return False
-        if self._excluded and self._excluded.match_file(name):
+        if self._excluded and self._excluded(name):
             return False
-        return all(spec.match_file(name) for spec in (self._chosen, self._typed) if spec)
+        if self._chosen and not self._chosen(name):
+            return False
+        return not self._typed or self._typed(name)
 
     def _is_asked_for(self, name: str, *, is_folder: bool) -> bool:
         """No wildcard leads into an ignored folder, or `**` would search every `node_modules`."""
@@ -191,6 +194,14 @@ def _ignored(rules: tuple[_IgnoreFile, ...], path: str, *, is_folder: bool) -> b
         if verdict is not None:
             return verdict
     return False
+
+
+def _matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
+    """Whether a path matches. Most patterns are like `*.py`, which needs no expression."""
+    if not all(map(_BY_SUFFIX.fullmatch, patterns)):
+        return _spec(patterns).match_file
+    suffixes = tuple(pattern.removeprefix("*") for pattern in patterns)
+    return lambda path: path.removesuffix("/").endswith(suffixes)
 
 
 def _spec(lines: Sequence[str]) -> GitIgnoreSpec:

@@ -8,14 +8,14 @@ import asyncio
 import os
 import re
 import threading
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from string_runtime.body import MIB, PAGE_LIMIT, Body
+from string_runtime.body import KIB, MIB, PAGE_LIMIT, Body
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.documents.address import Scheme, parse_address
@@ -29,12 +29,14 @@ from string_runtime.documents.prose import as_read, parents_of_namesakes, rest_o
 from string_runtime.documents.reads import note_read
 from string_runtime.documents.skipped import Reason, Skipped
 from string_runtime.effects.files import read_unasked
-from string_runtime.effects.walk import BEGINNING, Passed, beginnings
+from string_runtime.effects.sifting import sifted_files
+from string_runtime.effects.walk import Passed
 from string_runtime.errors import InvalidTarget, StringError, TooLarge
 from string_runtime.formats.charset import to_utf8
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import symbol_at, symbols_of
-from string_runtime.formats.data.binary import SAMPLE, UTF16, signed_media
+from string_runtime.formats.data.binary import SAMPLE
+from string_runtime.formats.sieve import PDF_MARK, UTF16_MARKS, Sieve, Sifted, is_unsearchable
 from string_runtime.formats.table import FORMATS, is_page
 from string_runtime.paths import uri_of
 from string_runtime.phrases import counted, some
@@ -42,9 +44,9 @@ from string_runtime.sfmd.document import Document, Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
 from string_runtime.text.globs import Glob, has_wildcards
-from string_runtime.text.grep import Hit, Search, Sieve, hits, section_at
+from string_runtime.text.grep import Hit, Search, hits, section_at
 from string_runtime.text.lines import after_lines
-from string_runtime.text.patterns import required_texts
+from string_runtime.text.requiring import required_expressions
 from string_runtime.trust.effects import Read
 from string_runtime.trust.masking import MASKED_SEARCH, Masker, has_masks
 from string_runtime.trust.origin import CALLER
@@ -59,13 +61,9 @@ _WITH_SEQUELS = 3
 _ALL_MASKED = 4 * MIB
 # Masking can put these where the file has none.
 _MASK_MARKS = '[]"'
-# Text may have a run of NULs here and there, as a log does after a crash.
-_BYTES_FOR_A_CONTROL = 100
-_FEW_CONTROLS = 2
-_CONTROLS = re.compile(rb"\0+|[\x01-\x06\x0e-\x1a]")
-_UTF16_MARKS = (BOM_UTF16_LE, BOM_UTF16_BE)
-_PDF_MARK = b"%PDF-"
-_NOT_PLAIN_MARKS = (*_UTF16_MARKS, _PDF_MARK)
+# A match is looked for across the end of a piece if its line is no longer than this.
+_OVERLAP = 256 * KIB
+_ESCAPES_AND_CLASSES = re.compile(r"\\.|\[.*?\]")
 # HTML in a folder is source code, and is searched as its own lines.
 _DOCUMENT_SUFFIXES = tuple(
     suffix for each in FORMATS if each.convert and not each.own_lines for suffix in each.suffixes
@@ -159,10 +157,10 @@ class TargetSearch:
     async def _search_site(self, start: Page) -> None:
         from string_runtime.documents.web.crawling import Crawl
 
-        words = " ".join(required_texts(self.search.query.pattern, ""))
+        words = _ESCAPES_AND_CLASSES.sub(" ", self.search.query.pattern.pattern)
         crawl = Crawl(self.call, start.source, words)
         async for source in crawl.pages():
-            if not source.refusal and not _is_binary(source.body.read(0, SAMPLE)):
+            if not source.refusal and not is_unsearchable(source.body.read(0, SAMPLE)):
                 await self._search_page(await remote_page(self.call, source, start.origin))
             if self._is_full:
                 break
@@ -182,7 +180,7 @@ class TargetSearch:
         label = self.call.label(path)
         self._searched.append(label)
         self._has_files = True
-        if self.binary or not _is_binary(head):
+        if self.binary or not is_unsearchable(head):
             await asyncio.to_thread(self._search_file, path, self.call.masker, None)
         elif is_alone:
             raise InvalidTarget(f"{label} is binary.", f"/grep -a PATTERN {quote(label)}")
@@ -191,7 +189,7 @@ class TargetSearch:
         return True
 
     async def _search_page(self, page: Page) -> None:
-        if not self.binary and _is_binary(page.text.read(0, SAMPLE)):
+        if not self.binary and is_unsearchable(page.text.read(0, SAMPLE)):
             raise InvalidTarget(f"{page.label} is binary.")
         text = await asyncio.to_thread(_as_utf8, page.text, page.label)
         self._note_guess(page.label, page.text, text)
@@ -234,25 +232,22 @@ class TargetSearch:
         has_secrets = bool(masker)
         documents = []
         size = 0
-        for name, data in beginnings(self.call.gate, folder, choice.wants, passed):
-            if self._killed.is_set():
-                break
-            self._has_files = True
-            size += len(data)
-            is_plain = 0 not in data and not data.startswith(_NOT_PLAIN_MARKS)
-            if _is_document(name, data):
-                documents.append(name)
-            elif not is_plain and not self.binary and _is_binary(data[:SAMPLE]):
-                self._skipped.add(Reason.BINARY, folder, name)
-            elif (
-                not is_plain
-                or len(data) == BEGINNING
-                or (has_secrets and size <= _ALL_MASKED)
-                or sieve.passes(data)
-            ):
-                self._search_file(folder / name, masker, sieve)
-                if self._is_full:
+        with closing(sifted_files(self.call.gate, folder, choice.wants, passed, sieve)) as files:
+            for name, outcome, read in files:
+                if self._killed.is_set():
                     break
+                self._has_files = True
+                size += read
+                if outcome == Sifted.UNREADABLE:
+                    passed.unreadable.append(name)
+                elif outcome == Sifted.PDF or name.lower().endswith(_DOCUMENT_SUFFIXES):
+                    documents.append(name)
+                elif outcome == Sifted.BINARY and not self.binary:
+                    self._skipped.add(Reason.BINARY, folder, name)
+                elif outcome != Sifted.NO_MATCH or (has_secrets and size <= _ALL_MASKED):
+                    self._search_file(folder / name, masker, sieve)
+                    if self._is_full:
+                        break
         self._masked |= has_secrets and size > _ALL_MASKED
         self.call.record.fetched += size
         return documents
@@ -260,11 +255,10 @@ class TargetSearch:
     def _sieve(self, masker: Masker) -> Sieve:
         """If a file passes once it is masked, it passes as it is."""
         query = self.search.query
-        texts = required_texts(query.pattern, _MASK_MARKS if masker else "")
-        wants_the_rest = query.invert or self.report is MatchReport.OTHER_NAMES
-        if wants_the_rest or any(masker.could_spell(os.fsencode(text)) for text in texts):
-            texts = []
-        return Sieve(texts, fold=query.folds_case)
+        if query.invert or self.report is MatchReport.OTHER_NAMES:
+            return Sieve([])
+        sieve = Sieve(required_expressions(query.pattern, _MASK_MARKS if masker else ""))
+        return Sieve([]) if any(map(sieve.passes, masker.masks)) else sieve
 
     def _search_file(self, path: Path, masker: Masker, sieve: Sieve | None) -> None:
         if path in self._seen:
@@ -284,7 +278,7 @@ class TargetSearch:
             self.call.record.fetched += raw.size
         body = masker.body(text)
         self._masked |= body is not text
-        if not sieve or sieve.passes_body(body):
+        if not sieve or any(map(sieve.passes, _overlapping_pieces(body))):
             self._note_guess(label, raw, text)
             self._scan(label, path, body, Span(0, body.size), None)
 
@@ -301,13 +295,13 @@ class TargetSearch:
         except (OSError, StringError):
             self._skipped.add(Reason.UNREADABLE, folder, name)
         else:
-            if "without text" in page.source.note or _is_binary(head):
+            if "without text" in page.source.note or is_unsearchable(head):
                 self._skipped.add(Reason.NO_TEXT, folder, name)
             else:
                 await self._search_page(page)
 
     def _note_guess(self, label: str, raw: Body, text: Body) -> None:
-        if text is not raw and raw.read(0, 2) not in _UTF16_MARKS:
+        if text is not raw and raw.read(0, 2) not in UTF16_MARKS:
             self._guessed.append(label)
 
     def _scan(
@@ -422,13 +416,17 @@ def _line_starts(text: bytes, numbers: Sequence[int]) -> Iterator[int]:
         yield offset
 
 
+def _overlapping_pieces(body: Body) -> Iterator[bytes]:
+    return (body.read(start, MIB + _OVERLAP) for start in range(0, body.size, MIB))
+
+
 def _as_utf8(body: Body, label: str) -> Body:
     """`body` itself if it is UTF-8, even with a few stray bytes."""
-    if body.read(0, 2) not in _UTF16_MARKS:
+    if body.read(0, 2) not in UTF16_MARKS:
         sample = next((chunk for chunk in body.chunks() if not chunk.isascii()), b"")
         text = sample.decode(errors="replace")
         non_ascii = len(text) - len(text.encode("ascii", errors="ignore"))
-        if 2 * text.count("\ufffd") <= non_ascii or _is_binary(body.read(0, SAMPLE)):
+        if 2 * text.count("\ufffd") <= non_ascii or is_unsearchable(body.read(0, SAMPLE)):
             return body
     if body.size > PAGE_LIMIT:
         raise TooLarge(f"{label} is not UTF-8, and too large to convert.")
@@ -437,15 +435,4 @@ def _as_utf8(body: Body, label: str) -> Body:
 
 def _is_document(name: str, head: bytes) -> bool:
     """Whether it is searched as the text that it converts to."""
-    return name.lower().endswith(_DOCUMENT_SUFFIXES) or head.startswith(_PDF_MARK)
-
-
-def _is_binary(head: bytes) -> bool:
-    """Text in any encoding has few NULs, if it is not marked as UTF-16."""
-    if b"\0" not in head or (head.startswith(_UTF16_MARKS) and signed_media(head) == UTF16):
-        return False
-    text = head.replace(b"\0", b"")
-    if b"\n" not in text or signed_media(head):
-        return True
-    allowed = _FEW_CONTROLS + len(text) // _BYTES_FOR_A_CONTROL
-    return len(list(islice(_CONTROLS.finditer(head), allowed + 1))) > allowed
+    return name.lower().endswith(_DOCUMENT_SUFFIXES) or head.startswith(PDF_MARK)

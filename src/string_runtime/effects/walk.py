@@ -7,13 +7,9 @@ from fnmatch import fnmatchcase
 from operator import attrgetter
 from pathlib import Path
 
-from string_runtime.body import KIB
 from string_runtime.effects.gate import Gate
 from string_runtime.paths import real_path
 from string_runtime.trust.effects import Read
-
-BEGINNING = 96 * KIB
-_NO_LINK_NO_WAIT = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 Wanted = Callable[[str, os.DirEntry[str]], bool]
 """Whether to take a file or enter a folder, given its path from the top and its entry."""
@@ -69,31 +65,6 @@ def walk(
             else:
                 passed.others.append(name)
         pending += reversed(folders)
-
-
-def beginnings(
-    gate: Gate, top: Path, wanted: Wanted, passed: Passed
-) -> Iterator[tuple[str, bytes]]:
-    """Each file of a walk that may be read unasked, with its first `BEGINNING` bytes.
-
-    A search spends most of its time in this loop, which is why it makes no `Path` and no `Body`.
-    """
-    clears = gate.guard.clearance(top)
-    start = os.path.join(top, "")
-    for name in walk(gate, top, wanted, passed=passed):
-        if not (clears(name) or gate.allows(Read(top / name))):
-            passed.withheld.append(name)
-            continue
-        try:
-            descriptor = os.open(start + name, _NO_LINK_NO_WAIT)
-            try:
-                data = os.read(descriptor, BEGINNING)
-            finally:
-                os.close(descriptor)
-        except OSError:
-            passed.unreadable.append(name)
-        else:
-            yield name, data
 
 
 def files_like(

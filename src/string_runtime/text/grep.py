@@ -10,7 +10,6 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import regex
-import stringzilla
 
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.errors import InvalidPayload, StringError
@@ -40,7 +39,6 @@ _BEFORE, _AFTER = 50, 110
 # Opening a longer line would cost more than looking at a window of it.
 _OPENS_WHOLE = 4000
 _KEPT_LINE = MIB
-_LOWER_CASE = bytes(range(256)).lower()
 _MOST_WINDOWS = 1000
 _NULS = re.compile("\0+")
 
@@ -329,33 +327,6 @@ def _excerpt(body: Body, line: Line, start: int, size: int) -> str:
 def shown_line(data: bytes) -> str:
     """With its indentation, and nothing that a reader would take for the end of a line."""
     return one_line(_NULS.sub("␀", data.decode(errors="replace")).replace("\r", "␍"))
-
-
-class Sieve:
-    """Tells at the speed of memory that most files cannot hold a match. `texts` are as
-    `required_texts` gives them, and with none it lets all through."""
-
-    def __init__(self, texts: Sequence[str], *, fold: bool) -> None:
-        self._fold = fold
-        self._plain = [text.encode() for text in texts if text.isascii()]
-        # Other characters have other bytes in each encoding.
-        self._takes_non_ascii = len(self._plain) < len(texts)
-        self._takes_all = not texts
-        if fold:
-            self._plain = [text.lower() for text in self._plain]
-
-    def passes(self, data: bytes) -> bool:
-        # The library does these several times as fast as `bytes` does.
-        if self._fold and data:
-            data = stringzilla.translate(data, _LOWER_CASE)
-        for text in self._plain:
-            if stringzilla.contains(data, text):
-                return True
-        return self._takes_all or (self._takes_non_ascii and not data.isascii())
-
-    def passes_body(self, body: Body) -> bool:
-        starts = range(0, body.size, MIB)
-        return any(self.passes(body.read(start, MIB + _OVERLAP)) for start in starts)
 
 
 def section_at(regions: Sequence[Region], offset: int) -> str:

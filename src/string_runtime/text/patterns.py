@@ -5,7 +5,7 @@ a flag a line therefore matches when either the basic or the extended reading do
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
 from math import prod
 
@@ -13,26 +13,19 @@ import regex
 
 from string_runtime.errors import InvalidPayload, TooLarge
 
-_TOKEN = re.compile(r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\[pPNx]\{[^}]*\}|\\.|.", re.DOTALL)
+TOKEN = re.compile(r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\\[pPNx]\{[^}]*\}|\\.|.", re.DOTALL)
 _OPERATORS = "|(){}+?"
-_LINE_END = r"(?=\r?$)"
+LINE_END = r"(?=\r?$)"
 _FOLD = "(?i)"
 _GNU = {r"\<": r"\m", r"\>": r"\M"}
 _NEVER_EXTENDED = re.compile(r"(?<!\\)\(\)|\+\+")
 _RECURSION = re.compile(r"(?<!\\)\(\?(?:R|[+-]?\d|&|P[>&])")
 _COUNT = re.compile(r"\{\s*(\d{1,12})")
-_REPEAT = re.compile(r"\{(?:\d+,?\d*|,\d*)\}")
+REPEAT = re.compile(r"\{(?:\d+,?\d*|,\d*)\}")
 _LONGEST_REPEAT = 30
 _LONGEST = 4000
 # The library unrolls counted repeats when it compiles.
 _MOST_REPEATS = 50_000
-
-# A compiled pattern's pieces: the opening of a group, a count, or a token.
-_PIECE = re.compile(rf"\(\?(?:[:|=!>]|<[=!])|{_REPEAT.pattern}|{_TOKEN.pattern}", re.DOTALL)
-_PLAIN_GROUPS = ("(", "(?:", "(?|", "(?>")
-_CHARACTER = re.compile(r"[^.^$+\\\[]|\\[^0-9A-Za-z]")
-# Flags, named groups, verbs and escapes of several characters, which are not taken apart here.
-_UNREAD = re.compile(r"(?<!\\)(?:\\\\)*(?:\(\?(?![:|=!>]|<[=!])|\(\*|\\[0-9xuUNpPgL])")
 
 
 class Syntax(StrEnum):
@@ -53,7 +46,7 @@ def compile_patterns(
     # Each branch numbers its groups from 1, so that back references hold.
     source = readings[0] if len(readings) == 1 else f"(?|{'|'.join(f'(?:{r})' for r in readings)})"
     if lines:
-        source = f"^(?:{source}){_LINE_END}"
+        source = f"^(?:{source}){LINE_END}"
     elif words:
         source = rf"(?<!\w)(?:{source})(?!\w)"
     try:
@@ -62,62 +55,10 @@ def compile_patterns(
         raise _invalid(error) from None
 
 
-def required_texts(pattern: regex.Pattern[str], unusable: str = "") -> list[str]:
-    """Texts of which every match holds one, letter case aside. Empty if none are known.
-
-    No text has a character of `unusable`.
-    """
-    source = pattern.pattern.replace(_LINE_END, "$")
-    if _UNREAD.search(source):
-        return []
-    try:
-        texts = _required_in_group(iter(_PIECE.findall(source)), unusable)
-    except RecursionError:
-        return []
-    return [text for text in texts if not any(other in text for other in texts - {text})]
-
-
-def _required_in_group(pieces: Iterator[str], unusable: str) -> set[str]:
-    """Takes the pieces up to the end of the group. Each of its branches must require a text."""
-    # For each branch, what each of its items requires: a character, a group's texts, or nothing.
-    branches: list[list[str | set[str]]] = [[]]
-    for piece in pieces:
-        items = branches[-1]
-        if piece == ")":
-            break
-        if piece == "|":
-            branches.append([])
-        elif piece[0] == "(":
-            inner = _required_in_group(pieces, unusable)
-            items.append(inner if piece in _PLAIN_GROUPS else set())
-        elif piece in ("*", "?") or _REPEAT.fullmatch(piece):
-            items[-1:] = [set()]
-        elif _CHARACTER.fullmatch(piece) and piece[-1] not in unusable:
-            items.append(piece[-1])
-        else:
-            items.append(set())
-    required = list(map(_most_telling, branches))
-    return set().union(*required) if all(required) else set()
-
-
-def _most_telling(items: list[str | set[str]]) -> set[str]:
-    """Of the runs of characters and the groups in a branch, the one with the longest texts."""
-    choices: list[set[str]] = []
-    run = ""
-    for item in [*items, set()]:
-        if isinstance(item, str):
-            run += item
-        else:
-            choices += [{run}, item]
-            run = ""
-    best = max(choices, key=lambda texts: min(map(len, texts), default=0))
-    return best - {""}
-
-
 def _readings(pattern: str, syntax: Syntax) -> list[str]:
     if syntax is Syntax.FIXED:
         return [regex.escape(pattern)]
-    tokens = _TOKEN.findall(pattern)
+    tokens = TOKEN.findall(pattern)
     candidates = [] if syntax is Syntax.EXTENDED else [_basic(tokens)]
     if syntax is Syntax.EXTENDED or (
         syntax is Syntax.EITHER and not _NEVER_EXTENDED.search(pattern)
@@ -141,8 +82,8 @@ def _extended(tokens: list[str]) -> str:
     parts = []
     for index, token in enumerate(tokens):
         if token == "$":
-            parts.append(_LINE_END)
-        elif token == "{" and not _REPEAT.match("".join(tokens[index : index + _LONGEST_REPEAT])):
+            parts.append(LINE_END)
+        elif token == "{" and not REPEAT.match("".join(tokens[index : index + _LONGEST_REPEAT])):
             # The library would read `{e}` or `{i}` as leave to match with errors.
             parts.append(r"\{")
         else:
@@ -158,7 +99,7 @@ def _basic(tokens: list[str]) -> str:
             parts.append("\\" + token)
         elif token == "$":
             last = tokens[index + 1 : index + 2] in ([], [r"\)"], [r"\|"])
-            parts.append(_LINE_END if last else r"\$")
+            parts.append(LINE_END if last else r"\$")
         elif len(token) == 2 and token[0] == "\\" and token[1] in _OPERATORS:
             parts.append(token[1])
         else:

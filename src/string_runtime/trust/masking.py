@@ -162,9 +162,10 @@ class Masker:
     def __bool__(self) -> bool:
         return bool(self._secrets)
 
-    def could_spell(self, text: bytes) -> bool:
-        """Whether one of its masks holds `text`, in any case."""
-        return any(text.lower() in mask.lower() for mask in self._masks)
+    @property
+    def masks(self) -> set[bytes]:
+        """What it puts in the place of each secret."""
+        return self._masks
 
     def text(self, text: str) -> str:
         if not self._secrets:
