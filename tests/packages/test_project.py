@@ -209,6 +209,13 @@ async def test_a_key_in_a_url_stays_with_each_person(agent, clone, server):
     assert shared_text(mate) == shared_text(agent)
 
 
+@pytest.mark.parametrize(("stored", "shared"), [("", "/Zq8/shop.md"), ("/Zq8", "/${URL}/shop.md")])
+async def test_a_url_that_is_stored_as_a_secret_keeps_its_server(agent, server, stored, shared):
+    await agent.ok(f'/set $URL = "{server.url}{stored}"', "app:other")
+    await agent.ok(f"/install {server.route('/Zq8/shop.md', keyed(server))} --project\n/install")
+    assert listed(agent)["shop"]["source"] == server.url + shared
+
+
 async def test_a_key_that_was_written_into_the_list_stays_out_of_the_lock(agent, server):
     url = server.route("/shop.md", keyed(server)).replace("//", "//me:hunter2xyz@")
     agent.write(APPS, f'[apps.shop]\nsource = "{url}"\n')

@@ -23,6 +23,7 @@ _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"(?i)(?:git\+)?https?://")
 # A name with a password, or a token in the place of a name.
 _LOGIN = re.compile(r"(?P<start>[^/]*//)(?P<login>[^/]*:[^/]*|[^/]{20,})@")
+_SERVER = re.compile(r"[\w+]+://[^/?]*")
 _GIT_LOGIN = "GIT_LOGIN"
 
 
@@ -70,8 +71,9 @@ def without_secrets(call: Call, order: Order) -> tuple[Order, dict[str, str]]:
             credentials.found |= taken
         elif not _URL.match(text):
             return text
-        for name, value in call.services.secrets.masker.find(text.encode(errors="replace")):
-            if value in text and credentials.found.setdefault(name, value) == value:
+        for name, stored in call.services.secrets.masker.find(text.encode(errors="replace")):
+            value = _beyond_server(stored, text)
+            if value and value in text and credentials.found.setdefault(name, value) == value:
                 text = text.replace(value, f"${{{name}}}")
         if text.startswith(COMMAND):
             return text
@@ -85,6 +87,16 @@ def without_secrets(call: Call, order: Order) -> tuple[Order, dict[str, str]]:
 
     options = {flag: cleaned(value) for flag, value in order.options.items()}
     return replace(order, source=cleaned(order.source), options=options), credentials.found
+
+
+def _beyond_server(stored: str, url: str) -> str:
+    """What a stored value adds to the URL's server, which must stay for a reviewer to see."""
+    server = _SERVER.match(url)
+    if not server:
+        return stored
+    if stored in f"{without_login(server[0])}/":
+        return ""
+    return stored.removeprefix(f"{server[0]}/")
 
 
 def variables(*texts: str) -> list[str]:

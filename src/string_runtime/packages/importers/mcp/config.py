@@ -270,7 +270,7 @@ class Credentials:
 
     def take_from_source(self, url: str) -> str:
         """For an address to download, whose path often holds an id or a commit, and no secret."""
-        server, path, query = re.split(r"^([^/]*//[^/?]*)([^?]*)", url)[1:]
+        server, path, query = re.split(r"^((?:[^/]*//)?[^/?]*)([^?]*)", url, maxsplit=1)[1:]
         steps = (step if _ID.match(step) else self._parts(step) for step in path.split("/"))
         return self._parts(server) + "/".join(steps) + self._parts(query)
 
