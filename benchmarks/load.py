@@ -28,7 +28,7 @@ class Client:
                 pass
         except EOFError as error:
             raise ConnectionResetError from error
-        _, content, code, _ = frame[2]
+        _, content, code, *_ = frame[2]
         if code:
             raise RuntimeError(content)
         return frame[1], content
