@@ -14,6 +14,7 @@ SOURCE = Path(__file__).parent.parent / "src" / "string_runtime"
 FREE = ("effects/", "store/", "trust/", "client/", "server/", "cli/", "site/", "apps/")
 FREE += ("scripting/",)  # It runs in the script's own process.
 FREE_FILES = ("body.py", "paths.py", "wire.py", "api/backends.py")
+FREE_FILES += ("workers.py",)  # Its processes run only String's own functions.
 MARK = "# String's own"
 
 MODULES = {"aiohttp", "glob", "http.client", "httpx2", "socket", "subprocess", "tarfile"}

@@ -16,11 +16,16 @@ from tests.formats.office_files import docx, paragraph, xlsx
 
 _FUNCTION = "def step_{0}(rows):\n    total = sum(row[{0}] for row in rows)\n    return total\n\n\n"
 _ARTICLE = "<h2>Tide {0}</h2><p>{1}<a href='/tide/{0}'>More</a></p><ul><li>High<li>Low</ul>\n"
+_SHOP = "---\nname: shop\ntype: app\n---\n```act.items\nGET {0}/array.json\n```\n"
 
 
-def heavy_work(workspace: Path) -> Mapping[str, Sequence[str]]:
-    """The commands of each kind of work, to be run in this order and in one topic."""
+def heavy_work(workspace: Path, url: str) -> Mapping[str, Sequence[str]]:
+    """The commands of each kind of work, to be run in this order and in one topic.
+
+    `url` is where `workspace` is served.
+    """
     _write_files(workspace)
+    (workspace / "shop.md").write_text(_SHOP.format(url), "utf-8")
     github, stripe = (descriptions() / name for name in LARGEST)
     schemas = peers.node_peer("octokit-graphql", "@octokit/graphql-schema@16.0.0")
     schema = schemas / "@octokit/graphql-schema/schema.json"
@@ -30,6 +35,7 @@ def heavy_work(workspace: Path) -> Mapping[str, Sequence[str]]:
             "/open rows.csv#L1-L9 | jq .",
             "/exec true",
             "/py 1",
+            f"/open {url}/small.html",
             "/find tides",
         ],
         "Write 10 MB": [f"/write written.txt\n{(PROSE + chr(10)) * (10 * MB // len(PROSE))}"],
@@ -50,6 +56,13 @@ def heavy_work(workspace: Path) -> Mapping[str, Sequence[str]]:
         "Uninstall them": [f"/uninstall {name}" for name in ("github", "stripe", "graph")],
         "Open 10 MB of Markdown": ["/open flat.md", "/outline", "/open flat.md#topic-70-notes"],
         "Open 5 MB of HTML": ["/open large.html", "/more"],
+        "Open a web page of 5 MB": [f"/open {url}/large.html", "/more"],
+        "An action that gives 10 MB of JSON": [
+            "/install ./shop.md",
+            "/tool:shop.items",
+            "/py len(shop.items())",
+            "/uninstall shop",
+        ],
         "Open a PDF of 300 pages": ["/open large.pdf"],
         "Open 30,000 paragraphs of Word": ["/open large.docx"],
         "Open 30,000 rows of Excel": ["/open large.xlsx"],

@@ -1,9 +1,13 @@
 """A loopback server that adds little to a timing."""
 
+import re
+import subprocess
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 
 @contextmanager
@@ -24,3 +28,14 @@ def serving(bodies: Mapping[str, bytes], media: str = "text/html; charset=utf-8"
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
+
+
+@contextmanager
+def serving_folder(folder: Path) -> Iterator[str]:
+    """Its URL. The server is another process, so that it holds up no client in this one."""
+    command = [sys.executable, "-u", "-m", "http.server", "0", "-b", "127.0.0.1", "-d", str(folder)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield re.findall(r"http://[\d.:]+", server.stdout.readline().decode())[0]
+        finally:
+            server.terminate()

@@ -16,6 +16,7 @@ import psutil
 
 from benchmarks.heavy import heavy_work
 from benchmarks.load import Client
+from benchmarks.loopback import serving_folder
 from benchmarks.measure import Scratch, print_table, scratch_daemon
 
 GOAL_MS = 50
@@ -24,8 +25,7 @@ _ACTIONS = 30
 _ACTION = """
 ```act.{verb}_{noun}_{number}
 GET http://127.0.0.1/{noun}/{number}
-  "{verb} the {noun} of an account"
-  limit: integer "How many to give"
+  limit: integer "How many {noun} of an account to give"
 ```
 """
 _NOUNS = ("invoices", "issues", "users", "orders", "files", "messages", "events")
@@ -72,11 +72,18 @@ def many_apps(scratch: Scratch) -> Iterator[str]:
 
 
 def main(words: Sequence[str]) -> None:
-    with scratch_daemon() as scratch, Client(scratch) as worker:
+    with (
+        scratch_daemon() as scratch,
+        Client(scratch) as worker,
+        serving_folder(scratch.workspace) as url,
+    ):
         work = {
-            **heavy_work(scratch.workspace),
+            **heavy_work(scratch.workspace, url),
             "Install 1,000 apps": list(many_apps(scratch)),
-            "`/find` among them": ["/find list invoices", "/find get the users of an account"] * 5,
+            "`/find` among them": [
+                "/find get the users of an account",
+                f"/find {', '.join(_NOUNS)}",
+            ],
         }
         worker("main", "/set {_wait_seconds} = 600")
         rows = (

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import os
+import sys
 import tempfile
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
@@ -84,6 +85,9 @@ class Body:
         part._offset = self._offset + start
         return part
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (list(self.chunks()), self.dropped)
+
     def text(self) -> str:
         return self.read().removeprefix(BOM_UTF8).decode(errors="replace")
 
@@ -94,6 +98,15 @@ class Body:
 
 
 EMPTY = Body.of(b"")
+
+
+def _unpickled(chunks: list[bytes], dropped: int) -> Body:
+    spool = Spool(limit=sys.maxsize)
+    for chunk in chunks:
+        spool.write(chunk)
+    body = spool.body()
+    body.dropped = dropped
+    return body
 
 
 class Spool:
@@ -140,7 +153,10 @@ class Spool:
 
 
 async def load_module(name: str, load: Callable[[str], Any] = importlib.import_module) -> Any:
-    """Import a module that is slow to load, while other commands go on."""
+    """Import a module that is slow to load, while other commands go on.
+
+    An `import` of it that follows costs nothing, and tells the type checker what it holds.
+    """
     if name not in _loaded:
         _loaded[name] = await asyncio.to_thread(load, name)
     return _loaded[name]

@@ -14,6 +14,10 @@ class StringError(Exception):
         self.hints = hints
         self.code = code or self.default_code
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It comes back from a worker as it was, whatever a subclass's `__init__` takes."""
+        return Exception.__new__, (type(self), self.message), vars(self)
+
     def about(self, subject: str) -> "StringError":
         """The same failure, said to be that of one of several things."""
         return StringError(f"{subject}: {self.message}", *self.hints, code=self.code)

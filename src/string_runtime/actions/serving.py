@@ -25,6 +25,7 @@ from string_runtime.actions.methods import (
 from string_runtime.actions.paging import next_page
 from string_runtime.actions.running import run_action
 from string_runtime.actions.signature import python_name, signature
+from string_runtime.body import off_loop
 from string_runtime.calls.audit import audit
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure
@@ -184,7 +185,8 @@ class RequestServer:
             fields["rows_at"] = result.paging.rows_at
             fields["next"] = self._handle(call, result.paging)
         fields["is_text"] = request.get("op") == "read"
-        return Frame(fields, (await call.masked(result.body)).read())
+        body = await call.masked(result.body)
+        return Frame(fields, await off_loop(body.size, body.read))
 
     def _handle(self, call: Call, paging: Paging) -> str:
         """What the next page is asked for by. Nothing when there is none, or none is wanted."""

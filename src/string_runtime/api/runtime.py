@@ -1,5 +1,6 @@
 """The runtime behind every door: the pipeline, the verbs and the state that they share."""
 
+import asyncio
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,12 +14,15 @@ from string_runtime.calls.failures import explain
 from string_runtime.calls.services import Control, Services
 from string_runtime.documents.reads import editor
 from string_runtime.effects.gate import Gate, Person, StepRecord
+from string_runtime.events import inbox
 from string_runtime.paths import joined
 from string_runtime.reply import Reply, refusal
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.pipeline import answer
 from string_runtime.scripting.frames import Frame
 from string_runtime.store.packages import Package
+from string_runtime.store.database import MIGRATIONS, STATE_FILE
+from string_runtime.store.shrinking import shrink
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
 from string_runtime.trust.guard import Guard
@@ -102,10 +106,19 @@ class Runtime:
         """Whether stopping now would end a command or a shell."""
         return self.services.busy()
 
+    async def shrink_databases(self) -> None:
+        """Give back the pages that they no longer use. Commands may run meanwhile."""
+        root = self.services.root
+        await asyncio.to_thread(shrink, root / STATE_FILE, MIGRATIONS)
+        await asyncio.to_thread(shrink, root / inbox.FILE, inbox.MIGRATIONS)
+
     async def close(self) -> None:
         await self._jobs.close()
         await self.services.notify("close")
         self.services.database.close()
+        # A daemon does this whenever it is quiet.
+        if not self.services.control:
+            await self.shrink_databases()
 
     async def __aenter__(self) -> Self:
         return self

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from string_runtime.body import EMPTY, PAGE_LIMIT, Body, off_loop
+from string_runtime.body import EMPTY, IN_MEMORY, PAGE_LIMIT, Body, off_loop
 from string_runtime.calls.call import Call
 from string_runtime.documents.address import WEB
 from string_runtime.documents.files import has_parts, read_page, refuse_utf16, with_parts
@@ -126,10 +126,13 @@ async def current_page(call: Call) -> Page | None:
     kept = None if place.uri.startswith("file:") else kept_page(call.services.database, call.topic)
     if not kept or kept[0]["uri"] != place.uri:
         return await fetch(call, place.uri, via)
-    about, body = kept
+    about, data = kept
+    body = call.services.held.get_page(call.topic) if about.pop("is_held", False) else Body.of(data)
+    if body is None:
+        return await fetch(call, place.uri, via)
     about["origin"] = decode_origin(about["origin"])
     about["anchors"] = tuple(map(tuple, about["anchors"]))
-    source = await convert_if_readable(Source(body=Body.of(body), **about))
+    source = await convert_if_readable(Source(body=body, **about))
     return await remote_page(call, source, via)
 
 
@@ -141,17 +144,22 @@ async def require_page(call: Call) -> Page:
     return page
 
 
-def keep_open(call: Call, page: Page) -> None:
+async def keep_open(call: Call, page: Page) -> None:
     """Make it the topic's page. A remote one is kept, so that its parts need no second request."""
-    call.topic.place = page.place
     if page.path:
+        call.topic.place = page.place
         return
     source = page.source
     if source.records and source.original:  # Its records are not in its text.
         source = Source(source.uri, source.original, source.served_as, source.origin)
     about = {name: getattr(source, name) for name in ("uri", "media", "note", "aside", "anchors")}
     about["origin"] = encode_origin(source.origin)
-    keep_page(call.services.database, call.topic, about, source.body.read())
+    body = source.body
+    if body.size > IN_MEMORY:
+        await call.services.held.hold_page(call.topic, body)
+        about["is_held"], body = True, EMPTY
+    call.topic.place = page.place
+    keep_page(call.services.database, call.topic, about, body.read())
 
 
 async def held_page(held: Held) -> Page:

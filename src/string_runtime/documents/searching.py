@@ -11,11 +11,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from string_runtime.body import KIB, MIB, PAGE_LIMIT, Body
+from string_runtime.body import KIB, MIB, PAGE_LIMIT, Body, off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.documents.address import Scheme, parse_address
@@ -194,7 +195,9 @@ class TargetSearch:
         text = await asyncio.to_thread(_as_utf8, page.text, page.label)
         self._note_guess(page.label, page.text, text)
         body = await self.call.masked(text)
-        self._masked |= body is not text or (page.is_held and has_masks(body))
+        self._masked |= body is not text or (
+            page.is_held and await off_loop(body.size, partial(has_masks, body))
+        )
         self.call.record.fetched += body.size
         self._has_files = True
 

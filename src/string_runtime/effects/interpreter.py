@@ -125,7 +125,7 @@ class Interpreter:
             reader, writer = self._streams
             answer = script
             while True:
-                writer.write(answer.packed())
+                writer.writelines((answer.head(), answer.data))
                 request = await _receive(reader)
                 if request.get("op") == "done":
                     return Ending(str(request.get("error", "")), str(request.get("returned", "")))

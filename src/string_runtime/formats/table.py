@@ -17,6 +17,7 @@ from string_runtime.formats.office import kinds
 from string_runtime.formats.source import MARKDOWN, Records, Source
 from string_runtime.phrases import counted
 from string_runtime.sfmd.values import as_json
+from string_runtime.workers import in_worker
 
 if TYPE_CHECKING:
     from string_runtime.formats.html.page import HtmlPage
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 # The types under which servers send a notebook without naming it.
 _ANY_JSON = ("application/json", "text/plain", "application/octet-stream")
 _NOTEBOOK_START = re.compile(rb'\s*\{\s*"(?:cells|nbformat|metadata)"')
+# Past these sizes, converting is a job for a worker.
+_LARGE_TEXT = 1 * MIB
+_LARGE_PDF = 256 * KIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +64,7 @@ def _is_pdf(body: Body, media: str) -> bool:
 def _convert_pdf(source: Source) -> Source:
     from string_runtime.formats.pdf import read_pages
 
-    pages = read_pages(source.body.read())
+    pages = in_worker(read_pages, source.body.read(), when=source.body.size > _LARGE_PDF)
     markdown = bytearray()
     anchors = []
     for number, text in enumerate(pages, 1):
@@ -73,9 +77,14 @@ def _convert_pdf(source: Source) -> Source:
 
 
 def _convert_html(source: Source) -> Source:
+    return from_html(source, html_page(source.body, source.uri))
+
+
+def html_page(body: Body, url: str, charset: str = "") -> "HtmlPage":
+    """Call this in a thread."""
     from string_runtime.formats.html.page import read_html
 
-    return from_html(source, read_html(source.body.read(), source.uri))
+    return in_worker(read_html, body.read(), url, charset, when=body.size > _LARGE_TEXT)
 
 
 def from_html(source: Source, page: "HtmlPage") -> Source:
@@ -85,6 +94,10 @@ def from_html(source: Source, page: "HtmlPage") -> Source:
 
 
 def _csv_tables(body: Body) -> dict[str, Records]:
+    return in_worker(_read_csv, body, when=body.size > _LARGE_TEXT)
+
+
+def _read_csv(body: Body) -> dict[str, Records]:
     from string_runtime.formats.data.csv_records import csv_table, decoded
 
     text, _ = decoded(body)
@@ -115,8 +128,17 @@ def _is_notebook(body: Body, media: str) -> bool:
 
 
 def _convert_with(module: str, source: Source) -> Source:
+    is_large = source.body.size > _LARGE_TEXT or kinds.is_large_archive(source.body)
+    # A workbook goes to a worker by itself, and keeps its sheets here for the next question.
+    in_own_process = is_large and module != "office.workbook"
+    converted = in_worker(_converted_by, module, source, when=in_own_process)
+    return converted._replace(original=source.body)
+
+
+def _converted_by(module: str, source: Source) -> Source:
+    """Without the original, which the caller has."""
     converted: Source = import_module(f"string_runtime.formats.{module}").convert(source)
-    return converted
+    return converted._replace(original=None)
 
 
 def _office(media: str, suffixes: tuple[str, ...], noun: str, module: str) -> Format:

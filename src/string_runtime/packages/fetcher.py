@@ -5,7 +5,7 @@ import json
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -52,7 +52,7 @@ class Fetcher:
     `stored` has the values of the app that is being installed, for a source behind a login.
     """
 
-    http: Callable[[], "Http"]
+    http: Callable[[], Awaitable["Http"]]
     gate: Gate
     env: Mapping[str, str]
     stored: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -194,17 +194,20 @@ class Fetcher:
         request = Request("POST", encode_url(url), headers, body, credentials=bool(signed))
         reading = guard._replace(intent=guard.intent._replace(reads_only=True))
         gate = self.gate._replace(guard=reading)
-        return await self.http().send(request, CALLER, gate, self.env, browsing=True)
+        client = await self.http()
+        return await client.send(request, CALLER, gate, self.env, browsing=True)
 
     async def _get(self, url: str, origin: Origin, *signed: tuple[str, str]) -> Response:
         headers = (("Accept", _ACCEPT), *signed)
         request = Request(
             "GET", encode_url(url), headers, limit=_LARGEST_FILE, credentials=bool(signed)
         )
-        return await self.http().send(request, origin, self.gate, self.env, browsing=True)
+        client = await self.http()
+        return await client.send(request, origin, self.gate, self.env, browsing=True)
 
     async def _from_github(self, place: GitHubPath, request: Request) -> Body:
-        response = await self.http().send(request, CALLER, self.gate, self.env)
+        client = await self.http()
+        response = await client.send(request, CALLER, self.gate, self.env)
         if response.status == 404:
             _, (token, *_) = place.server(self.env)
             private = "" if request.credentials else f" A private one needs {token}."

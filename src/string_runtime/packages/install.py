@@ -1,14 +1,16 @@
 """Verifying, installing and removing. These block, so they run in a thread with its own connection.
 
-An install is: stage the files, verify them, see what the app can do, commit, move into place.
+An install is: stage the files, verify them, see what the app can do, index it out of sight, commit,
+move into place.
 """
 
 import json
 import os
 import posixpath
 import re
+import sqlite3
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +26,13 @@ from string_runtime.packages.abilities import Abilities, abilities
 from string_runtime.packages.contents import fingerprint
 from string_runtime.packages.importers.importer import Draft, WrittenPage, as_file
 from string_runtime.packages.naming import Plan, check_replaces
-from string_runtime.packages.search.index import IndexRow, forget_index, index_rows, write_index
+from string_runtime.packages.search.index import (
+    IndexRow,
+    index_rows,
+    retire,
+    sweep_index,
+    write_index,
+)
 from string_runtime.packages.signed import powers, signer
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.document import Document
@@ -124,6 +132,7 @@ class _Verified(NamedTuple):
     key: bytes
     powers: list[str]
     rows: Sequence[IndexRow]
+    fingerprint: str
 
 
 class _Replaced(NamedTuple):
@@ -149,9 +158,13 @@ def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
                 raise error.about(plan.name) if len(plans) > 1 else error from None
             able = powers(folder, plan.draft, pages, plan.link)
             rows = index_rows(plan.name, plan.source, pages, plan.link)
-            verified.append(_Verified(plan, stage, pages, key, able, rows))
+            digest = fingerprint(stage.files) if stage else ""
+            verified.append(_Verified(plan, stage, pages, key, able, rows, digest))
         with registry.shelf.exclusive():
-            return _commit(registry, verified)
+            try:
+                return _commit(registry, verified)
+            finally:
+                _sweep(registry)
 
 
 def uninstall(registry: Registry, name: str, *, purge: bool, keep_values: bool) -> Path | None:
@@ -160,14 +173,20 @@ def uninstall(registry: Registry, name: str, *, purge: bool, keep_values: bool) 
         package = registry.require(name)
         keep = not purge and _edited(registry, package.name, package)
         with registry.database.transaction(synced=True):
-            _delete(registry, package.name)
+            retire(registry.database, registry.holder, package.name)
             if not keep_values:
                 Updates(registry.database).forget(registry.holder, package.name)
-        if keep:
-            return package.folder
-        with registry.shelf.locked():
-            registry.shelf.place(stage.name, package.name)
-    return None
+        if not keep:
+            with registry.shelf.locked():
+                registry.shelf.place(stage.name, package.name)
+        _sweep(registry)
+    return package.folder if keep else None
+
+
+def _sweep(registry: Registry) -> None:
+    """What a full disk leaves out of sight does no harm, and goes with the next install."""
+    with suppress(sqlite3.OperationalError):
+        sweep_index(registry.database, registry.holder)
 
 
 def _write(plan: Plan, stage: Stage) -> Path:
@@ -186,8 +205,11 @@ def _commit(registry: Registry, verified: Sequence[_Verified]) -> list[Installed
     """Call with the shelf exclusive."""
     database = registry.database
     replaced = [_make_way(registry, each) for each in verified]
+    indexed = {
+        each.plan.name: write_index(database, each.plan.holder, each.rows) for each in verified
+    }
     with database.transaction(synced=True):
-        standings = [_record(registry, each) for each in verified]
+        standings = [_record(registry, each, indexed[each.plan.name]) for each in verified]
     stages = {each.plan.name: each.stage for each in verified if each.stage}
     for stage in stages.values():
         stage.pending = True
@@ -215,7 +237,8 @@ def _make_way(registry: Registry, new: _Verified) -> _Replaced:
     return _Replaced(old, kept, _version(old))
 
 
-def _record(registry: Registry, new: _Verified) -> Standing:
+def _record(registry: Registry, new: _Verified, package: int) -> Standing:
+    """Bring the indexed `package` into sight, in place of any other of its name."""
     database, plan, stage = registry.database, new.plan, new.stage
     record = {
         "agent": plan.holder,
@@ -228,15 +251,14 @@ def _record(registry: Registry, new: _Verified) -> Standing:
         "actions": len(new.rows) - 1,
         "identity": plan.identity,
         "options": json.dumps(dict(plan.options)),
-        "fingerprint": fingerprint(stage.files) if stage else "",
+        "fingerprint": new.fingerprint,
         "staged": stage.name if stage else "",
         "pin": plan.pin,
     }
-    _delete(registry, plan.name)
+    retire(database, registry.holder, plan.name)
     standing = Updates(database).record(plan.owner, new.key, new.powers)
-    marks = ", ".join("?" * len(record))
-    insert = f"INSERT INTO packages ({', '.join(record)}) VALUES ({marks})"
-    write_index(database, database.execute(insert, *record.values()).lastrowid or 0, new.rows)
+    columns = ", ".join(f"{name} = ?" for name in record)
+    database.execute(f"UPDATE packages SET {columns} WHERE id = ?", *record.values(), package)
     return standing
 
 
@@ -245,13 +267,6 @@ def _version(package: Package | None) -> str:
     if not front or not front.is_file():
         return ""
     return read_frontmatter(read_unasked(UNRULED, front).read())[0].version
-
-
-def _delete(registry: Registry, name: str) -> None:
-    database, select = registry.database, "SELECT id FROM packages WHERE agent = ? AND name = ?"
-    if package := database.value(select, registry.holder, name):
-        forget_index(database, package)
-        database.execute("DELETE FROM packages WHERE id = ?", package)
 
 
 def _edited(registry: Registry, name: str, package: Package | None) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.formats.data.present import DataView, present_data
 from string_runtime.formats.terminal import clean
+from string_runtime.text.splice import line_end
 
 # As `scripting` writes data, with no spaces. What a script spelled with `json.dumps` stays so.
 _DATA_LINE = re.compile(rb'^\[?\{"[^"\n]*":[^ \n].*[\]}]$', re.MULTILINE)
@@ -44,12 +45,19 @@ def show_printed(output: Body, budget: int) -> tuple[Body, bool]:
         if printed[end : end + 1] == b" ":
             pieces.append(b"\n")
             position += 1
+    if not pieces:
+        return text, False
     return Body.of(b"".join([*pieces, printed[position:]])), omits
 
 
 def _data_lines(printed: bytes) -> Iterator[tuple[int, int, bytes]]:
-    for line in _DATA_LINE.finditer(printed):
-        yield line.start(), line.end(), line[0]
+    # A search stops every other thread, so it takes a MiB of lines at a time.
+    start = 0
+    while start < len(printed):
+        end = line_end(printed, start + MIB)
+        for line in _DATA_LINE.finditer(printed, start, end):
+            yield line.start(), line.end(), line[0]
+        start = end
 
 
 def _python_records(printed: bytes) -> Iterator[tuple[int, int, bytes]]:

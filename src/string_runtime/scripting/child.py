@@ -34,7 +34,7 @@ class RuntimeChannel:
     def exchange(self, request: Mapping[str, Any]) -> Frame:
         if os.getpid() != self._process:
             raise RuntimeError("A forked process cannot call apps. Use threads.")
-        packed = Frame(request).packed()
+        packed = Frame(request).head()
         with self._turn:
             self._exchanging = threading.get_ident()
             try:

@@ -19,9 +19,10 @@ class Frame(NamedTuple):
     fields: Mapping[str, Any]
     data: bytes = b""
 
-    def packed(self) -> bytes:
-        head = to_json(self.fields).encode(errors="backslashreplace")
-        return LENGTHS.pack(len(head), len(self.data)) + head + self.data
+    def head(self) -> bytes:
+        """All that comes before `data`."""
+        fields = to_json(self.fields).encode(errors="backslashreplace")
+        return LENGTHS.pack(len(fields), len(self.data)) + fields
 
 
 def to_json(value: object) -> str:

@@ -12,7 +12,14 @@ from pathlib import Path
 
 _WANTED_DESCRIPTORS = 4096
 # Reading one page makes thousands of objects that die with the command, and none needs collecting.
-_YOUNG_OBJECTS = 20_000
+# A collection stops every thread, so each looks at a few batches of them and no more. Old objects
+# wait for `upkeep`, which picks a quiet moment.
+_YOUNG_OBJECTS = 5_000
+_BATCHES = 1
+_NEVER = 2**30
+# After each system call the event loop may wait this long for a thread to hand over, and a small
+# command makes dozens.
+_SWITCH_SECONDS = 0.0002
 
 
 def main(root: str, mode: str, lock: str, listener: str) -> None:
@@ -21,7 +28,8 @@ def main(root: str, mode: str, lock: str, listener: str) -> None:
     for descriptor in (lock, listener):
         os.set_inheritable(int(descriptor), False)
     _forget_launcher()
-    gc.set_threshold(_YOUNG_OBJECTS)
+    gc.set_threshold(_YOUNG_OBJECTS, _BATCHES, _NEVER)
+    sys.setswitchinterval(_SWITCH_SECONDS)
 
     import uvloop
 

@@ -43,6 +43,7 @@ class Daemon:
         self.closing = asyncio.Event()  # the last replies are out
         self.clients: dict[asyncio.Task[None], asyncio.StreamWriter] = {}
         self.commands_running = 0
+        self.worked = asyncio.Event()  # a command has ended since the last upkeep
         self.started = self.last_active = time.monotonic()
         self._runtime: Runtime | None = None
 
@@ -52,6 +53,10 @@ class Daemon:
 
     def path(self, name: str) -> Path:
         return Path(wire.daemon_path(str(self.root), name))
+
+    @property
+    def open_runtime(self) -> "Runtime | None":
+        return self._runtime
 
     async def runtime(self) -> "Runtime":
         """Opened on first use. When the state cannot be opened, each use says so and tries anew."""
@@ -100,6 +105,7 @@ class Daemon:
             yield
         finally:
             self.commands_running -= 1
+            self.worked.set()
             self.last_active = time.monotonic()
 
     async def end_session(self, caller: Caller) -> None:

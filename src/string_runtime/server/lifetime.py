@@ -12,6 +12,7 @@ from string_runtime import wire
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.log import log, start_log
 from string_runtime.server.socket_door import serve_client
+from string_runtime.server.upkeep import keep_up
 
 _IDLE_SECONDS = 3600.0
 _CHECK_SECONDS = 5.0
@@ -32,7 +33,9 @@ async def serve(daemon: Daemon, listener: socket.socket) -> None:
         on_connect, sock=listener, limit=wire.MESSAGE_LIMIT, backlog=socket.SOMAXCONN
     )
     log.info("String %(version)s started: pid %(pid)s, HTTP %(http)s", daemon.status())
+    upkeep = asyncio.create_task(keep_up(daemon))
     await _wait_for_end(daemon)
+    upkeep.cancel()
     daemon.stop()
     server.close()
     try:

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Literal
 
+from string_runtime.memory import large_cache
 from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.action_fence import parse_action
 from string_runtime.sfmd.document import Directive, Document, Link, Span
@@ -100,8 +100,8 @@ def _parse(source: bytes, inert: bool) -> Document:
     )
 
 
-_parse_small = lru_cache(maxsize=128)(_parse)
-_parse_large = lru_cache(maxsize=2)(_parse)
+_parse_small = large_cache(maxsize=128)(_parse)
+_parse_large = large_cache(maxsize=2)(_parse)
 
 
 def _named_apart(links: Iterable[Link]) -> Iterator[Link]:

@@ -3,13 +3,16 @@
 `migrations/N/*.sql` takes the format from version N-1 to N. A transaction never spans an `await`.
 """
 
+import asyncio
 import fcntl
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from string_runtime.errors import StringError
 
@@ -17,6 +20,10 @@ STATE_FILE = "state.db"
 FORMAT_VERSION = 2
 LOST = "it was emptied or deleted"
 MIGRATIONS = Path(__file__).with_name("migrations")
+_SHORTEST_PAUSE = 0.002
+_LONGEST_RETRY = 0.1
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -62,11 +69,14 @@ class Database:
         try:
             # Of two connections that turn a new file to WAL, SQLite fails one without waiting.
             with locked_folder(path.parent):
+                if not self.value("PRAGMA page_count"):
+                    self.execute("PRAGMA auto_vacuum=INCREMENTAL")
                 self._connection.executescript(
                     "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
                     "PRAGMA secure_delete=FAST"
                 )
             self._migrate(migrations)
+            self._make_shrinkable()
             self._seen = self.value("PRAGMA data_version")
         except BaseException as error:
             self._connection.close()
@@ -118,6 +128,19 @@ class Database:
             if synced:
                 self.execute("PRAGMA synchronous=NORMAL")
 
+    def in_turns(self, step: Callable[[], bool]) -> None:
+        """Long work in a thread: each `step` is a transaction, and says whether more is to do.
+
+        SQLite has no queue. A writer that finds it locked tries again after about as long as it has
+        waited, so a pause of the step's own length lets in whoever came during it.
+        """
+        while True:
+            began = time.monotonic()
+            with self.transaction():
+                if not step():
+                    return
+            time.sleep(min(time.monotonic() - began, _LONGEST_RETRY) + _SHORTEST_PAUSE)
+
     def changed_elsewhere(self) -> bool:
         """Whether another connection has committed since this was last asked."""
         seen, self._seen = self._seen, self.value("PRAGMA data_version")
@@ -144,6 +167,41 @@ class Database:
                         self.execute(statement)
             self.execute(f"PRAGMA user_version={FORMAT_VERSION}")
         witness(self.path).touch(mode=0o600)
+
+    def _make_shrinkable(self) -> None:
+        """A file of format 1 cannot give pages back until it is rewritten, once and all or nothing.
+
+        If the disk is too full for that, the file works as it is, and a later start tries again.
+        """
+        if not self.value("PRAGMA auto_vacuum"):
+            with suppress(sqlite3.OperationalError):
+                self._connection.executescript(
+                    "PRAGMA auto_vacuum=INCREMENTAL; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"
+                )
+
+
+class ThreadReader:
+    """A second connection, for reads that take too long for the event loop."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = Database(path)
+        self._lock = threading.Lock()
+
+    async def read(self, work: Callable[[Database], T]) -> T:
+        """All that `work` reads is of one state, whatever is committed meanwhile."""
+        return await asyncio.to_thread(self._read, work)
+
+    async def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def _read(self, work: Callable[[Database], T]) -> T:
+        with self._lock:
+            self._database.execute("BEGIN")
+            try:
+                return work(self._database)
+            finally:
+                self._database.execute("ROLLBACK")
 
 
 def _statements(script: str) -> Iterator[str]:

@@ -14,6 +14,8 @@ TOTAL_LIMIT = 1024 * MIB
 IN_DATABASE = 256 * KIB
 _ROW_COST = 4 * KIB
 _ORPHAN_AGE = 600
+# The number of a topic's open page, which no `@out-N` can name.
+_OPEN_PAGE = -2
 
 
 # The media type of a view that is held for `/more`. Its `base` is the address of its data.
@@ -32,16 +34,34 @@ class HeldResults:
     ) -> int:
         """Keep `body`, which must be masked already, and return its number."""
         file = await asyncio.to_thread(self._write, body) if body.size > IN_DATABASE else None
-        self._make_room(body.size + _ROW_COST)
         topic.results += 1
+        self._insert(topic, topic.results, body, file, (media, base, via))
+        return topic.results
+
+    async def hold_page(self, topic: Topic, body: Body) -> None:
+        """Keep the text of the topic's open page, when that is too large for a row."""
+        file = await asyncio.to_thread(self._write, body)
+        self._delete(f"topic = ? AND number = {_OPEN_PAGE}", topic.id)
+        self._insert(topic, _OPEN_PAGE, body, file, ("", "", ""))
+
+    def get_page(self, topic: Topic) -> Body | None:
+        """None if it has made room for newer results."""
+        try:
+            return self.get(topic, _OPEN_PAGE).body
+        except NotFound:
+            return None
+
+    def _insert(
+        self, topic: Topic, number: int, body: Body, file: str | None, about: tuple[str, str, str]
+    ) -> None:
+        self._make_room(body.size + _ROW_COST)
         data = None if file else body.read()
         self._database.later(
             "INSERT OR REPLACE INTO held"
             " (topic, number, media, base, via, size, dropped, file, data)"
             " SELECT id, ?, ?, ?, ?, ?, ?, ?, ? FROM topics WHERE id = ?",
-            (topic.results, media, base, via, body.size, body.dropped, file, data, topic.id),
+            (number, *about, body.size, body.dropped, file, data, topic.id),
         )
-        return topic.results
 
     def hold_unnumbered(self, topic: Topic, output: Held) -> None:
         """Keep a small result in place of the topic's last such one."""

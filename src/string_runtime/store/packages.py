@@ -88,6 +88,12 @@ class Registry:
         alone.shelf = Shelf(self.shelf.home, folder_of(holder))
         return alone
 
+    def through(self, database: Database) -> "Registry":
+        """The same packages, by another connection."""
+        same = copy.copy(self)
+        same.database = database
+        return same
+
     def of_project(self) -> "Registry":
         """The project's packages alone; outside any project, the agent's."""
         return self.held_by(self.holders[0])

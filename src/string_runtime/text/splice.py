@@ -1,11 +1,12 @@
 """One stretch of bytes exchanged for another, and what that does to line numbers.
 
-Lines count from 1 and end at LF. Large inputs are only ever scanned by `bytes` methods.
+Lines count from 1 and end at LF. Large inputs are only ever scanned by `bytes` methods, and
+copied or counted a MiB at a time, so that other threads run in between.
 """
 
 from typing import NamedTuple
 
-from string_runtime.body import Body
+from string_runtime.body import MIB, Body
 from string_runtime.text.lines import after_lines, before_lines
 
 _STRIDE = 1 << 16
@@ -28,8 +29,9 @@ class Splice(NamedTuple):
     new: bytes
 
     def apply(self, data: bytes) -> bytes:
-        view = memoryview(data)
-        return b"".join((view[: self.start], self.new, view[self.end :]))
+        # A large join lets other threads run, but only if it is of `bytes` and not of views.
+        whole = Body.of(data)
+        return b"".join([*whole.chunks(0, self.start), self.new, *whole.chunks(self.end)])
 
     def shift(self, data: bytes) -> Shift | None:
         """None when every line keeps its number."""
@@ -90,12 +92,13 @@ def lacks_line_end(data: bytes) -> bool:
 
 
 def count_lines(data: bytes) -> int:
-    ends = data.count(b"\n")
+    ends = line_at(data, len(data)) - 1
     return ends + 1 if lacks_line_end(data) else ends
 
 
 def line_at(data: bytes, offset: int) -> int:
-    return data.count(b"\n", 0, offset) + 1
+    starts = range(0, offset, MIB)
+    return 1 + sum(data.count(b"\n", start, min(start + MIB, offset)) for start in starts)
 
 
 def line_start(data: bytes, offset: int) -> int:

@@ -14,8 +14,11 @@ from string_runtime.body import MIB
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.values import parse_toml
 from string_runtime.text.splice import changed_lines, count_lines, line_at, line_end, skip_lines
+from string_runtime.workers import in_worker
 
 _COMPARED = 1000
+# A file of this share of its language's limit takes some 20 ms, and a larger one goes to a worker.
+_LARGE_SHARE = 1 / 16
 _WARNING_FILTERS = threading.Lock()
 
 
@@ -27,7 +30,7 @@ class Fault(NamedTuple):
 class Language(NamedTuple):
     """A syntax check.
 
-    limit:     Past this many bytes it would hold up every other topic.
+    limit:     Past this many bytes it would take too long.
     is_exact:  False for a grammar that may take valid code for an error.
     """
 
@@ -38,7 +41,7 @@ class Language(NamedTuple):
 
     def faults(self, data: bytes) -> list[Fault]:
         try:
-            found = self.check(data)
+            found = in_worker(self.check, data, when=len(data) > self.limit * _LARGE_SHARE)
         except UnicodeDecodeError as error:
             found = [Fault(line_at(error.object, error.start), "not UTF-8")]
         except (RecursionError, MemoryError):

@@ -3,7 +3,8 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
+
+from string_runtime.memory import large_cache
 
 _WORD = re.compile(r"[^\W_]+")
 _PIECE = re.compile(r"[vV]\d+|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -32,7 +33,7 @@ def terms(text: str) -> list[str]:
     return [term for word in words(text) for term in word_terms(word)]
 
 
-@lru_cache(maxsize=50_000)
+@large_cache(maxsize=50_000)
 def word_terms(word: str) -> tuple[str, ...]:
     """The parts of a word. A short compound such as `GitHub` or `S3` also counts whole."""
     if not word.isascii():

@@ -49,7 +49,8 @@ def refuse_masks(data: str | bytes) -> None:
     """A mask that is written or sent would silently take the secret's place."""
     if isinstance(data, str):
         data = data.encode(errors="replace")
-    if mask := _MASK.search(data):
+    # Looking for one word is many times faster than the pattern.
+    if b"secret" in data and (mask := _MASK.search(data)):
         raise InvalidPayload(
             f"{mask[0].decode()} only stands for a stored secret, so it cannot be written or sent."
         )

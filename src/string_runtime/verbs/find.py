@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from string_runtime.body import load_module
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
 from string_runtime.calls.services import Services
@@ -10,6 +11,7 @@ from string_runtime.calls.verb import SHELL, Verb, always, operand
 from string_runtime.errors import InvalidPayload
 from string_runtime.packages.location import bundled_names, offer_bundled
 from string_runtime.sfmd.action import REST_OF_LINE
+from string_runtime.store.database import ThreadReader
 
 if TYPE_CHECKING:
     from string_runtime.packages.search.catalogue import Candidate
@@ -25,6 +27,7 @@ async def find(call: Call, words: str = "") -> Result:
         raise InvalidPayload("Say what to find: /find WORDS.", "/open app")
     on_site = _ON_SITE.fullmatch(words)
     if on_site and not names_a_request(words):
+        await load_module("string_runtime.documents.web.search")
         from string_runtime.documents.web.search import find_on_site
 
         return await find_on_site(call, on_site[1], on_site[2])
@@ -35,7 +38,8 @@ async def _find_installed(call: Call, words: str) -> Result:
     from string_runtime.packages.search.answer import Answer
     from string_runtime.packages.search.queries import MOST_SEARCHES, searches_of
 
-    searches = searches_of(call.packages, words, call.services.get(_verbs))
+    verbs, reader = call.services.get(_verbs), call.services.get(_reader)
+    searches = await reader.read(lambda own: searches_of(call.packages.through(own), words, verbs))
     found = any(search.matches for search in searches)
     # With nothing found, every bundled app is offered; otherwise only one that was named.
     bundled = [name for name in bundled_names() if not found or name in words.lower().split()]
@@ -50,6 +54,10 @@ async def _find_installed(call: Call, words: str) -> Result:
     if answer.has_actions:
         return text_result(rows, *_HOW_TO_CALL)
     return text_result(rows)
+
+
+def _reader(services: Services) -> ThreadReader:
+    return ThreadReader(services.database.path)
 
 
 def _verbs(services: Services) -> list["Candidate"]:

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
+from string_runtime.body import load_module
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, Summary, text_result
 from string_runtime.calls.verb import Arguments, Verb, flag, operand, option
@@ -32,9 +33,11 @@ SOURCE#PART picks one app of several. An installed app's name installs it again 
 --app, --tool  its type, when its frontmatter has none
 --link, --local  keep a URL as a link (a page's default), or copy it so that shell actions run
 {", ".join(f"{name} {word}".strip() for name, word in FLAGS.items())}"""
+_ROUTING = "string_runtime.packages.project.routing"
 
 
 async def install(call: Call, source: str = "", name: str = "", **flags: Any) -> Result:
+    await load_module(_ROUTING)
     from string_runtime.packages.project.routing import install_order
 
     if "mcp" in flags:
@@ -51,6 +54,7 @@ async def install(call: Call, source: str = "", name: str = "", **flags: Any) ->
 
 
 async def uninstall(call: Call, name: str, purge: bool = False, project: bool = False) -> Result:
+    await load_module(_ROUTING)
     from string_runtime.packages.project.routing import uninstall_named
 
     return await uninstall_named(call, name, purge=purge, project=project)

@@ -104,7 +104,7 @@ async def _show(call: Call, page: Page, verb: str) -> Result:
 
 
 async def _arrive(call: Call, page: Page, opened: Result) -> Result:
-    keep_open(call, page)
+    await keep_open(call, page)
     return opened if page.block else await with_default_action(call, page, opened)
 
 

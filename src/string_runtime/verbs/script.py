@@ -10,6 +10,7 @@ import textwrap
 import warnings
 from typing import TYPE_CHECKING
 
+from string_runtime.body import load_module
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
@@ -41,6 +42,7 @@ async def py(call: Call, body: str | None, line: str = "") -> Result:
 
 
 async def save(call: Call, function: str, app: str = "") -> Result:
+    await load_module("string_runtime.packages.saving")
     from string_runtime.actions.scripts import run_script
     from string_runtime.packages.saving import save_action
 

@@ -6,7 +6,6 @@ which is parsed by itself first, so that it cannot close the field and go on to 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import graphql
@@ -22,6 +21,7 @@ from string_runtime.actions.graphql.fields import (
 )
 from string_runtime.actions.graphql.selection import as_selection, default_selection
 from string_runtime.errors import FormatError, InvalidPayload
+from string_runtime.memory import large_cache
 from string_runtime.phrases import clip
 from string_runtime.sfmd.graphql import SCHEMA_FILE, SELECT
 
@@ -50,7 +50,7 @@ class FieldRequest(NamedTuple):
     in_edges: bool = False
 
 
-@lru_cache(maxsize=_KEPT_SCHEMAS)
+@large_cache(maxsize=_KEPT_SCHEMAS)
 def load_schema(source: bytes) -> GraphQLSchema:
     try:
         text = source.decode("utf-8-sig")

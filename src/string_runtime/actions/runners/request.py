@@ -58,7 +58,8 @@ async def send_signed(bound: BoundAction, request: Request) -> Response:
 
 async def _send(bound: BoundAction, request: Request) -> Response:
     call = bound.call
-    return await http(call.services).send(request, bound.page.origin, call.gate, call.caller.env)
+    client = await http(call.services)
+    return await client.send(request, bound.page.origin, call.gate, call.caller.env)
 
 
 async def result_of(call: Call, trail: Trail, response: Response) -> Result:

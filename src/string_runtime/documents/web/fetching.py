@@ -4,6 +4,7 @@ import textwrap
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin, urlsplit
 
+from string_runtime.body import load_module
 from string_runtime.calls.call import Call
 from string_runtime.calls.services import Services
 from string_runtime.documents.web.manifests import OpenedManifests
@@ -22,20 +23,23 @@ _PAGE_SECONDS = 20
 _SHELL_TEXT = 400
 
 
-def http(services: Services) -> "Http":
+async def http(services: Services) -> "Http":
+    await load_module("string_runtime.effects.http.client")
     return services.get(_start_http)
 
 
-def web(services: Services) -> "Web":
+async def web(services: Services) -> "Web":
+    await load_module("string_runtime.documents.web.opening")
     return services.get(_start_web)
 
 
 def browser(call: Call) -> "Get":
     """Sends this call's requests for pages."""
-    client, seconds = http(call.services), call.topic.setting("page_seconds", _PAGE_SECONDS)
+    seconds = call.topic.setting("page_seconds", _PAGE_SECONDS)
 
     async def get(request: Request, origin: Origin) -> Response:
         timed = request if request.timeout else request._replace(timeout=seconds)
+        client = await http(call.services)
         return await client.send(timed, origin, call.gate, call.caller.env, browsing=True)
 
     return get
@@ -43,10 +47,10 @@ def browser(call: Call) -> "Get":
 
 async def fetch_page(call: Call, url: str, origin: Origin) -> Source:
     """What `/open` shows for a web address that `origin` asked for."""
+    url = web_address(url)
+    pages, get = await web(call.services), browser(call)
     from string_runtime.effects.http.errors import Refused, TimedOut
 
-    url = web_address(url)
-    pages, get = web(call.services), browser(call)
     manifests = call.services.get(OpenedManifests)
     if member := await manifests.member(call.topic.id, url, origin, pages, get):
         return member

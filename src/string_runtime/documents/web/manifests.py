@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from string_runtime.body import Body
+from string_runtime.body import MIB, Body
 from string_runtime.calls.services import Services
 from string_runtime.effects.http.request import encode_url
 from string_runtime.effects.staging import package_path
@@ -22,11 +22,13 @@ from string_runtime.paths import resolve_url
 from string_runtime.sfmd.words import quote
 from string_runtime.store.packages import ENTRY
 from string_runtime.trust.origin import Kind, Origin
+from string_runtime.workers import in_worker
 
 if TYPE_CHECKING:
     from string_runtime.documents.web.opening import Get, Web
 
 
+_LIST_OF_FILES = re.compile(rb'"files"\s*+:\s*+\[')
 _OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+\{")
 
 
@@ -47,8 +49,12 @@ def opens_an_object(data: bytes) -> bool:
 
 def read_manifest(data: bytes, base: str) -> Manifest | None:
     """None for anything that is not a manifest."""
-    if b'"files"' not in data or not opens_an_object(data):
+    if not opens_an_object(data) or not _LIST_OF_FILES.search(data):
         return None
+    return in_worker(_read_manifest, data, base, when=len(data) > MIB)
+
+
+def _read_manifest(data: bytes, base: str) -> Manifest | None:
     try:
         fields = json.loads(data)
     except (ValueError, RecursionError):

@@ -138,9 +138,9 @@ async def find_on_site(call: Call, words: str, url: str) -> Result:
 
 async def _start(call: Call, url: str) -> Source:
     """A folder of a site may have no page of its own, and still have lists."""
-    get = browser(call)
+    pages, get = await web(call.services), browser(call)
     try:
-        return (await web(call.services).load(url, CALLER, get)).source
+        return (await pages.load(url, CALLER, get)).source
     except NotFound:
         response = await get(Request("HEAD", url), CALLER)
         origin = Origin(Kind.DATA, response.url, private=response.private)
@@ -148,10 +148,11 @@ async def _start(call: Call, url: str) -> Source:
 
 
 def loader(call: Call, origin: Origin) -> Load:
-    pages, get = web(call.services), browser(call)
+    get = browser(call)
 
     async def load(url: str) -> Source | None:
         try:
+            pages = await web(call.services)
             return (await pages.load(encode_url(url), origin, get)).source
         except StringError:
             return None

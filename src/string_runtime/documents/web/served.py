@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from string_runtime.body import Body, off_loop
+from string_runtime.body import Body, load_module, off_loop
 from string_runtime.effects.http.request import Response
 from string_runtime.formats.source import MARKDOWN, Source
-from string_runtime.formats.table import HTML, convert_if_readable, format_of, from_html
+from string_runtime.formats.table import HTML, convert_if_readable, format_of, from_html, html_page
 from string_runtime.paths import resolve_url
 from string_runtime.trust.origin import Kind, Origin
 
@@ -63,10 +63,9 @@ async def read_reply(response: Response) -> Served:
         varies = "accept" in response.header("vary").lower().replace(",", " ").split()
         source = await convert_if_readable(source._replace(body=as_utf8(response)))
         return Served(response.url, source, negotiated=varies and media == MARKDOWN)
-    from string_runtime.formats.html.page import read_html
-
-    data = response.body.read()
-    page = await off_loop(len(data), lambda: read_html(data, response.url, response.charset))
+    await load_module("string_runtime.formats.html.page")
+    body = response.body
+    page = await off_loop(body.size, lambda: html_page(body, response.url, response.charset))
     alternate = page.alternate or _linked_markdown(response)
     source = from_html(source, page)
     return Served(response.url, source, True, False, page.scripted, alternate, page.moved_to)

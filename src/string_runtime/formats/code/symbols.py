@@ -8,16 +8,23 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
+from string_runtime.body import KIB
 from string_runtime.errors import TooLarge
 from string_runtime.formats.code.definitions import LAMBDAS, RULES, Definition, SymbolKind
-from string_runtime.formats.code.grammars import Grammar, grammar_of, parse_code
+from string_runtime.formats.code.grammars import (
+    Grammar,
+    grammar_of,
+    parse_code,
+    refuse_oversize_code,
+)
+from string_runtime.memory import large_cache
 from string_runtime.sfmd.document import Span
 from string_runtime.text.mark import Lines
 from string_runtime.text.text import Text, readable
+from string_runtime.workers import in_worker
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -50,6 +57,7 @@ _LONGEST_SIGNATURE = 200
 _LONGEST_VALUE = 80
 _SIGNATURE_BYTES = 2000
 _MOST_SYMBOLS = 50_000
+_LARGE_CODE = 256 * KIB
 # Real code is nowhere near as deep, and each level could make a name longer.
 _DEEPEST_NODE = 200
 
@@ -131,9 +139,14 @@ def symbol_at(symbols: Sequence[Symbol], line: int) -> Symbol | None:
     return found
 
 
-@lru_cache(maxsize=8)
+@large_cache(maxsize=8)
 def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
     """In order, each before its members."""
+    refuse_oversize_code(len(code))
+    return in_worker(_read_symbols, grammar, code, when=len(code) > _LARGE_CODE)
+
+
+def _read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
     line_starts = [0, *(end.end() for end in re.finditer(rb"\n", code))]
     symbols: list[Symbol] = []
     root = parse_code(grammar, code)

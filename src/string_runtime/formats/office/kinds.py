@@ -13,6 +13,8 @@ OPENDOCUMENT_SHEET = "application/vnd.oasis.opendocument.spreadsheet"
 _MAIN_PARTS = {b"word/document": WORD, b"xl/workbook": EXCEL, b"ppt/presentation": POWERPOINT}
 # An entry of a ZIP file's directory has 46 bytes before its name.
 _MAIN_PART = re.compile(rb"(?s)PK\x01\x02.{42}(%b)\d?\.xml" % b"|".join(_MAIN_PARTS))
+_UNPACKED_SIZE = re.compile(rb"(?s)PK\x01\x02.{20}(.{4})")
+_LARGE = 2 * MIB
 _END_RECORD = 22
 _FIRST_NAME = 30
 
@@ -32,7 +34,19 @@ def _kind_of(body: Body) -> str:
     declared = f"mimetype{OPENDOCUMENT_SHEET}".encode()
     if body.read(_FIRST_NAME, len(declared)) == declared:
         return OPENDOCUMENT_SHEET
-    end = body.size - _END_RECORD
-    size = min(int.from_bytes(body.read(end + 12, 4), "little"), end)
-    main = _MAIN_PART.search(body.read(end - size, min(size, MIB)))
+    main = _MAIN_PART.search(_directory(body))
     return _MAIN_PARTS[main[1]] if main else ""
+
+
+def is_large_archive(body: Body) -> bool:
+    """By its size, or by that of its parts: XML packs a hundred to one."""
+    if body.size > _LARGE:
+        return True
+    sizes = _UNPACKED_SIZE.findall(_directory(body))
+    return sum(int.from_bytes(size, "little") for size in sizes) > _LARGE
+
+
+def _directory(body: Body) -> bytes:
+    end = max(0, body.size - _END_RECORD)
+    size = min(int.from_bytes(body.read(end + 12, 4), "little"), end)
+    return body.read(end - size, min(size, MIB))

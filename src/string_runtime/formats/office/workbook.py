@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 from string_runtime.body import MIB, RESULT_LIMIT, Body, Spool
@@ -13,10 +12,13 @@ from string_runtime.formats.data.grid import Cell, Table, read_table
 from string_runtime.formats.office import opendocument
 from string_runtime.formats.office.archive import OfficeArchive, open_archive
 from string_runtime.formats.office.excel import ExcelReader
+from string_runtime.formats.office.kinds import is_large_archive
 from string_runtime.formats.office.sheet import Sheet, cell_name
 from string_runtime.formats.source import Records, Source
+from string_runtime.memory import large_cache
 from string_runtime.phrases import counted
 from string_runtime.sfmd.values import Number, Value, as_json, as_text
+from string_runtime.workers import in_worker
 
 # A workbook up to this size is shown whole.
 _SMALL = 2500
@@ -58,8 +60,12 @@ def tables(body: Body) -> dict[str, Records]:
 
 
 # One question about a workbook is seldom the last. Large results are kept in files.
-@lru_cache(maxsize=1)
+@large_cache(maxsize=1)
 def _read(data: bytes) -> list[WrittenSheet]:
+    return in_worker(_read_sheets, data, when=is_large_archive(Body.of(data)))
+
+
+def _read_sheets(data: bytes) -> list[WrittenSheet]:
     with open_archive(data, "workbook") as archive:
         if archive.has("mimetype") or archive.has("content.xml"):
             sheets = list(opendocument.read_sheets(archive))

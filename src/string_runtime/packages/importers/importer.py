@@ -8,8 +8,9 @@ which the importer did not mean. `inert` writes imported text, and `pages` lays 
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from string_runtime.body import PAGE_LIMIT
+from string_runtime.body import KIB, PAGE_LIMIT
 from string_runtime.effects.files import FoundFile
 from string_runtime.effects.gate import Gate
 from string_runtime.effects.http.request import Response
@@ -21,6 +22,7 @@ HOW_TO_SIGN_IN = (
     'To sign in, /set $TOKEN = "…" in topic app:NAME, then install with --as NAME --auth bearer'
     " (or basic with $USERNAME and $PASSWORD, or header:HEADER with $API_KEY)."
 )
+_LARGE = 512 * KIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,23 @@ class Offer:
     def local(self) -> bool:
         """Whether the source is the caller's own file, rather than something downloaded."""
         return self.uri.startswith("file:") and not self.is_unpacked
+
+    @property
+    def plain(self) -> "PlainOffer":
+        return PlainOffer(self.uri, self.name, self.data, dict(self.options))
+
+
+class PlainOffer(NamedTuple):
+    """The part of an `Offer` that is only data, and so can be sent to a worker."""
+
+    uri: str
+    name: str
+    data: bytes
+    options: Mapping[str, str]
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.data) > _LARGE
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,9 +53,9 @@ def _is_skill(offer: Offer) -> bool:
 
 
 async def _convert_skills(offer: Offer) -> list[Draft]:
-    from string_runtime.packages.importers.skills.app import convert
-
-    return await convert(offer)
+    importer = await load_module("string_runtime.packages.importers.skills.app")
+    drafts: list[Draft] = await importer.convert(offer)
+    return drafts
 
 
 def _is_openapi(offer: Offer) -> bool:
@@ -72,14 +72,13 @@ def _is_openapi(offer: Offer) -> bool:
 
 
 async def _convert_openapi(offer: Offer) -> list[Draft]:
-    from string_runtime.packages.importers.openapi.app import openapi_app
-
+    importer = await load_module("string_runtime.packages.importers.openapi.app")
     loop = asyncio.get_running_loop()
 
     def read(uri: str) -> bytes:
         return asyncio.run_coroutine_threadsafe(offer.read(uri), loop).result()
 
-    return [await asyncio.to_thread(openapi_app, offer, read)]
+    return [await asyncio.to_thread(importer.openapi_app, offer.plain, read)]
 
 
 def _is_graphql(offer: Offer) -> bool:

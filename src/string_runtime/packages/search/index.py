@@ -1,9 +1,11 @@
 """The catalogue's rows for a package: one for itself, and one for each action."""
 
+import json
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import quote, urljoin
@@ -33,6 +35,21 @@ INSERT INTO term_counts VALUES (?, ?, ?)
 ON CONFLICT (term) DO UPDATE SET apps = apps + excluded.apps, actions = actions + excluded.actions
 """
 _PRUNE = "DELETE FROM term_counts WHERE term = ? AND apps + actions = 0"
+_NEW_PACKAGE = """
+INSERT INTO packages (
+    agent, name, kind, source, address, link, description, actions, identity, options, fingerprint,
+    staged
+) VALUES (?, hex(randomblob(16)), '', '', '', '', '', 0, '', '{}', '', '')
+"""
+_RETIRE = """
+UPDATE packages SET agent = ?, name = hex(randomblob(16)), staged = '' WHERE agent = ? AND name = ?
+"""
+_TERMS_OF = """
+SELECT name, summary, action_terms.path, detail FROM json_each(?) AS ids
+CROSS JOIN action_terms ON action_terms.rowid = ids.value
+"""
+# Every other command's commit waits for a transaction, and this many rows take a few ms.
+_ROWS_A_TURN = 100
 
 
 class Fields(NamedTuple):
@@ -143,8 +160,33 @@ def _mentions(page: Document) -> dict[str, str]:
     return found
 
 
-def write_index(database: Database, package: int, rows: Sequence[IndexRow]) -> None:
-    """Call in a transaction."""
+def write_index(database: Database, holder: str, rows: Sequence[IndexRow]) -> int:
+    """Index a new package, a few rows to a transaction, and give its id. It is out of sight."""
+    package = 0
+    starts = list(reversed(range(0, len(rows), _ROWS_A_TURN)))
+
+    def write_some() -> bool:
+        nonlocal package
+        start = starts.pop()
+        if not package:
+            package = _write_app(database, holder, rows[0])
+        _write_actions(database, package, rows[start : start + _ROWS_A_TURN])
+        return bool(starts)
+
+    database.in_turns(write_some)
+    return package
+
+
+def _write_app(database: Database, holder: str, row: IndexRow) -> int:
+    package = database.execute(_NEW_PACKAGE, _out_of_sight(holder)).lastrowid or 0
+    name, summary, _, detail = row.fields
+    insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
+    database.execute(insert, package, name, summary, detail)
+    _tally(database, [row.fields], [], 1)
+    return package
+
+
+def _write_actions(database: Database, package: int, rows: Sequence[IndexRow]) -> None:
     first = (database.value("SELECT max(id) FROM package_actions") or 0) + 1
     numbered = list(enumerate(rows, first))
     database.execute_many(
@@ -152,22 +194,46 @@ def write_index(database: Database, package: int, rows: Sequence[IndexRow]) -> N
         " VALUES (?, ?, ?, ?, ?, ?, ?)",
         [(number, package, *row[:5]) for number, row in numbered],
     )
-    name, summary, _, detail = rows[0].fields
-    insert = "INSERT INTO app_terms (rowid, name, summary, detail) VALUES (?, ?, ?, ?)"
-    database.execute(insert, package, name, summary, detail)
     database.execute_many(
         "INSERT INTO action_terms (rowid, app, name, summary, path, detail)"
         " VALUES (?, ?, ?, ?, ?, ?)",
-        [(number, app_term(package), *row.fields) for number, row in numbered[1:]],
+        [(number, app_term(package), *row.fields) for number, row in numbered if row.action],
     )
-    _tally(database, [rows[0].fields], [row.fields for row in rows[1:]], 1)
+    _tally(database, [], [row.fields for row in rows if row.action], 1)
 
 
-def forget_index(database: Database, package: int) -> None:
-    """Call in the transaction that deletes the package, whose rows go with it."""
+def retire(database: Database, holder: str, name: str) -> None:
+    """Take a package out of sight at once. `sweep_index` deletes its rows."""
+    database.execute(_RETIRE, _out_of_sight(holder), holder, name)
+
+
+def sweep_index(database: Database, holder: str) -> None:
+    """Delete what is out of sight, which may be from before a crash. Hold the shelf exclusive."""
+    select = "SELECT id FROM packages WHERE agent = ?"
+    for (package,) in database.execute(select, _out_of_sight(holder)).fetchall():
+        database.in_turns(partial(_forget_some, database, package))
+
+
+def _forget_some(database: Database, package: int) -> bool:
+    """Whether some of it is left. Triggers delete the terms of each row that goes."""
+    select = "SELECT id FROM package_actions WHERE package = ? LIMIT ?"
+    ids = database.execute(select, package, _ROWS_A_TURN).fetchall()
+    listed = json.dumps([row[0] for row in ids])
+    _tally(database, [], database.execute(_TERMS_OF, listed).fetchall(), -1)
+    database.execute(
+        "DELETE FROM package_actions WHERE id IN (SELECT value FROM json_each(?))", listed
+    )
+    if len(ids) == _ROWS_A_TURN:
+        return True
     app = database.execute("SELECT name, summary, detail FROM app_terms WHERE rowid = ?", package)
-    select = "SELECT name, summary, path, detail FROM action_terms WHERE app MATCH ?"
-    _tally(database, app.fetchall(), database.execute(select, f'"{app_term(package)}"'), -1)
+    _tally(database, app.fetchall(), [], -1)
+    database.execute("DELETE FROM packages WHERE id = ?", package)
+    return False
+
+
+def _out_of_sight(holder: str) -> str:
+    """The holder of a package while its rows are written or deleted. No agent's id has a space."""
+    return f" {holder}"
 
 
 def app_term(package: int) -> str:

@@ -4,9 +4,9 @@ An HTTP action tells by its method and route, and any other by the verb in its i
 """
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
+from string_runtime.memory import large_cache
 from string_runtime.text.terms import terms
 
 # What each does, in the order in which a caller who names only the noun is likely to want it.
@@ -34,7 +34,7 @@ class ActionRole(NamedTuple):
     context: frozenset[str] = frozenset()
 
 
-@lru_cache(maxsize=10_000)
+@large_cache(maxsize=10_000)
 def role_of(action: str, method: str, route: str) -> ActionRole:
     named = named_steps(route)
     if not named:

@@ -22,13 +22,14 @@ from string_runtime.errors import FormatError, InvalidPayload
 from string_runtime.packages.importers.graphql.operation import FieldActions
 from string_runtime.packages.importers.graphql.reference import reference_files
 from string_runtime.packages.importers.graphql.schema import introspect, read_schema
-from string_runtime.packages.importers.importer import Draft, Offer
+from string_runtime.packages.importers.importer import Draft, Offer, PlainOffer
 from string_runtime.packages.importers.openapi.app import chosen_ways, name_by_domain
 from string_runtime.packages.importers.openapi.operation import url_text
 from string_runtime.packages.importers.pages import AppAction, UniqueNames, lay_out, readable
 from string_runtime.phrases import some
 from string_runtime.sfmd.action import Action, Parameter, literal
 from string_runtime.sfmd.graphql import DOCUMENT, SCHEMA_FILE, SELECT, VARIABLES
+from string_runtime.workers import in_worker
 
 _UNSET_ENDPOINT = "$BASE_URL"
 _ENDPOINT = re.compile(r"https?://[^\s/?#]+[^\s#]*", re.IGNORECASE)
@@ -51,12 +52,14 @@ async def convert(offer: Offer, *, is_endpoint: bool) -> list[Draft]:
     endpoint = offer.options.get("--base-url", offer.address if is_endpoint else "")
     if endpoint and not _ENDPOINT.fullmatch(endpoint):
         raise InvalidPayload("--base-url takes a URL such as https://api.example.com/graphql.")
-    data = await introspect(offer) if is_endpoint else offer.data
-    return [await asyncio.to_thread(_graphql_app, offer, data, endpoint)]
+    plain = offer.plain
+    if is_endpoint:
+        plain = plain._replace(data=await introspect(offer))
+    return [await asyncio.to_thread(in_worker, _graphql_app, plain, endpoint, when=plain.is_large)]
 
 
-def _graphql_app(offer: Offer, data: bytes, endpoint: str) -> Draft:
-    schema, notes = read_schema(data, offer.name)
+def _graphql_app(offer: PlainOffer, endpoint: str) -> Draft:
+    schema, notes = read_schema(offer.data, offer.name)
     if not fields_of(schema.query_type) and not fields_of(schema.mutation_type):
         raise FormatError(f"{offer.name} has no Query or Mutation type, so nothing can be called.")
     ways = chosen_ways(offer.options["--auth"]) if "--auth" in offer.options else ()
@@ -87,7 +90,7 @@ def _graphql_app(offer: Offer, data: bytes, endpoint: str) -> Draft:
     return Draft(name, files, notes=tuple(notes))
 
 
-def _name(offer: Offer, endpoint: str) -> str:
+def _name(offer: PlainOffer, endpoint: str) -> str:
     """Its file's, or the owner of its domain where the file or path could be any API's."""
     name = re.sub(r"(?i)(\.schema)?\.(graphqls?|gql|sdl)$|\.schema$", "", offer.name)
     if _GENERIC_NAME.fullmatch(name) or name == urlsplit(endpoint).hostname:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -10,7 +11,7 @@ from urllib.parse import urljoin, urlsplit
 from string_runtime.actions.auth import describe_way
 from string_runtime.errors import FormatError, InvalidPayload, TooLarge
 from string_runtime.packages.importers.flags import Flags
-from string_runtime.packages.importers.importer import Draft, Offer
+from string_runtime.packages.importers.importer import Draft, PlainOffer
 from string_runtime.packages.importers.inert import inert_line, plain_text
 from string_runtime.packages.importers.openapi.description import Description
 from string_runtime.packages.importers.openapi.operation import (
@@ -28,6 +29,7 @@ from string_runtime.phrases import some
 from string_runtime.sfmd.action import HTTP_VERBS, OTHER_VERBS, Action, Credential
 from string_runtime.sfmd.action_check import HEADER_NAME
 from string_runtime.sfmd.action_writer import without_accents
+from string_runtime.workers import in_worker
 
 _FILLER = re.compile(r"(?i)\b(?:swagger|openapi|rest|restful|web|apis?|the|v?\d+(?:\.\d+)*)\b")
 _GENERIC = re.compile(
@@ -56,8 +58,23 @@ _VARIABLES = {
 _ACCESS_TOKEN = Credential("bearer", ("ACCESS_TOKEN",))
 
 
-def openapi_app(offer: Offer, read: Callable[[str], bytes]) -> Draft:
-    """`read` gives the files that the description refers to."""
+class _InSeveralFiles(Exception):
+    """The description refers to another file, which a worker cannot ask for."""
+
+
+def openapi_app(offer: PlainOffer, read: Callable[[str], bytes]) -> Draft:
+    """`read` gives the files that the description refers to. Call this in a thread."""
+    if offer.is_large:
+        with suppress(_InSeveralFiles):
+            return in_worker(_openapi_app, offer, _no_other_file, when=True)
+    return _openapi_app(offer, read)
+
+
+def _no_other_file(uri: str) -> bytes:
+    raise _InSeveralFiles
+
+
+def _openapi_app(offer: PlainOffer, read: Callable[[str], bytes]) -> Draft:
     description, options = Description(offer.data, offer.uri, read), offer.options
     flags, servers = Flags(description), _Servers(description, options.get("--base-url"))
     security, ids = _Security(description, servers), UniqueNames(separator="_")
