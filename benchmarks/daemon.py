@@ -1,19 +1,28 @@
-"""The daemon under load: durable events a second, 64 topics at once, and 100,000 commands."""
+"""The daemon under load: durable events a second, 64 topics at once, 100,000 commands, and what it
+gives back after heavy work.
+
+    python -m benchmarks.daemon [events] [topics] [commands] [recovery]
+"""
 
 import statistics
 import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain
 
 import psutil
 
+from benchmarks.heavy import heavy_work
 from benchmarks.load import Client, Poster
+from benchmarks.loopback import serving_folder
 from benchmarks.measure import Scratch, print_table, resident_mib, scratch_daemon
 
 _EVENTS = 5000
 _TOPICS = 64
 _IN_LINE = 12
+_REST_SECONDS = 6
 _MIX = (
     "/open notes.md",
     "/set {{n}} = {number}",
@@ -87,6 +96,41 @@ def endurance(scratch: Scratch, commands: int, samples: int) -> Iterator[tuple[i
                 yield first + 200, resident_mib(scratch.pid), psutil.Process(scratch.pid).num_fds()
 
 
+def recovery() -> Iterator[tuple[str, float, float]]:
+    """The daemon with its workers, and `state.db` with its log, around the work of `heavy`."""
+    with (
+        scratch_daemon() as scratch,
+        Client(scratch) as client,
+        serving_folder(scratch.workspace) as url,
+    ):
+        work = heavy_work(scratch.workspace, url)
+        client("main", "/help")
+        time.sleep(_REST_SECONDS)
+        yield "At the start", *_footprint(scratch)
+        client("heavy", "/set {_wait_seconds} = 600")
+        sizes = []
+        for command in chain(*work.values()):
+            client("heavy", command)
+            sizes.append(_footprint(scratch))
+        yield "At most", *map(max, zip(*sizes, strict=True))
+        time.sleep(_REST_SECONDS)
+        yield f"{_REST_SECONDS} s later, with its results and undo steps", *_footprint(scratch)
+        client("main", "/topics close heavy")
+        time.sleep(_REST_SECONDS)
+        yield f"{_REST_SECONDS} s after closing its topic", *_footprint(scratch)
+
+
+def _footprint(scratch: Scratch) -> tuple[float, float]:
+    daemon = psutil.Process(scratch.pid)
+    resident = daemon.memory_info().rss
+    for child in daemon.children():
+        with suppress(psutil.Error):
+            if "string_runtime.workers" in " ".join(child.cmdline()):
+                resident += child.memory_info().rss
+    stored = sum((scratch.root / name).stat().st_size for name in ("state.db", "state.db-wal"))
+    return resident / 2**20, stored / 2**20
+
+
 def _cpu_seconds(scratch: Scratch) -> float:
     return float(sum(psutil.Process(scratch.pid).cpu_times()[:2]))
 
@@ -106,7 +150,9 @@ def main(parts: list[str]) -> None:
             print_table(
                 ("Commands", "Resident MiB", "Descriptors"), endurance(scratch, 100_000, 10)
             )
+    if "recovery" in parts:
+        print_table(("Heavy work", "Resident MiB", "`state.db`, MiB"), recovery())
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["events", "topics", "commands"])
+    main(sys.argv[1:] or ["events", "topics", "commands", "recovery"])

@@ -1,6 +1,5 @@
 """The runtime behind every door: the pipeline, the verbs and the state that they share."""
 
-import asyncio
 import sqlite3
 from collections.abc import Mapping
 from contextlib import suppress
@@ -106,11 +105,10 @@ class Runtime:
         """Whether stopping now would end a command or a shell."""
         return self.services.busy()
 
-    async def shrink_databases(self) -> None:
-        """Give back the pages that they no longer use. Commands may run meanwhile."""
-        root = self.services.root
-        await asyncio.to_thread(shrink, root / STATE_FILE, MIGRATIONS)
-        await asyncio.to_thread(shrink, root / inbox.FILE, inbox.MIGRATIONS)
+    def shrink_databases(self) -> None:
+        """Give back the pages that they no longer use. While commands run, call it in a thread."""
+        shrink(self.services.root / STATE_FILE, MIGRATIONS)
+        shrink(self.services.root / inbox.FILE, inbox.MIGRATIONS)
 
     async def close(self) -> None:
         await self._jobs.close()
@@ -118,7 +116,7 @@ class Runtime:
         self.services.database.close()
         # A daemon does this whenever it is quiet.
         if not self.services.control:
-            await self.shrink_databases()
+            self.shrink_databases()
 
     async def __aenter__(self) -> Self:
         return self

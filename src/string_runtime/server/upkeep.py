@@ -35,7 +35,7 @@ async def keep_up(daemon: Daemon) -> None:
         elif is_quiet and gc.get_count()[2] >= _YOUNG_COLLECTIONS:
             gc.collect()
         if daemon.open_runtime:
-            await daemon.open_runtime.shrink_databases()
+            await asyncio.to_thread(daemon.open_runtime.shrink_databases)
 
 
 async def _becomes_quiet(daemon: Daemon) -> bool:

@@ -5,9 +5,13 @@ from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 
+from string_runtime.body import MIB
 from string_runtime.store.database import Database, StoreError
 
 _PAGES_A_TURN = 64
+# The first commit to an emptied log waits for the disk, so a little room is not worth having back.
+_FEWEST_PAGES = 16
+_LARGE_LOG = 1 * MIB
 _SEARCH_INDEXES = "SELECT name FROM sqlite_schema WHERE sql LIKE 'CREATE VIRTUAL TABLE%fts5%'"
 
 
@@ -25,8 +29,10 @@ def shrink(path: Path, migrations: Path) -> None:
         for (index,) in database.execute(_SEARCH_INDEXES).fetchall():
             if _is_in_pieces(database, index):
                 database.in_turns(partial(_merge_some, database, index))
-        if database.value("PRAGMA freelist_count"):
+        if database.value("PRAGMA freelist_count") >= _FEWEST_PAGES:
             database.in_turns(partial(_release_some, database))
+        elif Path(f"{path}-wal").stat().st_size < _LARGE_LOG:
+            return
         # The first does the slow part beside other writers. The second must not wait for readers.
         database.execute("PRAGMA wal_checkpoint(PASSIVE)")
         database.execute("PRAGMA busy_timeout=0")
