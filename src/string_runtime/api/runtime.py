@@ -19,8 +19,8 @@ from string_runtime.reply import Reply, refusal
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.pipeline import answer
 from string_runtime.scripting.frames import Frame
-from string_runtime.store.packages import Package
 from string_runtime.store.database import MIGRATIONS, STATE_FILE
+from string_runtime.store.packages import Package
 from string_runtime.store.shrinking import shrink
 from string_runtime.store.topics import topic_name
 from string_runtime.trust.approvals import Approvals
