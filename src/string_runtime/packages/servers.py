@@ -11,7 +11,7 @@ from string_runtime.calls.call import Call
 from string_runtime.calls.failures import explain
 from string_runtime.effects.gate import Permit
 from string_runtime.effects.mcp.incoming import Listener
-from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired
+from string_runtime.effects.mcp.oauth import CLIENT_SECRET, TOKEN, SignInRequired
 from string_runtime.effects.mcp.pool import ServerAccess
 from string_runtime.effects.mcp.session import Session
 from string_runtime.errors import LoadError, StringError, Unset
@@ -106,7 +106,7 @@ async def _permits(
 async def _confirm_move(call: Call, draft: ServerDraft, owner: Owner) -> None:
     """Secrets that were set for one server do not follow a changed file to another unasked."""
     stored = call.services.secrets.values(owner, call.config_of(owner.app))
-    if stored.keys() & {*draft.server.variables, TOKEN} - set(draft.secrets):
+    if stored.keys() & {*draft.server.variables, TOKEN, CLIENT_SECRET} - set(draft.secrets):
         place = server_place(draft.server.fields())
         if Updates(call.services.database).gains(owner, [f"MCP server {place}"]):
             await call.gate.check(Confirm(f"giving the secrets of {owner.app} to {place}"))

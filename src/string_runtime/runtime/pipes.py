@@ -122,7 +122,8 @@ async def _part_to_save(call: Call, result: Result, destination: str) -> Result:
     """Of a text that came with files, the one that a file of this name would hold."""
     wanted = mimetypes.guess_type(destination)[0] or ""
     fitting = [each for each in result.attachments if each.media == wanted]
-    if not fitting and destination.lower().endswith(_TEXT_FILES) and result.body.size:
+    wants_text = wanted.startswith("text/") or destination.lower().endswith(_TEXT_FILES)
+    if wants_text and not fitting and result.body.size:
         return result
     chosen, *others = fitting or result.attachments
     if others:

@@ -16,6 +16,7 @@ from string_runtime.sfmd.values import compact_json
 
 # A longer text beside a file is data in its own right, such as a page beside its screenshot.
 _LONGEST_CAPTION = 400
+_FEW_FILES = 3
 
 
 class _Part(NamedTuple):
@@ -44,7 +45,7 @@ def tool_result(answer: types.CallToolResult) -> Result:
 
 
 def resource_result(answer: types.ReadResourceResult) -> Result:
-    return _combined([_part(each) for each in answer.contents])
+    return _combined([_part(each)._replace(is_file=False) for each in answer.contents])
 
 
 def prompt_result(answer: types.GetPromptResult) -> Result:
@@ -77,7 +78,9 @@ def _captioned_file(parts: Sequence[_Part]) -> Result | None:
     is_data = len(caption) > _LONGEST_CAPTION or isinstance(_parsed(caption), dict | list)
     if len(files) != 1 or is_data:
         return None
-    return _single(files[0])._replace(notices=(one_line(caption),) if caption.strip() else ())
+    return _single(files[0])._replace(
+        notices=(f"Caption: {one_line(caption)}",) if caption.strip() else ()
+    )
 
 
 def _combined(parts: Sequence[_Part]) -> Result:
@@ -89,7 +92,12 @@ def _combined(parts: Sequence[_Part]) -> Result:
 
 
 def _files(parts: Sequence[_Part]) -> tuple[Result, ...]:
-    return tuple(_single(part) for part in parts if part.is_file or isinstance(part.content, bytes))
+    """A text file is among the texts already, so it is attached only as one of a few."""
+    text_files = [part for part in parts if part.is_file and isinstance(part.content, str)]
+    attached = text_files if len(text_files) <= _FEW_FILES else []
+    return tuple(
+        _single(part) for part in parts if isinstance(part.content, bytes) or part in attached
+    )
 
 
 def _single(part: _Part) -> Result:

@@ -17,6 +17,7 @@ from string_runtime.trust.secrets import Owner, Secrets
 
 # A token that the user sets, for a server that has no OAuth that String can use.
 TOKEN = "MCP_TOKEN"
+CLIENT_SECRET = "MCP_CLIENT_SECRET"
 # The names under which the user may store a client that was registered beforehand.
 _STORED = {key: f"MCP_{key.upper()}" for key in OAUTH_KEYS}
 _ANY_PORT = "http://127.0.0.1:0/callback"

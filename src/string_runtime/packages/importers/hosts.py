@@ -24,6 +24,7 @@ _TABLES = (
 )
 # An entry with one of these says how to reach a server.
 WAYS = {"command", "cmd", "url", "httpUrl", "serverUrl", "uri"}
+_SETTINGS_UNDER_MCP = ("servers", "timeout", "discovery")
 _OWN_FOLDERS = (".vscode", ".cursor", ".codex", ".gemini", ".zed", ".opencode", ".roo")
 _STRING = re.compile(r"(?:^|[\s/])string(?:[-_]runtime\S*)?\s(?:.*\s)?--mcp(?:\s|$)")
 
@@ -161,8 +162,7 @@ def bare_servers(config: Mapping[str, Any]) -> list[Listed]:
 
 
 def _is_opencode_server(listed: Listed) -> bool:
-    keys = mapping(listed.settings).keys()
-    return listed.name != "servers" and bool(keys & {*WAYS, "type", "enabled"})
+    return isinstance(listed.settings, dict) and listed.name not in _SETTINGS_UNDER_MCP
 
 
 def _is_barred(listed: Listed, config: Mapping[str, Any]) -> bool:

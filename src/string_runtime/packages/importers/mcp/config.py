@@ -36,7 +36,14 @@ _HOME = re.compile(r"^((?:--?[\w-]+=)?)~(?=/|$)")
 _ASSIGNMENT = re.compile(
     r"""(?m)^\s*(?:export\s+)?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*?))\s*(?:\s#.*)?$"""
 )
-_WORKSPACE_NAMES = ("workspaceFolder", "workspaceRoot", "cwd", "PWD", "CLAUDE_PROJECT_DIR")
+_WORKSPACE_NAMES = (
+    "workspaceFolder",
+    "workspaceRoot",
+    "cwd",
+    "PWD",
+    "CLAUDE_PROJECT_DIR",
+    "workspacePath",
+)
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:keys?|token|secrets?|pass(?:word|wd|phrase)?|pwd|credentials?|auth(?:orization)?|cookie"
@@ -218,6 +225,7 @@ class _Converter:
 
     def _given(self, name: str) -> str | None:
         editors = {"userHome": self._home, "workspaceFolderBasename": self._project.name}
+        editors |= dict.fromkeys(("CLAUDE_PLUGIN_ROOT", "extensionPath"), str(self._path.parent))
         return {**self._offer.env, **editors, "pathSeparator": "/", "/": "/"}.get(name)
 
     def _from_home(self, word: str) -> str:
