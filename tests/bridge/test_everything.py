@@ -1,8 +1,11 @@
 """The official server that uses every feature of MCP offers through String all but sampling."""
 
+import asyncio
 import gzip
 import json
 import re
+import socket
+import subprocess
 
 import pytest
 from mcp import Client, StdioServerParameters, types
@@ -114,3 +117,21 @@ async def test_with_nobody_to_ask_the_call_waits_for_an_answer(agent, installed)
     assert "name is required" in (await agent("/answer yes")).content
     answered = await agent.ok(f"/answer {json.dumps({'name': 'Ada', 'check': True})}")
     assert "Name: Ada" in answered and "Favorite Integer: 42" in answered
+
+
+async def test_over_http_too(agent):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = {"env": {"PORT": str(port)}, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*peers.server_everything(), "streamableHttp"], **options) as process:
+        try:
+            assert b"listening" in await asyncio.to_thread(process.stderr.readline)
+            await agent.ok(f"/install http://127.0.0.1:{port}/mcp --as ev")
+            assert agent.workspace.as_uri() in await agent.ok("/tool:ev.get-roots-list")
+            assert (
+                await agent("/tool:ev.simulate-research-query python --ambiguous")
+            ).code == "RUNNING"
+            assert "python (snake)" in await agent.ok('/answer {"interpretation": "snake"}')
+            await agent.restart()
+        finally:
+            process.kill()

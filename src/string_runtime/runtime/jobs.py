@@ -25,7 +25,7 @@ from string_runtime.store.shortcuts import held_number
 from string_runtime.store.topics import Topic
 from string_runtime.trust.approvals import LIFETIME, Question
 from string_runtime.trust.effects import Intent
-from string_runtime.trust.forms import Form, FormAnswer, describe_field
+from string_runtime.trust.forms import FormAnswer, ServerForm, describe_field
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.questions import Consent
 
@@ -68,7 +68,7 @@ class Job:
         self.began: float | None = None
         self.number = 0
         self.in_company = self.asking = False
-        self.forms: list[tuple[Form, asyncio.Future[FormAnswer]]] = []
+        self.forms: list[tuple[ServerForm, asyncio.Future[FormAnswer]]] = []
         self._records: list[StepRecord] = []
         self._reported = 0
 
@@ -139,14 +139,14 @@ class Job:
         output = self.current.record.output
         return output() if output else EMPTY
 
-    def answer(self, form: Form, answer: FormAnswer) -> None:
+    def answer(self, form: ServerForm, answer: FormAnswer) -> None:
         """Too late if the server has stopped waiting."""
         for each, answered in self.forms:
             if each is form and not answered.done():
                 answered.set_result(answer)
         self.forms = [each for each in self.forms if each[0] is not form]
 
-    async def _fill(self, form: Form) -> FormAnswer:
+    async def _fill(self, form: ServerForm) -> FormAnswer:
         """Whoever follows the job puts it to their person, or else is told to use `/answer`."""
         answered: asyncio.Future[FormAnswer] = asyncio.Future()
         self.forms.append((form, answered))
@@ -348,7 +348,7 @@ async def _put_to_a_person(call: Call, job: Job) -> bool:
     return answer is not None
 
 
-def _asking_for(job: Job, form: Form) -> Result:
+def _asking_for(job: Job, form: ServerForm) -> Result:
     fields = [describe_field(each) for each in form.fields]
     need = "Have the user open the link" if form.url else "Get the user's answer"
     status = f"{job.name} is paused. {need}; do not send it again."

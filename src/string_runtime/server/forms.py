@@ -7,13 +7,13 @@ from string_runtime.errors import InvalidPayload
 from string_runtime.sfmd.action import Parameter
 from string_runtime.sfmd.conversion import Mismatch, checked, from_text
 from string_runtime.sfmd.values import Value
-from string_runtime.trust.forms import Form, FormAnswer, describe_field
+from string_runtime.trust.forms import FormAnswer, ServerForm, describe_field
 
 Prompt = Callable[[str], Awaitable[str | None]]
 """Shows a text and gives the line that was typed; None at the end of the input."""
 
 
-async def fill_at_terminal(prompt: Prompt, form: Form) -> FormAnswer:
+async def fill_at_terminal(prompt: Prompt, form: ServerForm) -> FormAnswer:
     invitation = "Type yes once you have opened it" if form.url else "Type yes to go on"
     try:
         agreed = await _line(prompt, f"\r\n{form.text}\n\n{invitation}, or no [no]: ")
@@ -48,7 +48,7 @@ async def _line(prompt: Prompt, text: str) -> str:
 
 
 async def fill_at_host(
-    elicit: Callable[[Any], Awaitable[object]], capability: Any, form: Form
+    elicit: Callable[[Any], Awaitable[object]], capability: Any, form: ServerForm
 ) -> FormAnswer | None:
     """`capability` is the host's for elicitation. One without links shows a link in a form."""
     from mcp import types

@@ -18,7 +18,7 @@ _MOST = ("maximum", "maxLength", "maxItems")
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class ServerForm:
     """An MCP elicitation, with the `schema` of its fields or else a `url`.
 
     app: The app whose server asks.
@@ -74,7 +74,7 @@ class FormAnswer:
     content: Mapping[str, Any] | None = None
 
 
-Fill = Callable[[Form], Awaitable[FormAnswer | None]]
+Fill = Callable[[ServerForm], Awaitable[FormAnswer | None]]
 """Puts a form to a person. None says that nobody is there."""
 
 

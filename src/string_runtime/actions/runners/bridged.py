@@ -18,7 +18,7 @@ from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
 from string_runtime.documents.page import Page, fetch
-from string_runtime.effects.mcp.connection import Refusal
+from string_runtime.effects.mcp.connection import ServerRefusal
 from string_runtime.effects.mcp.incoming import Listener, form_of
 from string_runtime.effects.mcp.oauth import TOKEN, SignInRequired, stored_client
 from string_runtime.effects.mcp.pool import Pool, ServerAccess, ServerKey
@@ -26,7 +26,7 @@ from string_runtime.effects.mcp.server import FIELD, Server
 from string_runtime.errors import FormatError, StringError
 from string_runtime.phrases import one_line
 from string_runtime.store.host_environments import kept_variables
-from string_runtime.trust.forms import Fill, Form, FormAnswer
+from string_runtime.trust.forms import Fill, FormAnswer, ServerForm
 from string_runtime.trust.origin import CALLER
 from string_runtime.trust.rules import Denied
 from string_runtime.trust.secrets import Owner
@@ -92,7 +92,7 @@ async def run(bound: BoundAction) -> Outcome:
     except SignInRequired as error:
         again = "" if error.hints else " Then send this again."
         raise SignInRequired(error.message + again, *error.hints) from error
-    except Refusal as error:
+    except ServerRefusal as error:
         data = Result() if error.data is None else json_result(error.data)
         result = data._replace(status=error.cause, code=error.code)
     notices = (*result.notices, *dict.fromkeys(listener.notices))
@@ -100,7 +100,7 @@ async def run(bound: BoundAction) -> Outcome:
 
 
 async def _fill_untimed(
-    call: Call, fill: Fill, limit: asyncio.Timeout, form: Form
+    call: Call, fill: Fill, limit: asyncio.Timeout, form: ServerForm
 ) -> FormAnswer | None:
     """A person's time is not the action's."""
     loop, deadline = asyncio.get_running_loop(), limit.when()
@@ -120,7 +120,7 @@ async def _after_any_links(
     while True:
         try:
             return await send()
-        except Refusal as error:
+        except ServerRefusal as error:
             links = _links(error, listener.app)
             if not links:
                 raise
@@ -134,7 +134,7 @@ async def _after_any_links(
             may_ask = False
 
 
-def _links(error: Refusal, app: str) -> list[Form]:
+def _links(error: ServerRefusal, app: str) -> list[ServerForm]:
     is_links = error.number == URL_ELICITATION_REQUIRED and isinstance(error.data, dict)
     listed = error.data.get("elicitations") if is_links else None
     forms = [form_of(app, each) for each in listed or () if isinstance(each, dict)]

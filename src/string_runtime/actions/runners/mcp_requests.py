@@ -25,14 +25,14 @@ from string_runtime.sfmd.values import compact_json
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class McpRequest:
     """`shown` is what the policy judges and a person reads."""
 
     shown: str
     send: Callable[[Session], Awaitable[Result]]
 
 
-def request_of(action: Action, arguments: dict[str, Any], listener: Listener) -> Request:
+def request_of(action: Action, arguments: dict[str, Any], listener: Listener) -> McpRequest:
     target = action.target
     if target.startswith(RESOURCE):
         return _read(_resource_uri(action, arguments))
@@ -47,7 +47,7 @@ def request_of(action: Action, arguments: dict[str, Any], listener: Listener) ->
     return _call_tool(target.removeprefix(TOOL), arguments, listener)
 
 
-def _call_tool(name: str, arguments: dict[str, Any], listener: Listener) -> Request:
+def _call_tool(name: str, arguments: dict[str, Any], listener: Listener) -> McpRequest:
     async def report(progress: float, total: float | None, message: str | None) -> None:
         count = f"{progress:g}/{total:g}" if total else f"{progress:g}"
         listener.report(sentences(count, message or ""))
@@ -65,26 +65,26 @@ def _call_tool(name: str, arguments: dict[str, Any], listener: Listener) -> Requ
             result = result._replace(notices=(*result.notices, advice))
         return result
 
-    return Request(f"MCP tools/call {name} {json.dumps(arguments, ensure_ascii=False)}", send)
+    return McpRequest(f"MCP tools/call {name} {json.dumps(arguments, ensure_ascii=False)}", send)
 
 
-def _read(uri: str) -> Request:
+def _read(uri: str) -> McpRequest:
     async def send(session: Session) -> Result:
         return resource_result(await session.client.read_resource(uri, meta=session.meta))
 
-    return Request(f"MCP resources/read {uri}", send)
+    return McpRequest(f"MCP resources/read {uri}", send)
 
 
-def _get_prompt(name: str, arguments: Mapping[str, Any]) -> Request:
+def _get_prompt(name: str, arguments: Mapping[str, Any]) -> McpRequest:
     texts = _as_texts(arguments)
 
     async def send(session: Session) -> Result:
         return prompt_result(await session.client.get_prompt(name, texts, meta=session.meta))
 
-    return Request(f"MCP prompts/get {name} {compact_json(texts)}", send)
+    return McpRequest(f"MCP prompts/get {name} {compact_json(texts)}", send)
 
 
-def _complete(arguments: Mapping[str, Any]) -> Request:
+def _complete(arguments: Mapping[str, Any]) -> McpRequest:
     of = _required(arguments, "of")
     begun = {"name": _required(arguments, "argument"), "value": arguments.get("value") or ""}
     reference: types.PromptReference | types.ResourceTemplateReference
@@ -98,10 +98,10 @@ def _complete(arguments: Mapping[str, Any]) -> Request:
         more = ("There are more. A longer --value narrows them.",) if found.has_more else ()
         return json_result(found.values)._replace(notices=more)
 
-    return Request(f"MCP completion/complete {compact_json(arguments)}", send)
+    return McpRequest(f"MCP completion/complete {compact_json(arguments)}", send)
 
 
-def _watch(uri: str, *, stop: bool) -> Request:
+def _watch(uri: str, *, stop: bool) -> McpRequest:
     async def send(session: Session) -> Result:
         if stop:
             await session.unwatch(uri)
@@ -109,10 +109,10 @@ def _watch(uri: str, *, stop: bool) -> Request:
         await session.watch(uri)
         return Result("While the server runs, each change is an event.", hints=("/events.wait",))
 
-    return Request(f"MCP resources/{'unsubscribe' if stop else 'subscribe'} {uri}", send)
+    return McpRequest(f"MCP resources/{'unsubscribe' if stop else 'subscribe'} {uri}", send)
 
 
-def _show_log(level: str | None) -> Request:
+def _show_log(level: str | None) -> McpRequest:
     async def send(session: Session) -> Result:
         if level:
             await session.set_log_level(level)
@@ -120,7 +120,7 @@ def _show_log(level: str | None) -> Request:
             return Result("The server has logged nothing since it started.")
         return text_result("\n".join(session.log))
 
-    return Request(f"MCP logging/setLevel {level}" if level else "MCP log", send)
+    return McpRequest(f"MCP logging/setLevel {level}" if level else "MCP log", send)
 
 
 def _resource_uri(action: Action, arguments: Mapping[str, Any]) -> str:

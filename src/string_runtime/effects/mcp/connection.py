@@ -43,7 +43,7 @@ _DATA_SHOWN = 2000
 _NOT_STREAMABLE = (400, 404, 405)
 
 
-class Refusal(StringError):
+class ServerRefusal(StringError):
     """A server's JSON-RPC error."""
 
     default_code = "TOOL_ERROR"
@@ -270,7 +270,7 @@ class Connection:
             why = str(error.__cause__ or error).rstrip(".")
             cause = f"The connection to {httpx2.URL(way.server.url).host} failed: {why}.{doubt}"
         elif isinstance(error, MCPError) and (self._status < 400 or error.data is not None):
-            return Refusal(error, self._mask)
+            return ServerRefusal(error, self._mask)
         elif self._status >= 400:
             said = f": {error}" if isinstance(error, MCPError) else "."
             return LoadError(f"The MCP server answered HTTP {self._status}{said}")

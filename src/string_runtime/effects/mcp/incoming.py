@@ -13,7 +13,7 @@ from mcp import types
 
 from string_runtime.phrases import one_line, sentences
 from string_runtime.sfmd.values import compact_json
-from string_runtime.trust.forms import Fill, Form, FormAnswer
+from string_runtime.trust.forms import Fill, FormAnswer, ServerForm
 
 _LOG_LINES = 500
 _NO_SAMPLING = (
@@ -105,14 +105,14 @@ class Incoming:
             listener.report(line)
 
 
-def form_of(app: str, params: Mapping[str, Any]) -> Form:
+def form_of(app: str, params: Mapping[str, Any]) -> ServerForm:
     texts = {key: str(params.get(key) or "") for key in ("message", "url", "elicitationId")}
     schema = params.get("requestedSchema")
     fields = schema if isinstance(schema, dict) else {}
-    return Form(app, texts["message"], fields, texts["url"], texts["elicitationId"])
+    return ServerForm(app, texts["message"], fields, texts["url"], texts["elicitationId"])
 
 
-async def _ask(listener: Listener, form: Form) -> FormAnswer | None:
+async def _ask(listener: Listener, form: ServerForm) -> FormAnswer | None:
     answer = None
     if listener.fill:
         question = asyncio.ensure_future(listener.fill(form))
