@@ -29,6 +29,7 @@ async def test_a_command_line_is_a_source(agent, tmp_path):
     about = await result(agent, "/tool:notes.about", workspace=tmp_path)
     assert about["args"] == ["a b#c", "eu", f"{agent.home}/x"]
     assert about["env"] == {"T_TOKEN": "[secret:T_TOKEN]", "T_B": "[secret:MY_KEY]"}
+    replies += await agent.ok("/audit", "system")
     stored = agent.runtime.services.database.execute("SELECT * FROM packages").fetchall()
     assert "typed-secret" not in f"{replies}{written(agent)}{stored}"
 

@@ -110,6 +110,15 @@ async def test_bare_servers_in_a_file_of_any_name(agent, config):
     assert (await result(agent, "/tool:p.about"))["args"] == ["x y"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("name", ["p.json", "config.yaml"])
+async def test_a_file_as_windows_saves_it(agent, name, encoding):
+    server = json.dumps(plain())
+    text = f'\r\n{{"p": {server}}}\r\n' if name == "p.json" else f"extensions:\r\n  p: {server}\r\n"
+    agent.write(name, text.encode(encoding))
+    assert "Installed app:p" in await agent.ok(f"/install {name}")
+
+
 async def test_a_tilde_is_the_home_folder(agent):
     await install(agent, p=plain("~", "~/a", "--dir=~/b", "a~/b", "~x", T_DIR="~/c"))
     about, home = await result(agent, "/tool:p.about"), str(agent.home)

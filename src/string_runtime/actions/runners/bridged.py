@@ -78,7 +78,10 @@ async def run(bound: BoundAction) -> Outcome:
         reports.write(f"{line}\n".encode(errors="replace"))
 
     listener = Listener(owner.app or page.label, report=report)
-    request = request_of(action, json_arguments(action, bound.scope), listener)
+    has_reader = call.packages.page_of(owner.app, "read_resource") is not None
+    request = request_of(
+        action, json_arguments(action, bound.scope), listener, has_reader=has_reader
+    )
     permit = await call.gate.permit(access.effect(request.shown), page.origin)
     send = partial(call.services.get(pool).use, permit, access, request.send, listener)
     try:

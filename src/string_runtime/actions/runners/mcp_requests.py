@@ -32,7 +32,10 @@ class McpRequest:
     send: Callable[[Session], Awaitable[Result]]
 
 
-def request_of(action: Action, arguments: dict[str, Any], listener: Listener) -> McpRequest:
+def request_of(
+    action: Action, arguments: dict[str, Any], listener: Listener, *, has_reader: bool
+) -> McpRequest:
+    """`has_reader`: its app has the action that reads any resource."""
     target = action.target
     if target.startswith(RESOURCE):
         return _read(_resource_uri(action, arguments))
@@ -44,10 +47,12 @@ def request_of(action: Action, arguments: dict[str, Any], listener: Listener) ->
         return _watch(_required(arguments, "uri"), stop=bool(arguments.get("stop")))
     if target == LOG:
         return _show_log(arguments.get("level"))
-    return _call_tool(target.removeprefix(TOOL), arguments, listener)
+    return _call_tool(target.removeprefix(TOOL), arguments, listener, has_reader)
 
 
-def _call_tool(name: str, arguments: dict[str, Any], listener: Listener) -> McpRequest:
+def _call_tool(
+    name: str, arguments: dict[str, Any], listener: Listener, has_reader: bool
+) -> McpRequest:
     async def report(progress: float, total: float | None, message: str | None) -> None:
         count = f"{progress:g}/{total:g}" if total else f"{progress:g}"
         listener.report(sentences(count, message or ""))
@@ -58,7 +63,7 @@ def _call_tool(name: str, arguments: dict[str, Any], listener: Listener) -> McpR
         )
         result = tool_result(answer)
         is_linked = any(isinstance(each, types.ResourceLink) for each in answer.content)
-        if is_linked and "resources" in session.listings.capabilities:
+        if is_linked and has_reader:
             advice = (
                 f"That only links to a resource. /tool:{listener.app}.read_resource URI gives it."
             )
