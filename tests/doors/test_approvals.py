@@ -13,7 +13,8 @@ from tests.doors.installation import PROGRAM
 
 @pytest.mark.parametrize("era", ["legacy", "auto"])
 @pytest.mark.parametrize("action", ["accept", "decline", "cancel"])
-async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action):
+@pytest.mark.parametrize("calls_before", [0, 2])
+async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action, calls_before):
     string.app("log", add="CLI echo {v} >> lines\n  v: string")
     asked = []
 
@@ -29,6 +30,8 @@ async def test_a_host_s_user_is_asked_and_nothing_runs_twice(string, era, action
     )
     transport = stdio_client(launch, errlog=subprocess.DEVNULL)
     async with Client(transport, mode=era, elicitation_callback=elicit) as client:
+        for _ in range(calls_before):
+            await client.call_tool("string", {"cmd": "/help"})
         result = await client.call_tool(
             "string", {"topic": "app:log", "cmd": "/add first\n/add second"}
         )

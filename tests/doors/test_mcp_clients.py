@@ -94,9 +94,10 @@ async def test_the_python_client_lists_the_tool_and_calls_it(string, transport, 
             await client.call_tool("other", {})
 
 
-@pytest.mark.parametrize(("transport", "mode"), [("stdio", "legacy"), ("http", "auto")])
+@pytest.mark.parametrize("mode", REVISIONS)
+@pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_a_slow_command_reports_progress(string, transport, mode):
-    string.app("slow", nap="CLI echo working; until [ -e go ]; do sleep 0.05; done")
+    string.app("slow", nap="CLI echo working; until [ -e go ]; do sleep 0.05; done; rm go")
     reports = []
 
     async def on_progress(progress, total, message):
@@ -105,9 +106,11 @@ async def test_a_slow_command_reports_progress(string, transport, mode):
 
     async with official_client(string, transport, mode) as client:
         arguments = {"topic": "main", "cmd": "/tool:slow.nap"}
-        result = await client.call_tool("string", arguments, progress_callback=on_progress)
-    assert not result.is_error
-    assert "working" in reports[0]
+        for _ in ("the first call", "a later one"):
+            reports.clear()
+            result = await client.call_tool("string", arguments, progress_callback=on_progress)
+            assert not result.is_error
+            assert "working" in reports[0]
 
 
 def test_the_typescript_clients_list_the_tool_and_call_it(string, node_folder):

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from string_runtime import wire
+from tests.doors.installation import PIXEL
 from tests.waiting import is_gone, until
 
 ERAS = ["2025-06-18", "2026-07-28"]
@@ -68,10 +69,39 @@ def test_requests_piped_in_all_at_once_are_answered(string):
 
 
 @pytest.mark.parametrize("revision", ERAS)
-def test_cancelling_kills_the_command_and_is_not_answered(string, revision):
+@pytest.mark.parametrize("cmd", ["/help", "/open absent.md", "/open dot.png"])
+def test_a_later_call_is_answered_as_the_sdk_answers_the_first(string, revision, cmd):
+    string.write("dot.png", PIXEL)
+    with string.host(revision=revision) as host:
+        answers = []
+        for _ in range(2):
+            host.start(cmd)
+            answers.append(host.read() | {"id": None})
+        assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("revision", ERAS)
+def test_calls_that_are_sent_together_run_in_their_order(string, revision):
+    lines = string.write("lines.txt", "")
+    with string.host(revision=revision) as host:
+        host("/help")
+        for number in range(60):
+            if number % 7 == 3:
+                host.ask("tools/list")
+            last = host.start(f"/append lines.txt\n{number}")
+        while host.read()["id"] != last:
+            pass
+    assert lines.read_bytes().decode().split() == list(map(str, range(60)))
+
+
+@pytest.mark.parametrize("revision", ERAS)
+@pytest.mark.parametrize("calls_before", [0, 1])
+def test_cancelling_kills_the_command_and_is_not_answered(string, revision, calls_before):
     command, sleeper = string.sleeper()
     string.app("slow", nap=f"CLI {command}")
     with string.host(revision=revision) as host:
+        for _ in range(calls_before):
+            host("/help")
         request_id = host.start("/tool:slow.nap")
         pid = sleeper()
         host.send(method="notifications/cancelled", params={"requestId": request_id})

@@ -19,6 +19,7 @@ RAW = estimate_tokens(Body.of(json.dumps(ROWS)))
 @pytest.fixture
 async def shop(agent, server):
     await agent.install("shop", f"```act.list\nGET {server.route('/things', ROWS)}\n```")
+    await usage(agent)
     agent.runtime.services.database.execute("DELETE FROM usage")
 
 

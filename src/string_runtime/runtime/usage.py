@@ -5,8 +5,12 @@ place: a command's data after its filters, once, and no more of it than a host p
 there is no such data, as for help, an edit or `> FILE`, the reply stands on both sides.
 """
 
+import asyncio
+import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from string_runtime.body import Body
 from string_runtime.calls.call import Call
@@ -22,13 +26,67 @@ from string_runtime.store.audit import Usage, add_usage
 from string_runtime.text.tokens import MOST_RAW_TOKENS, estimate_tokens
 
 _REMEMBERED = 1000
+_MOST_UNCOUNTED = 32
+_COUNTED_AFTER_SECONDS = 0.25
+
+
+class _Uncounted(NamedTuple):
+    agent: str
+    time: float
+    text: str
+    costs: Sequence[Cost]
+
+    def usages(self) -> Iterator[Usage]:
+        """A batch's commands share its reply by their lengths in it."""
+        shown = estimate_tokens(Body.of(self.text))
+        length = sum(cost.length for cost in self.costs)
+        for cost in self.costs:
+            raw = share = round(shown * cost.length / length)
+            if cost.raw is not None:
+                raw = min(MOST_RAW_TOKENS, sum(map(estimate_tokens, cost.raw)))
+            yield Usage(cost.app, cost.verb, 1, share, raw)
+            shown, length = shown - share, length - cost.length
+
+
+class Tally:
+    """Counts replies a moment after they were sent, so that no caller waits for the statistics.
+
+    No reply confirms a count, and a `kill -9` can lose those of the last moment.
+    """
+
+    def __init__(self, services: Services) -> None:
+        self._database = services.database
+        self._uncounted: list[_Uncounted] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, reply: _Uncounted) -> None:
+        self._uncounted.append(reply)
+        loop = asyncio.get_running_loop()
+        if len(self._uncounted) == _MOST_UNCOUNTED:
+            loop.call_soon(self.catch_up)
+        elif not self._timer:
+            self._timer = loop.call_later(_COUNTED_AFTER_SECONDS, self.catch_up)
+
+    def catch_up(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        uncounted, self._uncounted, self._timer = self._uncounted, [], None
+        # The next command reports a disk that has failed.
+        with suppress(OSError, sqlite3.Error):
+            for reply in uncounted:
+                for usage in reply.usages():
+                    add_usage(self._database, reply.agent, reply.time, usage)
+            self._database.flush()
+
+    async def close(self) -> None:
+        self.catch_up()
 
 
 def with_cost(call: Call, step: Step, view: View) -> View:
     """The view of a slow command has its cost already when `/wait` hands it over."""
     if view.cost:
         return view
-    raw = _raw_tokens(call, view.result, is_filtered=step.pipe is not None)
+    raw = _raw_texts(call, view.result, is_filtered=step.pipe is not None)
     return view._replace(cost=Cost(call.record.app, call.gate.guard.intent.verb, raw))
 
 
@@ -37,35 +95,28 @@ def count_reply(call: Call, steps: Sequence[Step], view: View, reply: Reply) -> 
     is_for_a_program = call.caller.takes_data or MARK in call.caller.env
     if is_for_a_program or (steps and not any(step.verb.counted for step in steps)):
         return
-    shown = estimate_tokens(Body.of(reply.text))
-    # A batch's commands share its reply by their lengths in it.
     parts = view.parts or (view,)
     unfinished = Cost(call.record.app, call.gate.guard.intent.verb, _raw_of_unfinished(reply))
     costs = [part.cost or unfinished for part in parts]
-    length = sum(cost.length for cost in costs)
-    for cost in costs:
-        share = round(shown * cost.length / length)
-        usage = Usage(cost.app, cost.verb, 1, share, share if cost.raw is None else cost.raw)
-        add_usage(call.services.database, call.caller.agent, time.time(), usage)
-        shown, length = shown - share, length - cost.length
+    call.services.get(Tally).add(_Uncounted(call.caller.agent, time.time(), reply.text, costs))
 
 
-def _raw_of_unfinished(reply: Reply) -> int | None:
+def _raw_of_unfinished(reply: Reply) -> tuple[()] | None:
     """A slow command's output counts when it is whole."""
-    return 0 if reply.code == RUNNING else None
+    return () if reply.code == RUNNING else None
 
 
-def _raw_tokens(call: Call, result: Result, *, is_filtered: bool) -> int | None:
+def _raw_texts(call: Call, result: Result, *, is_filtered: bool) -> tuple[Body, ...] | None:
     if _is_own(call, result):
-        return 0 if result.code == RUNNING else None
+        return () if result.code == RUNNING else None
     if _was_counted(call, result, is_filtered=is_filtered):
-        return 0
+        return ()
     text = result.body
     if is_binary(text.read(0, SAMPLE)):
         if not result.converted:
             return None
         text = result.converted
-    return min(MOST_RAW_TOKENS, estimate_tokens(text) + estimate_tokens(result.stderr))
+    return text, result.stderr
 
 
 def _is_own(call: Call, result: Result) -> bool:

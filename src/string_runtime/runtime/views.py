@@ -47,13 +47,13 @@ _FEW_URLS = 2
 class Cost(NamedTuple):
     """What the statistics need of one command.
 
-    raw:     The tokens of its raw result, or None if it has none beside its reply.
+    raw:     The texts of its raw result, or None if it has none beside its reply.
     length:  That of its text in a batch's reply.
     """
 
     app: str
     verb: str
-    raw: int | None
+    raw: tuple[Body, ...] | None
     length: int = 1
 
 

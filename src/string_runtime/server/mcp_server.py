@@ -129,7 +129,7 @@ class _Suspended:
 
 async def _elicit(context: ServerRequestContext[Any], request: types.ElicitRequestParams) -> object:
     session, related = context.session, context.request_id
-    if not session.can_send_request:
+    if related is not None and not session.can_send_request:
         return None
     try:
         async with asyncio.timeout(_PATIENCE_SECONDS):
@@ -167,12 +167,14 @@ def _form(question: Question) -> types.ElicitRequestFormParams:
 class Attachment:
     """A transport's side of the server. `caller` is given the HTTP request, if there is one.
 
-    roots: Only a transport that serves one host can remember that host's roots.
+    roots:          Only a transport that serves one host can remember that host's roots.
+    note_accepted:  Told of each tool call that comes through the SDK.
     """
 
     daemon: Daemon
     caller: Callable[[Any], Caller]
     roots: HostRoots | None = None
+    note_accepted: Callable[["Context"], None] | None = None
     elicitation: Elicitation = field(default_factory=Elicitation)
 
 
@@ -183,7 +185,15 @@ async def _list_tools(context: Context, params: object) -> types.ListToolsResult
     return types.ListToolsResult(tools=[types.Tool.model_validate(tool.listed_tool())])
 
 
-async def _call_tool(
+async def _accept_call(
+    context: Context, params: types.CallToolRequestParams
+) -> types.CallToolResult | types.InputRequiredResult:
+    if note := context.lifespan_context.note_accepted:
+        note(context)
+    return await call_tool(context, params)
+
+
+async def call_tool(
     context: Context, params: types.CallToolRequestParams
 ) -> types.CallToolResult | types.InputRequiredResult:
     if params.name != tool.NAME:
@@ -201,8 +211,9 @@ async def _call_tool(
         caller = attachment.roots.place(caller)
         if params.request_state == ASKED_FOR_ROOTS:
             params = params.model_copy(update={"request_state": None})
-    if context.meta and context.meta.get("progress_token") is not None:
-        caller = replace(caller, progress=_ProgressReporter(context))
+    token = (context.meta or {}).get("progress_token")
+    if token is not None:
+        caller = replace(caller, progress=_ProgressReporter(context, token))
     outcome = await attachment.elicitation.run(
         context, params, caller, lambda caller: attachment.daemon.execute(topic, cmd, caller)
     )
@@ -227,13 +238,18 @@ def _result(reply: Reply) -> types.CallToolResult:
 class _ProgressReporter:
     """Skips a report while the last is still on its way, so a slow host builds up no backlog."""
 
-    def __init__(self, context: Context) -> None:
-        self._session = context.session
+    def __init__(self, context: Context, token: types.ProgressToken) -> None:
+        self._context = context
+        self._token = token
         self._sending: asyncio.Task[None] | None = None
 
     def __call__(self, seconds: float, line: str) -> None:
         if self._sending is None or self._sending.done():
-            report = self._session.report_progress(seconds, message=line or None)
+            session, message = self._context.session, line or None
+            if self._context.request_id is None:
+                report = session.send_progress_notification(self._token, seconds, message=message)
+            else:
+                report = session.report_progress(seconds, message=message)
             self._sending = asyncio.create_task(report)
 
 
@@ -273,7 +289,7 @@ def make_server(*experimental: str, **options: Any) -> Server[Attachment]:
         version=wire.VERSION,
         title="String",
         on_list_tools=_list_tools,
-        on_call_tool=_call_tool,
+        on_call_tool=_accept_call,
         **options,
     )
     server.add_notification_handler(

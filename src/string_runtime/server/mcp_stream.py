@@ -23,6 +23,7 @@ from string_runtime.phrases import iso_time
 from string_runtime.reply import defuse
 from string_runtime.server.daemon import Daemon
 from string_runtime.server.log import log
+from string_runtime.server.mcp_direct import DirectCalls
 from string_runtime.server.mcp_roots import HostRoots
 from string_runtime.server.mcp_server import Attachment, make_server
 
@@ -40,7 +41,7 @@ async def serve(
 ) -> None:
     """Returns once the relay has gone, and the calls that it left running are cancelled."""
     messages = _Messages(reader, writer)
-    attachment = Attachment(daemon, lambda _: caller, HostRoots())
+    attachment = Attachment(daemon, lambda _: caller, HostRoots(), messages.direct.note_accepted)
 
     async def push() -> None:
         await messages.past_handshake.wait()
@@ -51,6 +52,7 @@ async def serve(
         await serve_dual_era_loop(_SERVER, messages, messages, lifespan_state=attachment)
     finally:
         pushing.cancel()
+        await messages.direct.close()
 
 
 class _Messages:
@@ -65,12 +67,15 @@ class _Messages:
         self._writer = writer
         self._greeted = self._answered = False
         self.past_handshake = asyncio.Event()
+        self.direct = DirectCalls(self._write, _SERVER.server_info_stamp)
 
     async def receive(self) -> SessionMessage:
         while True:
             try:
                 line = await self._reader.readuntil()
                 message = types.jsonrpc_message_adapter.validate_json(line)
+                if self.direct.take(message):
+                    continue
                 if getattr(message, "method", "") not in _HANDSHAKE:
                     self._greeted = True
                 self._note_progress()

@@ -7,6 +7,8 @@ since tokens mostly begin where the kind changes. `benchmarks/tokens.py` fits th
 
 import string
 
+import stringzilla
+
 from string_runtime.body import Body
 
 # Hosts cut a longer result. This is Claude Code's limit for an MCP tool.
@@ -73,4 +75,5 @@ def pattern_counts(text: Body) -> list[float]:
         starts = range(first, first + _STRETCHES * step, step)
         sample = b"".join(text.read(start, _STRETCH_BYTES) for start in starts)
     kinds, scale = sample.translate(_KIND_OF), text.size / max(1, len(sample))
-    return [scale * kinds.count(pattern) for pattern in WEIGHTS]
+    # The library counts a pair of bytes many times as fast as `bytes` does.
+    return [scale * stringzilla.count(kinds, pattern) for pattern in WEIGHTS]

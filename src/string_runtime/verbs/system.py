@@ -19,6 +19,7 @@ from string_runtime.paths import path_of
 from string_runtime.phrases import counted, iso_time, one_line, sentences
 from string_runtime.runtime.jobs import Jobs
 from string_runtime.runtime.recording import is_recording
+from string_runtime.runtime.usage import Tally
 from string_runtime.store.audit import (
     AuditEntry,
     Turn,
@@ -90,6 +91,7 @@ async def stats(call: Call, period: str = "", since: str = "") -> Result:
         raise InvalidPayload("Give one period.", _STATS_HELP)
     period = period or since or _STATS_PERIOD
     database, agent, began = call.services.database, call.caller.agent, _ago(period, _STATS_HELP)
+    call.services.get(Tally).catch_up()
     rows = read_usage(database, agent, began)
     lines = _usage_lines(period, rows) if rows else [f"No calls in the last {period}."]
     calls, shown = read_undated_usage(database, agent, began)
