@@ -148,7 +148,7 @@ def string_trace(made: Recording, task: Task, arguments: Iterable[str]) -> Trace
     if not shows_every_parameter(task.command, steps[-1][1]):
         steps.append(step(f"{task.command} --help"))
     envelope = tokens(Reply("main", "next: /help").text)
-    resident = listing([tool_definition()]) + tokens(instructions(list(made.apps)))
+    resident = listing([tool_definition()]) + tokens(instructions(dict.fromkeys(made.apps, ())))
     return Trace(resident, steps, run, found, envelope)
 
 

@@ -1,6 +1,7 @@
 """The one tool that a model is given, whatever is installed."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -20,8 +21,10 @@ _ADVICE = (
     "Call APIs by path without /find: a wrong path lists the right ones, and failures raise. "
     "Print little: to check data, a count and one sample."
 )
-# The instructions name as many apps as fit in this many characters, which keeps them in 90 tokens.
-_ROOM_FOR_NAMES = 100
+# Names may take this many tokens, which keeps the instructions within 90.
+_ROOM_FOR_NAMES = 40
+# Rather more of these make a name than tokens do.
+_TOKEN = re.compile(r"[A-Za-z]{1,3}|\S")
 _PROJECT_WAITS = ". The project lists some: /open app"
 
 Shape = Literal["mcp", "anthropic", "openai", "openai-responses"]
@@ -51,9 +54,10 @@ def listed_tool() -> dict[str, Any]:
     return {**tool_definition("mcp"), "_meta": {"anthropic/alwaysLoad": True}}
 
 
-def instructions(apps: Sequence[str], *, project_waits: bool = False) -> str:
+def instructions(apps: Mapping[str, Sequence[str]], *, project_waits: bool = False) -> str:
     """What a model is told beside the tool, whose own definition never changes.
 
+    apps:          Each with the actions to name, if room is left once all apps are named.
     project_waits: The project lists apps, and none of them is installed.
     """
     ending = _PROJECT_WAITS if project_waits else ""
@@ -61,12 +65,33 @@ def instructions(apps: Sequence[str], *, project_waits: bool = False) -> str:
         return f"No app is installed{ending}"
     if not apps:
         return "No app is installed. /install takes an OpenAPI URL, an MCP config or a skill."
-    named: list[str] = []
-    for app in apps:
-        if len(" ".join([*named, app])) <= _ROOM_FOR_NAMES - len(ending):
-            named.append(app)
-    others = f" and {len(apps) - len(named)} more" if len(named) < len(apps) else ""
-    return f"{_ADVICE} String's apps, signed in: {' '.join(named)}{others}{ending}"
+    room = _ROOM_FOR_NAMES - _tokens(ending) // 2
+    named, room = _as_many_as_fit(list(apps), room)
+    if len(named) < len(apps):
+        named.append(f"and {len(apps) - len(named)} more")
+    else:
+        # A small app is often one that a team saved, and no model would think to look for it.
+        for app in sorted(apps, key=lambda app: len(apps[app])):
+            actions, left = _as_many_as_fit(apps[app], room - _tokens("(…)"))
+            if actions:
+                cut = "…" if len(actions) < len(apps[app]) else ""
+                named[named.index(app)] += f"({' '.join(actions).replace('-', '_')}{cut})"
+                room = left
+    return f"{_ADVICE} String's apps, signed in: {' '.join(named)}{ending}"
+
+
+def _as_many_as_fit(names: Sequence[str], room: int) -> tuple[list[str], int]:
+    """And the tokens that are then left."""
+    fitting = []
+    for name in names:
+        if _tokens(name) <= room:
+            fitting.append(name)
+            room -= _tokens(name)
+    return fitting, room
+
+
+def _tokens(text: str) -> int:
+    return len(_TOKEN.findall(text))
 
 
 def read_arguments(arguments: Mapping[str, Any] | str | None) -> tuple[str, str]:

@@ -43,7 +43,7 @@ async def official_client(string, transport, mode):
 async def test_the_instructions_name_the_agents_own_apps(string, transport, mode):
     string.app("tides", high="CLI echo noon")
     async with official_client(string, transport, mode) as client:
-        assert client.instructions.endswith(": tides")
+        assert client.instructions.endswith(": tides(high)")
 
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
@@ -57,7 +57,7 @@ async def test_a_projects_apps_reach_the_instructions_and_the_terminal(string, t
     assert "to set" not in string("/install")
     assert string("/tool:shop.key").startswith("12")
     async with official_client(string, transport, "auto") as client:
-        assert client.instructions.endswith(": shop")
+        assert client.instructions.endswith(": shop(key)")
     string.workspace = string.workspace.parent
     async with official_client(string, transport, "auto") as client:
         assert "shop" not in client.instructions
@@ -133,7 +133,8 @@ def test_the_definition_takes_at_most_170_tokens_and_the_instructions_90(node_fo
         return int(subprocess.check_output(["node", "-p", count, text], cwd=node_folder))
 
     assert tokens(json.dumps(tool_definition(), separators=(",", ":"))) <= 170
-    many = [f"qzx-app{number}" for number in range(5000)]
+    many = {f"qzx-app{number}": [] for number in range(5000)}
+    assert tokens(instructions({"a": [f"qz_x{number}" for number in range(30)]})) <= 90
     assert tokens(instructions(many)) <= 90
     assert tokens(instructions(many, project_waits=True)) <= 90
 

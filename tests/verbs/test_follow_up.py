@@ -276,6 +276,8 @@ async def test_a_reinstall_names_both_versions(agent):
 async def test_more_can_share_a_message(agent):
     agent.write("long.txt", "".join(f"line {number}\n" for number in range(900)))
     hint = re.search(r"/more \S+", await agent.ok("/open long.txt"))[0]
-    both = await agent.ok(f"{hint}\n/exec echo also")
-    assert "line 899" in both and "also" in both
+    agent.write("other.txt", "".join(f"rows {number}\n" for number in range(900)))
+    second = re.search(r"/more \S+", await agent.ok("/open other.txt"))[0]
+    both = await agent.ok(f"{hint}\n{second}\n/exec echo also")
+    assert "line 899" in both and "rows 899" in both and "also" in both
     assert (await agent(hint)).code == "NOT_FOUND"

@@ -147,6 +147,7 @@ class RequestServer:
             "read_rows": self._read_rows,
             "program": self._program,
             "apps": self._apps,
+            "instructions": self._instructions,
             "actions": self._actions,
             "signature": self._signature,
         }
@@ -306,6 +307,9 @@ class RequestServer:
 
     async def _apps(self, call: Call, request: Request) -> Result:
         return text_result(to_json(list(installed_apps(call).values())))
+
+    async def _instructions(self, call: Call, request: Request) -> Result:
+        return text_result(to_json(call.packages.introduction()))
 
     async def _actions(self, call: Call, request: Request) -> Result:
         package = package_named(call, request["app"].partition(":")[0])

@@ -97,6 +97,8 @@ def signature(
     elif brief:
         room = _BRIEF
     returned = _rows_or_whole(action)
+    if room is _USUAL and action.verb == "PYTHON":
+        room = _WHOLE  # Its author's words are all that tells what it does.
     writes = action.verb in ("POST", "PUT", "PATCH", "DELETE") and not action.read_only
     if room is _USUAL and (repeats or (writes and _echoes(action, returned))):
         room = room._replace(fields=_FEW_FIELDS)

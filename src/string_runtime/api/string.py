@@ -14,9 +14,9 @@ from string_runtime.client.failure import ClientError
 from string_runtime.client.link import introduction
 from string_runtime.errors import StringError
 from string_runtime.reply import Reply, refusal
-from string_runtime.scripting.apps import Apps
+from string_runtime.scripting.apps import Apps, ask
 from string_runtime.scripting.frames import Frame, to_json
-from string_runtime.tool import Shape, instructions, read_arguments, tool_definition
+from string_runtime.tool import Shape, read_arguments, tool_definition
 
 T = TypeVar("T")
 Arguments = Mapping[str, Any] | str
@@ -73,7 +73,7 @@ class String:
 
     def instructions(self) -> str:
         """The installed apps' names, to put in a model's prompt beside the tool."""
-        return instructions(list(self.apps))
+        return str(ask(self._exchange, {"op": "instructions"}))
 
     def execute(self, topic: str, cmd: str, progress: Progress | None = None) -> Reply:
         """Runs one command. `progress` is called on this object's thread."""

@@ -66,7 +66,7 @@ class Verb:
     listed:        Plain `/help` describes it, and only names the others.
     immediate:     It skips the topic's queue.
     alone:         It follows up an earlier reply, so it cannot share a message.
-    leads:         It continues an earlier reply, so only the first command of a message can be it.
+    leads:         It continues an earlier reply, so it comes before a message's other commands.
     looks_up:      Whether, with these arguments, it changes nothing and needs no earlier command.
     in_shell:      Whether, with this rest of its line, it is a verb in a shell topic too.
     confidential:  Its arguments may be secret, so they are not shown to anyone.

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from string_runtime import tool, wire
 from string_runtime.errors import StringError
 from string_runtime.store.holders import holder_of
+from string_runtime.store.introduction import introduce_apps
 from string_runtime.store.surroundings import apps_folder, lists_apps, select_agent
 
 # The revisions that begin with `initialize`, and the one whose every request names it instead.
@@ -28,7 +29,6 @@ _STATELESS_FIELDS = {
     "ttlMs": 0,
     "_meta": {"io.modelcontextprotocol/serverInfo": _SERVER},
 }
-_NAMES = "SELECT DISTINCT name FROM packages WHERE agent IN (?, ?) ORDER BY name"
 _BUSY_SECONDS = 0.2
 
 
@@ -82,16 +82,15 @@ def _offered(root: Path, hello: Mapping[str, Any]) -> dict[str, Any]:
     directory = hello["directory"] and Path(hello["directory"])
     agent = (hello.get("agent") or select_agent(root, directory, hello["env"])).strip()
     project = apps_folder(root, directory, hello["env"])
-    state, nearer = root / "state.db", holder_of(agent, project) if project else agent
-    waits = lists_apps(project) and not _app_names(state, (nearer, nearer))
-    text = tool.instructions(_app_names(state, (agent, nearer)), project_waits=waits)
+    holders = (holder_of(agent, project) if project else agent, agent)
+    text = _introduction(root / "state.db", holders, project)
     return {"capabilities": _CAPABILITIES, "instructions": text}
 
 
-def _app_names(state: Path, holders: tuple[str, str]) -> list[str]:
+def _introduction(state: Path, holders: tuple[str, str], project: Path | None) -> str:
     """Read past the store, which would take the file's lock and bring its format up to date."""
     if not state.exists() or not state.stat().st_size:
-        return []
+        return tool.instructions({}, project_waits=lists_apps(project))
     address = f"{state.as_uri()}?mode=ro"
     with closing(sqlite3.connect(address, uri=True, timeout=_BUSY_SECONDS)) as database:
-        return [name for (name,) in database.execute(_NAMES, holders)]
+        return introduce_apps(lambda sql, *values: database.execute(sql, values), holders, project)

@@ -90,7 +90,7 @@ def parse_message(message: str, topic: Topic, verbs: VerbTable) -> list[Step]:
     if stray := message[position:].strip():
         raise InvalidPayload(f"Nothing ran: {stray[:40]!r} is not a command, nor part of one.")
     for number, step in enumerate(steps):
-        if step.verb.leads and number:
+        if step.verb.leads and not all(earlier.verb.leads for earlier in steps[:number]):
             raise InvalidPayload(f"/{step.word} continues a reply, so put it first. Nothing ran.")
         if step.verb.alone and len(steps) > 1:
             raise InvalidPayload(f"/{step.word} follows up a reply, so send it alone. Nothing ran.")

@@ -24,7 +24,6 @@ from string_runtime.server.daemon import Daemon
 from string_runtime.server.forms import fill_at_host
 from string_runtime.server.mcp_roots import ASKED_FOR_ROOTS, HostRoots
 from string_runtime.store.packages import Registry
-from string_runtime.store.surroundings import lists_apps
 from string_runtime.trust.approvals import NO, Question
 from string_runtime.trust.questions import with_heading
 from string_runtime.trust.rules import Denied
@@ -276,11 +275,10 @@ async def _with_instructions(ctx: Context, call_next: Callable[[Context], Any]) 
         services = await attachment.daemon.services()
         home, project = services.home(caller.agent), project_with_apps(services.root, caller)
         packages = Registry(services.database, caller.agent, home, project)
-        names = [name for name, _ in packages.summaries()]
-        waits = lists_apps(project) and not packages.of_project().count()
+        text = packages.introduction()
     except (StringError, sqlite3.Error):  # The first command will say what is wrong.
         return result
-    return {**result, "instructions": tool.instructions(names, project_waits=waits)}
+    return {**result, "instructions": text}
 
 
 def make_server(*experimental: str, **options: Any) -> Server[Attachment]:

@@ -10,6 +10,10 @@ from pathlib import Path
 _WITHIN = "@"
 # SQL for "the holder is the agent `?1`, or that agent within some project".
 OF_AGENT = f"(agent = ?1 OR instr(agent, ?1 || '{_WITHIN}') = 1)"
+# SQL for the rows of `packages` that a registry sees. It takes the two `Registry.holders`.
+SEEN = """agent IN (?1, ?2) AND (agent = ?1 OR NOT EXISTS (
+    SELECT 1 FROM packages AS nearer WHERE nearer.agent = ?1 AND nearer.name = packages.name
+))"""
 
 
 def holder_of(agent: str, project: Path) -> str:

@@ -13,16 +13,13 @@ from string_runtime.errors import NotFound
 from string_runtime.paths import inside, joined, path_of, real_path, uri_of
 from string_runtime.sfmd.words import did_you_mean
 from string_runtime.store.database import Database
-from string_runtime.store.holders import OF_AGENT, folder_of, holder_of
+from string_runtime.store.holders import OF_AGENT, SEEN, folder_of, holder_of
+from string_runtime.store.introduction import introduce_apps
 from string_runtime.store.project_files import listed_name
 from string_runtime.store.shelf import PROJECTS, Shelf
 
 ENTRY = "string.md"
 _FRONT_PAGES = (ENTRY, "index.md", "")
-# SQL for the rows of `packages` that a registry sees. It takes the two `Registry.holders`.
-SEEN = """agent IN (?1, ?2) AND (agent = ?1 OR NOT EXISTS (
-    SELECT 1 FROM packages AS nearer WHERE nearer.agent = ?1 AND nearer.name = packages.name
-))"""
 _COLUMNS = (
     "agent, name, kind, source, address, description, identity, fingerprint, options, pin, link,"
     " staged"
@@ -122,6 +119,9 @@ class Registry:
         """Each package's name and description."""
         select = f"SELECT name, description FROM packages WHERE {SEEN} AND kind LIKE ?3"
         return self._query(f"{select} ORDER BY name", kind).fetchall()
+
+    def introduction(self) -> str:
+        return introduce_apps(self.database.execute, self.holders, self._project)
 
     def all(self) -> list[Package]:
         rows = self._query(f"{_SELECT} ORDER BY name").fetchall()

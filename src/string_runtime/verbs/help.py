@@ -44,7 +44,9 @@ end:
 ```
 Other types: number, boolean, path, json, TYPE[]. Parameters that the URL does not use go in the \
 query, or for POST, PUT and PATCH in a JSON body. `./script` is the app's own file. The response \
-fence is optional."""
+fence is optional.
+To make an action of a function that you defined in /py: /save FUNCTION --as APP. To share an app \
+with a project's team: /install SOURCE --project."""
 
 
 def signature(verb: Verb) -> str:

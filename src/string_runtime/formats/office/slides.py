@@ -49,6 +49,8 @@ def convert(source: Source) -> Source:
             anchors.append((f"slide-{number}", len(markdown), 0))
             markdown += section.encode()
     note = f"presentation, {counted(len(anchors), 'slide')}"
+    if b"\nNotes: " not in markdown:
+        note += ", no notes"
     return source.converted(bytes(markdown[:-1]), note)._replace(anchors=tuple(anchors))
 
 

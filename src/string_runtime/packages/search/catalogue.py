@@ -22,7 +22,8 @@ from typing import NamedTuple
 from string_runtime.packages.search.index import Fields, app_term
 from string_runtime.packages.search.roles import DEEDS, ActionRole, named_steps, role_of
 from string_runtime.store.database import Database
-from string_runtime.store.packages import SEEN, Registry
+from string_runtime.store.holders import SEEN
+from string_runtime.store.packages import Registry
 from string_runtime.text.terms import stem, terms, word_terms, words
 
 _MOST_WORDS = 40
