@@ -1,18 +1,39 @@
 #!/bin/sh
-# Installs a bundled app in a scratch state folder, and runs it on this repository.
+# The README's example: installs the API of examples/shop, and refunds its late orders.
+# It uses free ports and a scratch state folder, and leaves nothing behind.
 set -eu
-STRING_ROOT=$(mktemp -d)
-export STRING_ROOT
-trap 'string --daemon stop >/dev/null; rm -rf "$STRING_ROOT"' EXIT
+examples=$(cd "$(dirname "$0")" && pwd)
+scratch=$(mktemp -d)
+export STRING_ROOT="$scratch/state" STRING_PORT=0
+# The shop is on this machine, where a proxy would not find it.
+export no_proxy=127.0.0.1 NO_PROXY=127.0.0.1
+mkdir "$scratch/work"
+cd "$scratch/work"
+
+mkfifo "$scratch/address"
+python "$examples/shop/server.py" --port 0 >"$scratch/address" &
+server=$!
+
+clean_up() {
+    set +e
+    string --daemon stop >/dev/null
+    kill "$server" 2>/dev/null
+    wait "$server" 2>/dev/null
+    cd /
+    rm -rf "$scratch"
+}
+trap clean_up EXIT
+trap 'exit 1' HUP INT PIPE TERM
+
+# The server prints "Serving URL" once it listens.
+read -r _ url <"$scratch/address"
 
 run() {
-    printf "\n\$ string %s '%s'\n" "$1" "$2"
-    string "$1" "$2"
+    printf "\$ string main '%s'\n" "$1"
+    string main "$1"
 }
 
-run main '/install survey'
-run main '/find largest files'
-run app:survey '/open'
-run app:survey '/act.kinds src'
-run app:survey '/act.largest src -n 3'
-run main '/open README.md#limits'
+run "/install ${url}openapi.yaml"
+run '/find shop orders'
+run '/py late = [o for o in shop.list_orders(state="delivered") if o["days_late"] > 3]
+sum(shop.refund(id=o["id"])["price"] for o in late)'

@@ -30,7 +30,8 @@ class Control(Protocol):
 
 class Services:
     """A service may define `busy() -> bool`, `async end_session(agent, session)`,
-    `async close_topic(topic_id)` and `async close()`; the runtime calls those that it has.
+    `async close_topic(topic_id)`, `async package_changed(holder, name)`, `async catch_up(app)` and
+    `async close()`. The runtime calls those that it has, so no other method may take these names.
 
     watch_server: Gives the `Watcher` of a package's MCP server, for a call. It installs, so it
                   comes from a layer above the actions that need it.

@@ -63,11 +63,11 @@ class Tally:
         self._uncounted.append(reply)
         loop = asyncio.get_running_loop()
         if len(self._uncounted) == _MOST_UNCOUNTED:
-            loop.call_soon(self.catch_up)
+            loop.call_soon(self.count_waiting)
         elif not self._timer:
-            self._timer = loop.call_later(_COUNTED_AFTER_SECONDS, self.catch_up)
+            self._timer = loop.call_later(_COUNTED_AFTER_SECONDS, self.count_waiting)
 
-    def catch_up(self) -> None:
+    def count_waiting(self) -> None:
         if self._timer:
             self._timer.cancel()
         uncounted, self._uncounted, self._timer = self._uncounted, [], None
@@ -79,7 +79,7 @@ class Tally:
             self._database.flush()
 
     async def close(self) -> None:
-        self.catch_up()
+        self.count_waiting()
 
 
 def with_cost(call: Call, step: Step, view: View) -> View:

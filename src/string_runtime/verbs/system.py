@@ -91,7 +91,7 @@ async def stats(call: Call, period: str = "", since: str = "") -> Result:
         raise InvalidPayload("Give one period.", _STATS_HELP)
     period = period or since or _STATS_PERIOD
     database, agent, began = call.services.database, call.caller.agent, _ago(period, _STATS_HELP)
-    call.services.get(Tally).catch_up()
+    call.services.get(Tally).count_waiting()
     rows = read_usage(database, agent, began)
     lines = _usage_lines(period, rows) if rows else [f"No calls in the last {period}."]
     calls, shown = read_undated_usage(database, agent, began)
