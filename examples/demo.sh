@@ -29,8 +29,8 @@ trap 'exit 1' HUP INT PIPE TERM
 read -r _ url <"$scratch/address"
 
 run() {
-    printf "\$ string main '%s'\n" "$1"
-    string main "$1"
+    printf "\$ string '%s'\n" "$1"
+    string "$1"
 }
 
 run "/install ${url}openapi.yaml"
