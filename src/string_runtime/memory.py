@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_M_ARENA_MAX = -8  # from malloc.h
 _clearers: list[Callable[[], None]] = []
 
 
@@ -25,9 +26,21 @@ def clear_large_caches() -> None:
         clear()
 
 
+def use_one_heap() -> None:
+    """Call this before any thread starts.
+
+    glibc would give each thread a heap of its own, whose free end `trim_heap` cannot give back.
+    """
+    _call_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
 def trim_heap() -> None:
     """glibc keeps what was freed until it is told this. Other allocators give it back unasked."""
+    _call_glibc("malloc_trim", 0)
+
+
+def _call_glibc(name: str, *arguments: int) -> None:
     import ctypes
 
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    if function := getattr(ctypes.CDLL(None), name, None):
+        function(*arguments)

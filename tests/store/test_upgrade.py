@@ -11,6 +11,7 @@ import pytest
 from tests.conftest import Agent
 
 FIRST_RELEASE = "2f20811"
+INCREMENTAL = 2
 REPOSITORY = Path(__file__).parents[2]
 WRITER = """
 import asyncio, json, sys
@@ -64,6 +65,7 @@ async def test_all_that_the_first_release_stored_is_there(tmp_path):
 
     await agent.restart()
     async with agent.runtime:
+        assert agent.runtime.services.database.value("PRAGMA auto_vacuum") == INCREMENTAL
         assert "Brest 11 m" in await agent.ok("/open @out", "app:tides")
         assert "Brest 11 m" in await agent.ok("/level", "app:tides")
         assert "Some words." in await agent.ok("/more")

@@ -104,6 +104,7 @@ class Interpreter:
             raise
         finally:
             self.is_running = False
+            self._request = None  # Its answer may be large.
             self._printed.drain()
 
     async def close(self) -> None:

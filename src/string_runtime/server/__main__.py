@@ -10,6 +10,8 @@ import socket
 import sys
 from pathlib import Path
 
+from string_runtime.memory import use_one_heap
+
 _WANTED_DESCRIPTORS = 4096
 # Reading one page makes thousands of objects that die with the command, and none needs collecting.
 # A collection stops every thread, so each looks at a few batches of them and no more. Old objects
@@ -30,6 +32,7 @@ def main(root: str, mode: str, lock: str, listener: str) -> None:
     _forget_launcher()
     gc.set_threshold(_YOUNG_OBJECTS, _BATCHES, _NEVER)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    use_one_heap()
 
     import uvloop
 
