@@ -4,8 +4,8 @@ A thread shares the interpreter's lock and its heap. One call into C, the collec
 objects or their freeing stops every other thread, and the memory that they leave in pieces is never
 given back. So a function from bytes to a small value runs in a process when its input is large.
 
-A worker runs only String's own code, has no environment, and is given no secret. It does one job at
-a time, and is kept for the next while it stays small. It ends when its stdin closes.
+A worker runs only String's own code, and has no environment. It does one job at a time, and is
+kept for the next while it stays small. It ends when its stdin closes.
 """
 
 import atexit

@@ -24,7 +24,7 @@ from string_runtime.actions.paging_styles import (
     read_signs,
     takes_last_id,
 )
-from string_runtime.body import Body
+from string_runtime.body import MIB, Body
 from string_runtime.calls.result import Following, Paging, Result
 from string_runtime.documents.page import Page
 from string_runtime.effects.http.request import Headers, encode_url
@@ -32,9 +32,11 @@ from string_runtime.errors import LoadError
 from string_runtime.sfmd.action import Action, Parameter
 from string_runtime.sfmd.action_writer import parameter_name
 from string_runtime.sfmd.values import Number, Value, as_json, as_text, parse_json
-from string_runtime.trust.origin import Origin
+from string_runtime.trust.origin import CALLER, Origin
+from string_runtime.workers import in_worker
 
 _LARGEST_SIZE = 1000
+_LARGE_REPLY = 2 * MIB
 _REMEMBERED = 32
 _ROUND = 10
 _DEFAULT_IN_WORDS = re.compile(r"(?i)\bdefaults?(?: is| to|:)? `?(\d{1,6})\b")
@@ -123,12 +125,11 @@ def is_chosen(action: Action, given: set[str]) -> bool:
 
 def with_paging(trail: Trail, url: str, result: Result) -> Result:
     """`result`, which `trail` fetched from `url`, with its place in a list if it has one."""
-    try:
-        data = json.loads(result.body.text(), strict=False)
-    except (ValueError, RecursionError):
-        return result
-    paging = paging_of(trail, url, data, result.headers)
-    if paging and not paging.rows_at and not isinstance(data, list):
+    if result.body.size > _LARGE_REPLY:
+        paging, is_array = _paging_in_worker(trail, url, result)
+    else:
+        paging, is_array = _paging_in(trail, url, result.body, result.headers)
+    if paging and not paging.rows_at and not is_array:
         # Some servers leave the list out of an empty page.
         result = result._replace(body=Body.of("[]"))
     if paging and not paging.following and not paging.chosen:
@@ -137,6 +138,27 @@ def with_paging(trail: Trail, url: str, result: Result) -> Result:
             notice = f"The server counts {total:,} rows, but gave {given:,} and no next page."
             result = result._replace(notices=(*result.notices, notice))
     return result._replace(paging=paging)
+
+
+def _paging_in(trail: Trail, url: str, body: Body, headers: Headers) -> tuple[Paging | None, bool]:
+    """Also whether the body is a JSON array."""
+    try:
+        data = json.loads(body.text(), strict=False)
+    except (ValueError, RecursionError):
+        return None, False
+    return paging_of(trail, url, data, headers), isinstance(data, list)
+
+
+def _paging_in_worker(trail: Trail, url: str, result: Result) -> tuple[Paging | None, bool]:
+    """The trail's source plays no part, and stays here."""
+    arguments = replace(trail, source=CALLER), url, result.body, result.headers
+    try:
+        paging, is_array = in_worker(_paging_in, *arguments, when=True)
+    except CountsFromOne as counted:
+        raise CountsFromOne(replace(counted.trail, source=trail.source)) from None
+    if paging and isinstance(paging.following, Trail):
+        paging = replace(paging, following=replace(paging.following, source=trail.source))
+    return paging, is_array
 
 
 def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | None:

@@ -1,7 +1,6 @@
 """The text of a PDF, one section a page."""
 
 import re
-import threading
 from bisect import bisect_left
 from contextlib import closing
 from ctypes import byref
@@ -13,8 +12,6 @@ from string_runtime.body import MIB, PAGE_LIMIT
 from string_runtime.errors import LoadError, TooLarge
 from string_runtime.formats.pdf_tables import Phrase, write_lines
 
-# PDFium may not be entered from two threads, even for different documents.
-_ONE_AT_A_TIME = threading.Lock()
 # It leaves U+0002 or U+FFFE where it joined a word that was hyphenated at the end of a line.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0e-\x1f\ufffe\uffff]")
 _LINE = re.compile(r"[^\r\n]+")
@@ -27,9 +24,12 @@ _CELL_GAP_LETTERS = 1.3
 
 
 def read_pages(data: bytes) -> list[str]:
-    """Each page as inert Markdown; empty for a page that is only a picture."""
+    """Each page as inert Markdown; empty for a page that is only a picture.
+
+    Call it in a worker: PDFium may not be entered from two threads, even for different documents.
+    """
     try:
-        with _ONE_AT_A_TIME, closing(pypdfium2.PdfDocument(data)) as document:
+        with closing(pypdfium2.PdfDocument(data)) as document:
             return _pages(document)
     except pypdfium2.PdfiumError as error:
         locked = "password" in str(error).lower()

@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 # The types under which servers send a notebook without naming it.
 _ANY_JSON = ("application/json", "text/plain", "application/octet-stream")
 _NOTEBOOK_START = re.compile(rb'\s*\{\s*"(?:cells|nbformat|metadata)"')
-# Past these sizes, converting is a job for a worker.
+# Past this size, converting is a job for a worker.
 _LARGE_TEXT = 1 * MIB
-_LARGE_PDF = 256 * KIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +61,8 @@ def _is_pdf(body: Body, media: str) -> bool:
 
 
 def _convert_pdf(source: Source) -> Source:
-    from string_runtime.formats.pdf import read_pages
-
-    pages = in_worker(read_pages, source.body.read(), when=source.body.size > _LARGE_PDF)
+    # A PDF's size says little of the work in it, and PDFium keeps the memory that it has taken.
+    pages = in_worker(_pdf_pages, source.body.read(), when=True)
     markdown = bytearray()
     anchors = []
     for number, text in enumerate(pages, 1):
@@ -74,6 +72,12 @@ def _convert_pdf(source: Source) -> Source:
     if not any(pages):
         note += " without text; a scan needs OCR"
     return source.converted(bytes(markdown[:-1]), note)._replace(anchors=tuple(anchors))
+
+
+def _pdf_pages(data: bytes) -> list[str]:
+    from string_runtime.formats.pdf import read_pages
+
+    return read_pages(data)
 
 
 def _convert_html(source: Source) -> Source:

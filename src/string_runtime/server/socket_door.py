@@ -118,6 +118,7 @@ class _ClientConnection:
                         answer.set_result(request[0])
                 elif number in running:
                     running.pop(number).cancel()
+                del frame, request  # A message may be large, and the next may be long in coming.
                 frame = await wire.receive_frame(self._reader)
         finally:
             for task in running.values():

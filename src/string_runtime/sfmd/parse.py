@@ -17,6 +17,7 @@ from string_runtime.sfmd.regions import address_regions, marked_blocks
 from string_runtime.sfmd.scan import Fence, Scan, Spans, aligned_text, bare_urls, scan
 from string_runtime.sfmd.shell_time import page_time_limit
 from string_runtime.sfmd.template import PLACEHOLDER, Template, parse_template
+from string_runtime.workers import in_worker
 
 _DIRECTIVE = re.compile(
     rb"\[!(nav|menu|include|requirements)(?::([^\[\]\n]*+))?\]\(([^)\n]{0,2048}+)\)[ \t]*\r?$",
@@ -32,6 +33,7 @@ _KINDS: dict[str, Literal["nav", "include", "requirements"]] = {
 }
 _MOST_MENDS = 32
 _SMALL = 128 * 1024
+_VERY_LARGE = 2 * 1024 * 1024
 
 _INFO = re.compile(r"(?i:act)\.([\w-]+)(\.(?i:response|python))?", re.ASCII)
 _ACT_FENCE = re.compile(rb"^[ \t]*(?:```+|~~~+)[ \t]*act\.([\w-]*)", re.MULTILINE)
@@ -100,8 +102,13 @@ def _parse(source: bytes, inert: bool) -> Document:
     )
 
 
+def _parse_apart(source: bytes, inert: bool) -> Document:
+    """The parser makes millions of objects of a very large page, and the document needs few."""
+    return in_worker(_parse, source, inert, when=len(source) > _VERY_LARGE)
+
+
 _parse_small = large_cache(maxsize=128)(_parse)
-_parse_large = large_cache(maxsize=2)(_parse)
+_parse_large = large_cache(maxsize=2)(_parse_apart)
 
 
 def _named_apart(links: Iterable[Link]) -> Iterator[Link]:

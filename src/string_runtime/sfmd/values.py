@@ -23,13 +23,23 @@ def _not_json(constant: str) -> Value:
 _DECODER = json.JSONDecoder(
     parse_int=Number, parse_float=Number, parse_constant=_not_json, strict=False
 )
+# The decoder is C, and stops every other thread unless it calls Python now and then.
+_YIELDING_DECODER = json.JSONDecoder(
+    object_hook=lambda members: members,
+    parse_int=Number,
+    parse_float=Number,
+    parse_constant=_not_json,
+    strict=False,
+)
+_LONG_TEXT = 500_000
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 def parse_json(text: str) -> Value:
     """Raises ValueError for anything that is not JSON."""
+    decoder = _YIELDING_DECODER if len(text) > _LONG_TEXT else _DECODER
     try:
-        value: Value = _DECODER.decode(text)
+        value: Value = decoder.decode(text)
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
     return value

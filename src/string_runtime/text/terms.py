@@ -52,5 +52,6 @@ def stem(word: str) -> str:
         import snowballstemmer
 
         _local.stemmer = snowballstemmer.stemmer("english")
+        _local.stemmer.maxCacheSize = 0  # `word_terms` has the one cache, for all threads.
     # It leaves alone the plural of a word without a vowel, such as `pdfs`.
     return str(_local.stemmer.stemWord(word[:-1] if _PLURAL_INITIALS.fullmatch(word) else word))

@@ -7,6 +7,7 @@ import asyncio
 import json
 import re
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -146,7 +147,7 @@ async def _run_field(bound: BoundAction, schema: GraphQLSchema) -> Result:
     result = _with_data(result, value)
     controls = controls_of(action)
     if (controls.positions or controls.size) and (request.rows or isinstance(value, list)):
-        return with_paging(trail, "", result)
+        return await off_loop(result.body.size, partial(with_paging, trail, "", result))
     return result
 
 
