@@ -22,7 +22,7 @@ from benchmarks.measure import Scratch, print_table, resident_mib, scratch_daemo
 _EVENTS = 5000
 _TOPICS = 64
 _IN_LINE = 12
-_REST_SECONDS = 6
+_REST_SECONDS = 5
 _MIX = (
     "/open notes.md",
     "/set {{n}} = {number}",
@@ -96,31 +96,29 @@ def endurance(scratch: Scratch, commands: int, samples: int) -> Iterator[tuple[i
                 yield first + 200, resident_mib(scratch.pid), psutil.Process(scratch.pid).num_fds()
 
 
-def recovery() -> Iterator[tuple[str, float, float]]:
-    """The daemon with its workers, and `state.db` with its log, around the work of `heavy`."""
+def recovery(*kinds: str) -> list[list[float]]:
+    """Each footprint before, during and after the work whose name begins with one of `kinds`."""
     with (
         scratch_daemon() as scratch,
         Client(scratch) as client,
         serving_folder(scratch.workspace) as url,
     ):
         work = heavy_work(scratch.workspace, url)
-        client("main", "/help")
-        time.sleep(_REST_SECONDS)
-        yield "At the start", *_footprint(scratch)
         client("heavy", "/set {_wait_seconds} = 600")
-        sizes = []
-        for command in chain(*work.values()):
+        time.sleep(_REST_SECONDS)
+        start, sizes = _footprint(scratch), []
+        for command in chain(*(work[name] for name in work if name.startswith(kinds))):
             client("heavy", command)
             sizes.append(_footprint(scratch))
-        yield "At most", *map(max, zip(*sizes, strict=True))
-        time.sleep(_REST_SECONDS)
-        yield f"{_REST_SECONDS} s later, with its results and undo steps", *_footprint(scratch)
+        # Until then it keeps its results, its undo steps and the names of its links.
         client("main", "/topics close heavy")
         time.sleep(_REST_SECONDS)
-        yield f"{_REST_SECONDS} s after closing its topic", *_footprint(scratch)
+        most = map(max, zip(*sizes, strict=True))
+        return [list(each) for each in zip(start, most, _footprint(scratch), strict=True)]
 
 
 def _footprint(scratch: Scratch) -> tuple[float, float]:
+    """In MiB: the daemon with its workers, and `state.db` with its log."""
     daemon = psutil.Process(scratch.pid)
     resident = daemon.memory_info().rss
     for child in daemon.children():
@@ -151,7 +149,20 @@ def main(parts: list[str]) -> None:
                 ("Commands", "Resident MiB", "Descriptors"), endurance(scratch, 100_000, 10)
             )
     if "recovery" in parts:
-        print_table(("Heavy work", "Resident MiB", "`state.db`, MiB"), recovery())
+        kinds = {
+            "Edits and installs": ("Write", "Edit", "Replace", "Install", "Uninstall"),
+            "All kinds": ("",),
+        }
+        header = (
+            "Work",
+            "Resident MiB: before",
+            "most",
+            "after",
+            "`state.db`: before",
+            "most",
+            "after",
+        )
+        print_table(header, ((name, *chain(*recovery(*words))) for name, words in kinds.items()))
 
 
 if __name__ == "__main__":

@@ -71,6 +71,7 @@ def heavy_work(workspace: Path, url: str) -> Mapping[str, Sequence[str]]:
         "Open 1 MB of Python": ["/open other.py", "/open other.py#step_70"],
         "`/grep` Python's library": ["/grep getaddrinfo lib", "/grep -i 'def \\w+_timeout' lib"],
         "`/outline` Python's library": ["/outline lib"],
+        "A message of 100 commands": ["/open small.py\n/help\n" * 50],
         "50 MB from a shell": ["/exec cat build.log", "/grep 'Item 7000 ' @out"],
         "50 MB from a script": ["/py print(read('build.log'))"],
         "100,000 records from a script": ["/py [{'id': n, 'ok': True} for n in range(100_000)]"],

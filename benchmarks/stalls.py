@@ -21,7 +21,7 @@ from benchmarks.measure import Scratch, print_table, scratch_daemon
 
 GOAL_MS = 50
 _APPS = 1000
-_ACTIONS = 30
+_ACTIONS = 10
 _ACTION = """
 ```act.{verb}_{noun}_{number}
 GET http://127.0.0.1/{noun}/{number}

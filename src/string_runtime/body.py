@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 import tempfile
+import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -18,6 +19,8 @@ RESULT_LIMIT = 256 * MIB
 PAGE_LIMIT = 50 * MIB
 _TAIL = 1 * MIB
 _QUICK = 64 * KIB
+_LONGEST_STRETCH_SECONDS = 0.008
+_PAUSE_SECONDS = 0.001
 
 _loaded: dict[str, Any] = {}
 
@@ -164,7 +167,26 @@ async def load_module(name: str, load: Callable[[str], Any] = importlib.import_m
 
 async def off_loop(size: int, work: Callable[[], T]) -> T:
     """Do `work` on `size` bytes, in a thread when it could keep other topics waiting."""
-    return work() if size <= _QUICK else await asyncio.to_thread(work)
+    if size > _QUICK:
+        return await asyncio.to_thread(work)
+    # A command may do many such works in a row.
+    stretch = Stretch()
+    done = work()
+    await stretch.give_way()
+    return done
+
+
+class Stretch:
+    """Work on the event loop that may not come to an `await` which really waits."""
+
+    def __init__(self) -> None:
+        self._began = time.monotonic()
+
+    async def give_way(self) -> None:
+        """Let other commands run if it has been long. They take several turns of the loop."""
+        if time.monotonic() - self._began > _LONGEST_STRETCH_SECONDS:
+            await asyncio.sleep(_PAUSE_SECONDS)
+            self._began = time.monotonic()
 
 
 def describe_size(size: int) -> str:

@@ -7,7 +7,7 @@ known to be wrong counts as failed from the start, so that the message has no ef
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from string_runtime.body import Body
+from string_runtime.body import Body, Stretch
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Form, Result
 from string_runtime.errors import InvalidPayload
@@ -36,7 +36,9 @@ async def run_batch(
     skipped: list[Step] = []
     steps = [await _checked(job.call, step) for step in steps]
     stopped = any(step.fault for step in steps)
+    stretch = Stretch()
     for number, step in enumerate(steps, 1):
+        await stretch.give_way()
         if stopped and not step.looks_up and not step.fault:
             skipped.append(step)
             continue
@@ -66,7 +68,9 @@ async def _combined(call: Call, status: str, ran: list[_Ran], failed: list[_Ran]
     sizes = [len(each.view.result.status) + each.view.text.size for each in ran]
     parts: dict[int, str] = {}
     reads, hints, views = [], [], []
+    stretch = Stretch()
     for each, share in zip(ran, _shares(sizes, room), strict=True):
+        await stretch.give_way()
         view = each.view
         fitted = await fit(each.call, view._replace(result=view.result._replace(hints=())), share)
         assert view.cost

@@ -65,6 +65,7 @@ async def answer(call: Call, message: str) -> Reply:
     try:
         view = await present(job.current, result)
         content = await bound(job.current, view)
+        await call.services.topics.save_ahead(call.topic)
         reply = as_reply(job.current, view, content)
         count_reply(job.current, steps, view, reply)
         record_reply(job.current, steps, message, reply)

@@ -29,8 +29,11 @@ async def keep_up(daemon: Daemon) -> None:
         is_quiet = await _becomes_quiet(daemon)
         growth = _GROWTH_WHEN_QUIET if is_quiet else _GROWTH_WHEN_BUSY
         if await _resident_size() > growth * settled:
-            for step in (end_idle_workers, clear_large_caches, gc.collect, trim_heap):
+            for step in (end_idle_workers, clear_large_caches, trim_heap):
                 await asyncio.to_thread(step)
+            if is_quiet or await _resident_size() > growth * settled:
+                gc.collect()
+                await asyncio.to_thread(trim_heap)
             settled = await _resident_size()
         elif is_quiet and gc.get_count()[2] >= _YOUNG_COLLECTIONS:
             gc.collect()

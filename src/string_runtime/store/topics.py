@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from weakref import WeakValueDictionary
 
-from string_runtime.body import Body
+from string_runtime.body import Body, Stretch
 from string_runtime.errors import InvalidTarget
 from string_runtime.store.cursors import Rest
 from string_runtime.store.database import Database
@@ -18,6 +18,7 @@ _NAME = re.compile(r"[\w-]+|(app|bash)(?::[\w-]+)+", re.ASCII)
 _LONGEST_NAME = 128
 UNNUMBERED = -1
 _HISTORY = 50
+_SHORTCUTS_A_COMMIT = 1000
 _KEPT_IN_MEMORY = 128
 
 
@@ -177,9 +178,20 @@ class Topics:
         if state != topic.saved:
             topic.saved = state
             self._database.later("UPDATE topics SET state = ? WHERE id = ?", (state, topic.id))
-        if changed := topic.shortcuts.changed:
+        self._save_shortcuts(topic, len(topic.shortcuts.changed))
+
+    async def save_ahead(self, topic: Topic) -> None:
+        """Commit most of the names of a page with very many links, while other commands go on."""
+        stretch = Stretch()
+        while len(topic.shortcuts.changed) > _SHORTCUTS_A_COMMIT and not topic.dropped:
+            self._save_shortcuts(topic, _SHORTCUTS_A_COMMIT)
+            self._database.flush()
+            await stretch.give_way()
+
+    def _save_shortcuts(self, topic: Topic, count: int) -> None:
+        if count:
             # A worker thread may still be naming links, so the set is drained, not iterated.
-            names = [changed.pop() for _ in range(len(changed))]
+            names = [topic.shortcuts.changed.pop() for _ in range(count)]
             entries = ((name, topic.shortcuts.entries[name]) for name in names)
             rows = [(topic.id, name, json.dumps(entry[0]), *entry[1:]) for name, entry in entries]
             self._database.later("INSERT OR REPLACE INTO shortcuts VALUES (?, ?, ?, ?, ?)", *rows)

@@ -1,6 +1,6 @@
 """Looking into a document: `/outline`, `/nav`, `/info` and `/source`."""
 
-from string_runtime.body import describe_size
+from string_runtime.body import describe_size, off_loop
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import ByFormat, Display, Result, Summary, Verbatim, text_result
 from string_runtime.calls.verb import Verb, operand
@@ -42,7 +42,8 @@ async def outline(call: Call, target: str = "") -> Result:
         cause = f"{page.label} is not Markdown, or code in a language that has an outline."
         raise InvalidTarget(cause, f"/grep PATTERN {quote(page.label)}")
     span = span_of(page, page.source.body, document)
-    rows, complete = outline_rows(regions_in(document, span), call.budget * 9 // 10)
+    regions, room = regions_in(document, span), call.budget * 9 // 10
+    rows, complete = await off_loop(span.end - span.start, lambda: outline_rows(regions, room))
     section = quote(f"{short_name(call, page)}#ID")
     hints = [f"/open {section}"] if complete else [f"/open {section}", f"/outline {section}"]
     status = f"Outline of {page.label} ({describe_size(span.end - span.start)})"
