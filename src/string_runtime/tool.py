@@ -10,8 +10,8 @@ from string_runtime.errors import InvalidPayload
 NAME = "string"
 DESCRIPTION = """\
 Apps, web, files, shell. topic: any name. cmd: one or more of
-/py CODE: Python; keeps variables. app.get|post|patch|delete(path,k=v), \
-app.action(k=v) give JSON, all pages. read(FILE), read_rows(sheet)
+/py CODE: Python; keeps variables. APP.get|post|patch|delete(path,k=v), \
+APP.action(k=v) give JSON, all pages. read(FILE), read_rows(sheet)
 /find APP words: signatures
 /open FILE|URL[#part|#L1-L9]: code, docx, xlsx, pdf in brief
 /grep [-C2] REGEX [PATH|SITE]
