@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from io import BufferedReader
     from typing import Any
 
-VERSION = "0.2.0"  # numbers and dots only: see `build`
+VERSION = "0.2.0"  # numbers and dots only: see `release`
 HUBS = ("app", "tool", "bash", "event", "agent", "system")
 COMMAND_LIMIT = 10 * 1024 * 1024
 # JSON can spell one byte of a command with six.
@@ -71,9 +71,13 @@ def http_port(root: str) -> int:
     return parse_port(asked)
 
 
+def release(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
 def build() -> tuple[tuple[int, ...], int]:
     """Orders installations: by release, then by when they were installed."""
-    return tuple(map(int, VERSION.split("."))), os.stat(__file__).st_mtime_ns
+    return release(VERSION), os.stat(__file__).st_mtime_ns
 
 
 def private_session() -> str:

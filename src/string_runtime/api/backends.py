@@ -121,6 +121,7 @@ class Attached:
 
     async def _connect(self) -> asyncio.StreamWriter:
         link = await asyncio.to_thread(attach, self._root, self._hello)
+        link.refuse_if_outdated()
         self._hello["agent"] = link.facts["agent"]
         channel = socket.socket(fileno=link.channel.detach())
         link.close()

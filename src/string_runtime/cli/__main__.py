@@ -12,6 +12,7 @@ from string_runtime.api.string import String
 from string_runtime.cli import doctor, setup
 from string_runtime.client.conversation import ask, has_person, read_input
 from string_runtime.client.failure import ClientError
+from string_runtime.client.link import attach, attach_if_running, introduction
 from string_runtime.store.database import STATE_FILE, Database, StoreError
 from string_runtime.trust.approvals import SHORT_ID, Approvals, Grant
 from string_runtime.wire import state_root
@@ -103,6 +104,22 @@ def _choose(
     agent: Annotated[str | None, typer.Option(help="Whose apps and secrets to use.")] = None,
 ) -> None:
     context.obj = {"agent": agent}
+    _replace_an_outdated_daemon(state_root())
+
+
+def _replace_an_outdated_daemon(root: str) -> None:
+    """These commands open the database, which would upgrade it under such a daemon."""
+    try:
+        running = attach_if_running(root, introduction("status"))
+    except ClientError:
+        return  # The doctor has to run, to name this.
+    if running is None:
+        return
+    running.close()
+    if running.is_outdated():
+        link = attach(root, introduction("start"))
+        link.refuse_if_outdated()
+        link.close()
 
 
 if __name__ == "__main__":

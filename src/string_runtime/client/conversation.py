@@ -28,6 +28,8 @@ class Conversation:
         if self._link is None or not self._link.is_open():
             self._hang_up()
             self._link = attach(self._root, self._hello)
+            if self._form == "raw":
+                self._link.refuse_if_outdated()
         showing_progress = False
         try:
             self._link.send("run", 0, topic, command, self._form)

@@ -44,6 +44,19 @@ class DaemonLink:
         except OSError as error:
             return isinstance(error, BlockingIOError)
 
+    def is_outdated(self) -> bool:
+        """Whether the daemon is of an earlier release. The first did not always say which it is."""
+        return wire.release(self.facts.get("version", "0.1.0")) < wire.release(wire.VERSION)
+
+    def refuse_if_outdated(self) -> None:
+        """For a client that needs more of the daemon than replies as text."""
+        if self.is_outdated():
+            self.close()
+            raise ClientError(
+                "The daemon is of an earlier release, and a command, a shell or a service manager "
+                "keeps it running. Run: string --daemon stop"
+            )
+
     def close(self) -> None:
         self.reader.close()
         self.channel.close()

@@ -88,7 +88,7 @@ class _ClientConnection:
                 # The relay greets the host until then, so "ready" must leave nothing slow to load.
                 await load("api.runtime")
                 mcp_stream = await load("server.mcp_stream")
-                self._send("ready", {"agent": caller.agent})
+                self._send("ready", {"version": wire.VERSION, "agent": caller.agent})
                 await mcp_stream.serve(daemon, caller, self._reader, self._writer)
             else:
                 await self._serve_commands(caller)
@@ -99,7 +99,7 @@ class _ClientConnection:
 
     async def _serve_commands(self, caller: Caller) -> None:
         with self._daemon.working():  # a client connects because it has a command to send
-            self._send("ready", {"agent": caller.agent})
+            self._send("ready", {"version": wire.VERSION, "agent": caller.agent})
             frame = await wire.receive_frame(self._reader)
         running = self._running
         work: dict[str, Callable[..., Awaitable[object]]] = {
