@@ -41,7 +41,7 @@ from string_runtime.formats.html.meaning import (
 _DEEPEST = 200
 _DEEPEST_LIST = 8
 _BREAK = "\0"  # the parser lets no NUL into text
-_CONCEALING = frozenset({"hidden", "style", "aria-hidden"})
+_TELLING = frozenset({"role", "id", "hidden", "style", "aria-hidden", "aria-checked"})
 _STRUCTURED_CODE = re.compile("<(?:a|pre|br|div)[ >]")
 _SIMPLE_SCRIPT = re.compile(r"[-−+]?(?:\d+|\w)")
 # Raised text that reads the same on the line: a note's mark, a sign, the ending of `2nd`.
@@ -112,19 +112,30 @@ class Reader:
 
     def _element(self, node: LexborNode, tag: str, read: "_Read") -> None:
         attributes = node.attributes
+        # Most elements say nothing but by their tag, and need none of the look-ups.
+        classes = attributes.get("class") or ""
+        if not _TELLING.isdisjoint(attributes) or "through" in classes or "strike" in classes:
+            self._telling_element(node, tag, read, attributes)
+            return
+        if self._parts and read not in _IN_PARAGRAPH:
+            self._flush()
+        read(self, node, tag, attributes)
+
+    def _telling_element(
+        self, node: LexborNode, tag: str, read: "_Read", attributes: Attributes
+    ) -> None:
         if "role" in attributes:
             tag = tag_for_role(node, tag, attributes)
             read = _READERS.get(tag) or read
-        if read not in _INLINE:
-            if self._parts and read not in _UNBREAKING:
-                self._flush()
-        elif not _CONCEALING.isdisjoint(attributes) and is_unseen_inline(attributes):
+        if self._parts and read not in _IN_PARAGRAPH:
+            self._flush()
+        if read in _INLINE and is_unseen_inline(attributes):
             return
         if "id" in attributes:
             self._anchor(attributes["id"])
         if "aria-checked" in attributes and tag != "input":
             self._parts.append(f" {box_of(tag, attributes)} ")
-        if attributes and is_struck(attributes):
+        if is_struck(attributes):
             with self._changed(_STRUCK):
                 read(self, node, tag, attributes)
         else:
@@ -174,9 +185,10 @@ class Reader:
                 self._linked += len(code)
 
     def _flush(self) -> None:
-        for mark in reversed(self._changes):
-            self._mark_from(self._changes[mark], mark)
-            self._changes[mark] = 0
+        if self._changes:
+            for mark in reversed(self._changes):
+                self._mark_from(self._changes[mark], mark)
+                self._changes[mark] = 0
         text = "".join(self._parts)
         self._parts = []
         if _BREAK not in text:
@@ -525,4 +537,4 @@ _INLINE = frozenset(
     {Reader._span, Reader._emphasis, Reader._change, Reader._enclosed, Reader._script}
     | {Reader._code, Reader._link, Reader._image, Reader._control, Reader._icon}
 )
-_UNBREAKING = frozenset({Reader._break, Reader._button, Reader._frame})
+_IN_PARAGRAPH = _INLINE | frozenset({Reader._break, Reader._button, Reader._frame})

@@ -2,6 +2,7 @@
 
 import re
 
+import stringzilla
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from string_runtime.formats.charset import to_utf8
@@ -18,10 +19,10 @@ _LONGEST_FALLBACK = 100
 
 def parse_html(data: bytes, charset: str = "") -> LexborHTMLParser:
     data = to_utf8(data, charset)
-    if data.count(b"<") > _MANY_TAGS:
+    if stringzilla.count(data, b"<") > _MANY_TAGS:
         data = _flattened(data)
     tree = LexborHTMLParser(data)
-    if b"S:" in data and b"<template" in data:
+    if stringzilla.contains(data, b"<template") and stringzilla.contains(data, b"S:"):
         _place_streamed(tree, room=_MOST_COPIES * len(data))
     return tree
 
