@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 from itertools import islice
 
 import hyperscan
@@ -46,6 +47,10 @@ class Sieve:
         except hyperscan.error:  # They are too large for the library, or this processor too old.
             self.expressions = []
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A worker is sent the same one with each batch of files, and compiles it once."""
+        return _compiled, (tuple(self.expressions),)
+
     def passes(self, data: bytes) -> bool:
         if not self.expressions:
             return True
@@ -59,6 +64,11 @@ class Sieve:
         if data.startswith(PDF_MARK):
             return Sifted.PDF
         return Sifted.BINARY if is_unsearchable(data[:SAMPLE]) else Sifted.MAY_MATCH
+
+
+@lru_cache(maxsize=4)
+def _compiled(expressions: tuple[str, ...]) -> Sieve:
+    return Sieve(expressions)
 
 
 def is_unsearchable(head: bytes) -> bool:

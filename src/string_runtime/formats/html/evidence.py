@@ -194,6 +194,8 @@ def _setting(layout: Layout, box: Box, known: dict[Box, Setting]) -> Setting:
         cues, weight = list(setting.cues), 1 - layout.share(box)
         for cue in named:
             cues[cue] = weight
-        setting = Setting(setting.cards, setting.cards_share, setting.under_side_heading, tuple(cues))
+        setting = Setting(
+            setting.cards, setting.cards_share, setting.under_side_heading, tuple(cues)
+        )
     known[box] = setting
     return setting
