@@ -61,6 +61,11 @@ def children_cpu() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def family_cpu(process: psutil.Process) -> float:
+    """With that of its workers, living and ended."""
+    return sum(sum(each.cpu_times()[:4]) for each in (process, *process.children()))
+
+
 def places(output: bytes) -> set[tuple[bytes, ...]]:
     return {tuple(row.removeprefix(b"./").split(b":")[:2]) for row in output.split(b"\n") if row}
 
@@ -77,7 +82,7 @@ def main() -> None:
             theirs = partial(subprocess.run, command, capture_output=True, cwd=string.workspace)
             ours = partial(mcp.call, "string", topic="main", cmd=f"/grep {search} .")
             runs = [
-                (*timed(ours, lambda: sum(daemon.cpu_times()[:4])), *timed(theirs, children_cpu))
+                (*timed(ours, partial(family_cpu, daemon)), *timed(theirs, children_cpu))
                 for _ in range(RUNS)
             ]
             cpu, wall, their_cpu, their_wall = map(min, zip(*runs, strict=True))

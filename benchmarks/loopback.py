@@ -18,6 +18,10 @@ def serving(bodies: Mapping[str, bytes], media: str = "text/html; charset=utf-8"
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
 
+        def do_POST(self) -> None:
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
         def do_GET(self) -> None:
             body = bodies.get(self.path.partition("?")[0], b"")
             status = "200 OK" if body else "404 Not Found"

@@ -5,14 +5,18 @@
 Words choose the commands that hold them. A usual input is a page of 5 KB, a folder of 20 such
 pages, an app of 10 actions, a text of 1 KB to write, and 10 events. Growth is the larger input's
 time over the usual one's, through MCP: above 10, a verb grows faster than its input.
+
+A second table has the features of `features.py`, on a small input and one 100 times larger.
 """
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from statistics import median
 
+from benchmarks.features import FEATURES, Feature, Stage, staged
 from benchmarks.load import Client, Poster
 from benchmarks.measure import Scratch, print_table, scratch_daemon, seconds
 from string_runtime import String
@@ -60,6 +64,14 @@ class Bench:
 
     def median_ms(self, door: str, sample: Sample) -> float:
         return 1000 * median([self._seconds(self.doors[door], sample) for _ in range(RUNS)])
+
+    def feature_ms(self, door: str, feature: Feature, stage: Stage) -> float:
+        """The first run is left out, since it pays for imports and installs."""
+        times = []
+        for _ in range(1 + RUNS):
+            with feature(stage) as cmd:
+                times.append(seconds(partial(self.doors[door], "main", cmd)))
+        return 1000 * median(times[1:])
 
     def _seconds(self, door: Door, sample: Sample) -> float:
         self._write("notes.md", _page(self.scale))
@@ -138,12 +150,27 @@ def _rows(benches: list[Bench], words: list[str]) -> Iterator[list[object]]:
         yield [label, *usual.values(), *larger.values(), larger["MCP"] / usual["MCP"]]
 
 
+def _feature_rows(benches: list[Bench], words: list[str]) -> Iterator[list[object]]:
+    with ExitStack() as stack:
+        stages = [stack.enter_context(staged(each.scratch, each.scale**2)) for each in benches]
+        for name, feature in FEATURES.items():
+            if not any(word in name for word in words or [""]):
+                continue
+            small, large = (
+                {door: bench.feature_ms(door, feature, stage) for door in bench.doors}
+                for bench, stage in zip(benches, stages, strict=True)
+            )
+            yield [name, *small.values(), *large.values(), large["MCP"] / small["MCP"]]
+
+
 def main(words: list[str]) -> None:
     with ExitStack() as stack:
         daemons = [stack.enter_context(scratch_daemon()) for _ in SCALES]
         benches = [stack.enter_context(_bench(*pair)) for pair in zip(SCALES, daemons, strict=True)]
         times = (f"{door}{size}, ms" for size in ("", " 10x") for door in benches[0].doors)
         print_table(["Topic and command", *times, "Growth"], _rows(benches, words))
+        times = (f"{door}{size}, ms" for size in ("", " 100x") for door in benches[0].doors)
+        print_table(["Feature", *times, "Growth"], _feature_rows(benches, words))
 
 
 if __name__ == "__main__":

@@ -241,13 +241,17 @@ class TargetSearch:
                     break
                 self._has_files = True
                 size += read
+                is_document = name.lower().endswith(_DOCUMENT_SUFFIXES)
+                must_mask = has_secrets and size <= _ALL_MASKED
+                if not (outcome or is_document or must_mask):
+                    continue  # Nearly every file is `NO_MATCH`.
                 if outcome == Sifted.UNREADABLE:
                     passed.unreadable.append(name)
-                elif outcome == Sifted.PDF or name.lower().endswith(_DOCUMENT_SUFFIXES):
+                elif outcome == Sifted.PDF or is_document:
                     documents.append(name)
                 elif outcome == Sifted.BINARY and not self.binary:
                     self._skipped.add(Reason.BINARY, folder, name)
-                elif outcome != Sifted.NO_MATCH or (has_secrets and size <= _ALL_MASKED):
+                else:
                     self._search_file(folder / name, masker, sieve)
                     if self._is_full:
                         break

@@ -259,6 +259,13 @@ _C = {
     "namespace_definition": _scope,
 }
 
+# Inside a function, nothing is defined without one of these words.
+LOCAL_KEYWORDS = {
+    "python": re.compile(rb"def|class"),
+    "go": re.compile(rb"func|type|interface"),
+    "rust": re.compile(rb"fn|struct|enum|union|trait|mod|impl"),
+}
+
 # By the grammar's package, and then by the type of node.
 RULES: dict[str, dict[str, Rule]] = {
     "python": {

@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from string_runtime.body import KIB
 from string_runtime.errors import TooLarge
-from string_runtime.formats.code.definitions import LAMBDAS, RULES, Definition, SymbolKind
+from string_runtime.formats.code.definitions import (
+    LAMBDAS,
+    LOCAL_KEYWORDS,
+    RULES,
+    Definition,
+    SymbolKind,
+)
 from string_runtime.formats.code.grammars import (
     Grammar,
     grammar_of,
@@ -50,6 +56,7 @@ _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?
 _COMMENT_OR_STRING = re.compile(
     r"""("(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')|(?<=\s)# .*|(?<=\s)//.*|/\*(?s:.*?)\*/"""
 )
+_PADDING = re.compile(r"(?<=[(\[<]) |,? (?=[)\]])")
 _SHELL_FUNCTION = re.compile(rb"(?m)^(?:function +)?([\w:.-]++) *\(\)\s*\{[ \t]*\r?$")
 _SHELL_FUNCTION_END = re.compile(rb"(?m)^\}.*\n?")
 _SPACES_AND_CAPITALS = b" \t_" + ascii_uppercase.encode()
@@ -147,7 +154,7 @@ def read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
 
 
 def _read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
-    line_starts = [0, *(end.end() for end in re.finditer(rb"\n", code))]
+    line_starts = [0, *map(re.Match.end, re.finditer(rb"\n", code))]
     symbols: list[Symbol] = []
     root = parse_code(grammar, code)
     for definition, place, context in _definitions(grammar, root, code):
@@ -208,7 +215,7 @@ def _lost_shell_functions(code: bytes, line_starts: list[int], known: set[str]) 
 def _definitions(
     grammar: Grammar, root: "Node", code: bytes
 ) -> Iterator[tuple[Definition, _Place, _Context]]:
-    rules = RULES[grammar.package]
+    rules, keywords = RULES[grammar.package], LOCAL_KEYWORDS.get(grammar.package)
     pending = [(_Place([root], 0, None), _Context())]
     while pending:
         place, context = pending.pop()
@@ -216,6 +223,8 @@ def _definitions(
         is_local = context.in_function or context.in_lambda
         # Most of a tree is the single lines of functions, and those define nothing worth a name.
         if context.in_function and code.find(b"\n", node.start_byte, node.end_byte) < 0:
+            continue
+        if context.in_function and keywords and not keywords.search(code, *node.byte_range):
             continue
         inner = context._replace(level=context.level + 1)
         if node.type in LAMBDAS:
@@ -295,7 +304,7 @@ def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
     end = definition.body.start_byte if definition.body else outer.end_byte
     text = readable(code[start : min(end, start + _SIGNATURE_BYTES)]).strip()
     # In Python `//` divides.
-    if not definition.node.type.endswith("assignment"):
+    if not definition.node.type.endswith("assignment") and ("#" in text or "/" in text):
         text = _COMMENT_OR_STRING.sub(r"\1", text)
     longest = _LONGEST_SIGNATURE
     if not definition.body and definition.kind is not SymbolKind.FUNCTION:
@@ -304,7 +313,7 @@ def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
         if rest:
             text = first_line.rstrip(" \\")
             text = text.removesuffix("{") if definition.kind is SymbolKind.SCOPE else f"{text}…"
-    text = re.sub(r"(?<=[(\[<]) |,? (?=[)\]])", "", " ".join(text.split()))
+    text = _PADDING.sub("", " ".join(text.split()))
     text = text.removesuffix("=>").rstrip(" ,:;{\\")
     if len(text) > longest:
         text = text[:longest] + "…"
