@@ -7,6 +7,7 @@ place in the list. Names are compared in lower case and without punctuation.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from string_runtime.sfmd.action import Action, Parameter
@@ -65,13 +66,16 @@ _IDENTITY = ("id", "sha", "uuid")
 _FAILURE = ("error", "errors", "errormessage", "message")
 _MOST_OTHER_MEMBERS = 8
 _DEEPEST = 3
-_ADDRESS = re.compile(r"https?://|\?|/[^?]*\?|/[\w.-]+/|[\w./-]+\?[\w$%\[\].-]+=", re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"https?://|\?|/[^?]*\?|/[\w.-]+/|[\w./-]+\?[\w$%\[\].-]+=|/[\w-]+\.[a-z]+$", re.IGNORECASE
+)
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _REL_NEXT = re.compile(r"""\brel\s*=\s*(?:"[^"]*\bnext\b[^"]*"|'?next\b)""", re.IGNORECASE)
 _RANGE_TOTAL = re.compile(r"(?:items |\w+s )?(?:\d+-\d+|\*)/(\d{1,15})")
 _COUNT = re.compile(r"[0-9]{1,15}")
 
 
+@lru_cache(maxsize=1024)
 def plain_name(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
@@ -188,6 +192,11 @@ def read_signs(
     elif signs.more is None and signs.token_key:
         signs.more = False
     return signs
+
+
+def has_a_list(data: Any) -> bool:
+    """Whether anything in it could be rows."""
+    return next(_lists(data, ()), None) is not None
 
 
 def dig(data: Any, keys: Keys) -> Any:

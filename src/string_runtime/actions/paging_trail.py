@@ -19,6 +19,7 @@ from string_runtime.actions.paging_styles import (
     Signs,
     controls_of,
     count_in,
+    has_a_list,
     has_usual_name,
     plain_name,
     read_signs,
@@ -167,6 +168,8 @@ def paging_of(trail: Trail, url: str, data: Any, headers: Headers) -> Paging | N
     stated, controls = dict(action.paging), controls_of(action)
     if "none" in stated or action.verb not in ("GET", "POST", "QUERY"):
         return None
+    if not (before.pages or stated or controls.cursors or has_a_list(data)):
+        return None  # Most replies are one record, whose members need not be read for signs.
     signs = read_signs(data, headers, stated, before.rows_at)
     _take_echoed_cursor(trail, controls, signs)
     if not before.pages and not _is_a_page(trail, controls, signs):

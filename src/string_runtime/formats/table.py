@@ -36,6 +36,7 @@ class Format:
     media:       Its media types, the usual one first.
     suffixes:    The endings of local files that are opened as it.
     recognises:  Whether bytes are of this kind, whatever type they were declared as.
+    begins:      `recognises` is asked only of a body that begins so, or is said to be of this type.
     convert:     Makes Markdown of it, whose headings are then its outline and its addresses. This
                  is the text that `/open`, `/grep` and line filters see. It runs in a thread.
     own_lines:   People write it by hand, so `/grep`, line filters and line numbers keep to a local
@@ -53,6 +54,7 @@ class Format:
     read_only: str = ""
     tables: Callable[[Body], dict[str, Records]] | None = None
     outline: Callable[[bytes], Sequence[Symbol]] | None = None
+    begins: bytes = b""
 
 
 def _is_pdf(body: Body, media: str) -> bool:
@@ -152,11 +154,12 @@ def _office(media: str, suffixes: tuple[str, ...], noun: str, module: str) -> Fo
         partial(kinds.is_office, media),
         partial(_convert_with, f"office.{module}"),
         read_only=noun,
+        begins=b"PK",
         tables=_workbook_tables if module == "workbook" else None,
     )
 
 
-PDF = Format(("application/pdf",), recognises=_is_pdf, convert=_convert_pdf)
+PDF = Format(("application/pdf",), recognises=_is_pdf, convert=_convert_pdf, begins=b"%PDF")
 HTML = Format(
     ("text/html", "application/xhtml+xml"),
     (".html", ".htm", ".xhtml"),
@@ -182,6 +185,8 @@ FORMATS = (
     Format(("text/tab-separated-values",), (".tsv",), tables=_csv_tables),
     *(Format(each.media, each.suffixes, outline=partial(read_symbols, each)) for each in GRAMMARS),
 )
+_RECOGNISED = tuple(each for each in FORMATS if each.recognises)
+_BY_MEDIA = {media: each for each in FORMATS if not each.recognises for media in each.media}
 
 
 def media_of_name(name: str) -> str:
@@ -202,10 +207,12 @@ def is_page(name: str) -> bool:
 
 def format_of(body: Body, media: str) -> Format | None:
     """A format that can be told by its bytes is never taken on the word of `media` alone."""
-    for each in FORMATS:
-        if each.recognises and each.recognises(body, media):
+    head = body.read(0, 4)
+    for each in _RECOGNISED:
+        is_likely = head.startswith(each.begins) or media in each.media
+        if is_likely and each.recognises and each.recognises(body, media):
             return each
-    return next((each for each in FORMATS if media in each.media and not each.recognises), None)
+    return _BY_MEDIA.get(media)
 
 
 async def convert(source: Source) -> Source:

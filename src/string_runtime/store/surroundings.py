@@ -5,7 +5,8 @@ The relay imports this on a cold start, so it imports little.
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def apps_folder(root: Path, workspace: Path | None, env: Mapping[str, str]) -> P
     if workspace is None:
         return None
     start = real_path(workspace)
-    folders = list(_enclosing(root, start, env))
+    folders = _enclosing(root, start, env)
     for folder in folders:
         if os.access(f"{folder}/{APPS_FILE}", os.F_OK) or os.access(f"{folder}/.git", os.F_OK):
             return joined(folder)
@@ -59,13 +60,19 @@ def lists_apps(project: Path | None) -> bool:
     return project is not None and os.path.lexists(f"{project}/{APPS_FILE}")
 
 
-def _enclosing(root: Path, folder: str, env: Mapping[str, str]) -> Iterator[str]:
+def _enclosing(root: Path, folder: str, env: Mapping[str, str]) -> tuple[str, ...]:
+    return _up_to_home(str(root), folder, env.get("HOME", "").rstrip("/"))
+
+
+@lru_cache(maxsize=64)
+def _up_to_home(root: str, folder: str, home: str) -> tuple[str, ...]:
     # The user's home is no project, and neither is the folder whose `.string` is the state root.
-    home = env.get("HOME", "").rstrip("/")
+    folders = []
     while folder not in (home, parent := os.path.dirname(folder)):
-        if f"{folder}/.string" != str(root):
-            yield folder
+        if f"{folder}/.string" != root:
+            folders.append(folder)
         folder = parent
+    return tuple(folders)
 
 
 def configured_agent(path: str) -> str:
