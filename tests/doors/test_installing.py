@@ -3,10 +3,13 @@
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import psutil
 import pytest
+
+from string_runtime.trust.sandbox import bubblewrap
 
 CHECKOUT = Path(__file__).parent.parent.parent
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -29,6 +32,14 @@ def git_url(folder):
     return f"git+{folder.as_uri()}"
 
 
+def test_the_wheel_holds_every_file_of_the_package(tmp_path):
+    source = CHECKOUT / "src"
+    files = [path for path in source.glob("string_runtime/**/*") if path.is_file()]
+    wanted = {str(path.relative_to(source)) for path in files if "__pycache__" not in path.parts}
+    with zipfile.ZipFile(wheel(tmp_path)) as archive:
+        assert wanted - set(archive.namelist()) == set()
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_copy_runs_an_app(fresh, tmp_path, source):
     venv = tmp_path / "venv"
@@ -40,3 +51,12 @@ def test_an_installed_copy_runs_an_app(fresh, tmp_path, source):
     assert psutil.Process(fresh.pid).cmdline()[0].startswith(str(venv))
     with fresh.host() as host:
         assert "Oban: 3 metres" in host("/tool:tides.height Oban")
+
+    fresh.write("notes.txt", "TODO: caulk\n")
+    fresh("/install survey")
+    assert "caulk" in fresh("/tool:survey.todos | jq -r '.[].note'")
+    assert "Sète: 3 metres" in fresh('/py tides.height(port="Sète")')
+    if bubblewrap():
+        (fresh.root / "policy.toml").write_bytes(b"sandbox = true\n")
+        script = f"/py print(tides.height(port='Hull'), Path('{fresh.root}/state.db').exists())"
+        assert fresh("boxed", script).split()[-6:-2] == ["Hull:", "3", "metres", "False"]
