@@ -30,6 +30,8 @@ _PASS, _PROGRESS, _FRAME = "(pass)", "(progress)", "(frame)"
 _NUMBER = re.compile(r"(?<![\w\[:(])(?:[0-9a-f-]{8,}\b|\d[\d.:,T-]*)")
 _PATH = re.compile(r"/\S+")
 _DIGITS = re.compile(r"\d+")
+_ABOVE_ZERO = re.compile("[1-9]")
+_ALL_ONES = str.maketrans("23456789", "11111111")
 _NAME = re.compile(r"\w+")
 _WORDS = re.compile(r"[A-Za-z]{2}:? [A-Za-z]{2}")
 _VERDICT = re.compile(r"^\s*(?:\d+\)|\W) |(?: \.\.\.)? (?:FAIL|ERROR).*| \(?\d+ ?ms\)?$")
@@ -50,14 +52,24 @@ class Rank(IntEnum):
 
 
 def is_failure(text: str) -> bool:
+    if not _has_a_clue(text, signs.FAILURE_CLUES):
+        return False
     return bool(signs.FAILURE.search(text)) and not signs.PASS.search(text)
+
+
+def _is_trouble(text: str) -> bool:
+    return _has_a_clue(text, signs.TROUBLE_CLUES) and bool(signs.TROUBLE.search(text))
+
+
+def _has_a_clue(text: str, clues: Sequence[str]) -> bool:
+    lowered = f"\n{text.lower()}"
+    return any(map(lowered.__contains__, clues))
 
 
 def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list[Rank]:
     """`failed` is the program's own verdict."""
-    failures = [is_failure(text) for text in texts]
     boldly = failed or is_too_long
-    kinds = [_kind(text, failures[at], boldly=boldly) for at, text in enumerate(texts)]
+    failures, kinds = _failures_and_kinds(texts, boldly=boldly)
     for at in range(1, len(texts)):
         if boldly and not kinds[at] and texts[at].strip() and texts[at] == texts[at - 1]:
             kinds[at] = texts[at]
@@ -81,6 +93,24 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
     return ranks
 
 
+def _failures_and_kinds(texts: Sequence[str], *, boldly: bool) -> tuple[list[bool], list[str]]:
+    """Lines that differ only in the digits 1 to 9 are judged once, unless their kind keeps one."""
+    known: dict[str, tuple[bool, str]] = {}
+    failures, kinds = [], []
+    for text in texts:
+        shape = text.translate(_ALL_ONES)
+        if shape in known:
+            fails, kind = known[shape]
+        else:
+            fails = is_failure(text)
+            kind = _kind(text, fails, boldly=boldly)
+            if not _ABOVE_ZERO.search(kind):
+                known[shape] = fails, kind
+        failures.append(fails)
+        kinds.append(kind)
+    return failures, kinds
+
+
 def _is_log(noise: Sequence[str]) -> bool:
     """Any long text repeats itself a little, so a log must have a good share of noise."""
     routine = sum(kind in (_PASS, _PROGRESS, _FRAME) for kind in noise)
@@ -100,7 +130,7 @@ def _kind(text: str, fails: bool, *, boldly: bool) -> str:
     is_logged = signs.TIMESTAMP.match(text)
     if signs.PLACE.search(text) and not is_logged:
         return ""
-    if signs.TROUBLE.search(text) and (boldly or is_logged):
+    if (boldly or is_logged) and _is_trouble(text):
         return _NUMBER.sub("0", _PATH.sub("/", text))
     if signs.PROGRESS.search(text) or signs.ACTIVITY.match(text):
         return _PROGRESS
@@ -134,6 +164,8 @@ def _noise(texts: Sequence[str], kinds: Sequence[str], failures: Sequence[bool])
 
 def _captions(texts: Sequence[str], passes: Sequence[bool]) -> list[int]:
     """The lines that only introduce passing tests: a suite's heading, or a test's long name."""
+    if not any(passes):
+        return []
     outlines = [_NAME.sub("w", text) for text in texts]
     usual = Counter(outlines[at - 1] for at in range(1, len(texts)) if passes[at])
     found, following = [], None
@@ -143,7 +175,7 @@ def _captions(texts: Sequence[str], passes: Sequence[bool]) -> list[int]:
             following = text
         elif following is not None and text.strip():
             is_heading = 0 < _indent(text) < _indent(following) or text.startswith("# ")
-            is_usual = usual[outlines[at]] >= MANY and not signs.TROUBLE.search(text)
+            is_usual = usual[outlines[at]] >= MANY and not _is_trouble(text)
             following = None
             if is_heading or is_usual:
                 found.append(at)
@@ -215,7 +247,7 @@ class _Judge:
         if self._message and (is_new or not is_place):
             self._message -= 1
             return Rank.MESSAGE
-        if is_new and is_wary and signs.TROUBLE.search(text):
+        if is_new and is_wary and _is_trouble(text):
             return Rank.TROUBLE
         if self._is_report and self._has_begun and (text[0].isspace() or not is_new):
             return Rank.DETAIL

@@ -8,6 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import stringzilla
+
 from string_runtime.body import KIB, Body
 from string_runtime.text.folding_ranks import is_failure
 from string_runtime.text.folding_signs import FAILURE_CLUES
@@ -76,9 +78,11 @@ def _failures(piece: bytes, alike: Counter[bytes]) -> Iterator[int]:
     if alike.total() >= _MOST_FAILURES:
         return
     lowered = b"\n" + piece.lower()
-    for name in _PARTS_OF_NAMES:
-        lowered = lowered.replace(name, b"_")
-    clues = [clue.lstrip(b"\n") for clue in FAILURE_CLUES if clue in lowered]
+    clues = [clue for clue in map(str.encode, FAILURE_CLUES) if stringzilla.contains(lowered, clue)]
+    if clues:
+        for name in _PARTS_OF_NAMES:
+            lowered = lowered.replace(name, b"_")
+    clues = [clue.lstrip(b"\n") for clue in clues if stringzilla.contains(lowered, clue)]
     if not clues:
         return
     lines, lowered_lines = piece.split(b"\n"), lowered[1:].split(b"\n")

@@ -25,9 +25,15 @@ TROUBLE = re.compile(
 )
 # Every line that `FAILURE` matches has one of these, once it is in lower case.
 FAILURE_CLUES = (
-    *(b"error", b"err!", b"fail", b"fatal", b"crit", b"panic", b"killed", b"aborted", b"exception"),
-    *(b"n fault", b"not ok", b"traceback", b"\ne ", b"\ne:", b"*** ", b"undefined ref"),
-    *(sign.encode() for sign in "✗✘✕✖×●❌"),
+    *("error", "err!", "fail", "fatal", "crit", "panic", "killed", "aborted", "exception"),
+    *("n fault", "not ok", "traceback", "\ne ", "\ne:", "*** ", "undefined ref"),
+    *"✗✘✕✖×●❌",
+)
+# The same for `TROUBLE`. Looking for these first saves most of what a line costs.
+TROUBLE_CLUES = (
+    *("error", "fail", "fatal", "exception", "warn", "can", "unable", "could", "denied"),
+    *("refused", "timed", "not found", "no such", "of memory", "expected", "invalid"),
+    *("missing", "abort"),
 )
 
 PASS = re.compile(
