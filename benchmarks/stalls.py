@@ -1,6 +1,6 @@
 """How long heavy work in one session keeps another's `/help` waiting.
 
-One client sends `/help` again and again while another works. The daemon's CPU time during the
+One client sends `/help` again and again while another works over MCP. The daemon's CPU time during the
 slowest `/help` is shown too: on a busy machine, only that says whether the daemon was at fault.
 
     python -m benchmarks.stalls [WORD…]    only the kinds of work that have one of the words
@@ -17,7 +17,7 @@ import psutil
 from benchmarks.heavy import heavy_work
 from benchmarks.load import Client
 from benchmarks.loopback import serving_folder
-from benchmarks.measure import Scratch, print_table, scratch_daemon
+from benchmarks.measure import Scratch, StdioServer, print_table, scratch_daemon
 
 GOAL_MS = 50
 _APPS = 1000
@@ -31,7 +31,7 @@ GET http://127.0.0.1/{noun}/{number}
 _NOUNS = ("invoices", "issues", "users", "orders", "files", "messages", "events")
 
 
-def delays(scratch: Scratch, worker: Client, commands: Sequence[str]) -> tuple[float, ...]:
+def delays(scratch: Scratch, worker: StdioServer, commands: Sequence[str]) -> tuple[float, ...]:
     """Seconds of work; the median and the longest `/help`, and the most CPU in one, in ms."""
     daemon, done = psutil.Process(scratch.pid), threading.Event()
 
@@ -52,7 +52,7 @@ def delays(scratch: Scratch, worker: Client, commands: Sequence[str]) -> tuple[f
         asking, began = pool.submit(ask_for_help, client), time.perf_counter()
         try:
             for command in commands:
-                worker("main", command)
+                worker.call("string", topic="main", cmd=command)
         finally:
             done.set()
         elapsed = time.perf_counter() - began
@@ -74,7 +74,7 @@ def many_apps(scratch: Scratch) -> Iterator[str]:
 def main(words: Sequence[str]) -> None:
     with (
         scratch_daemon() as scratch,
-        Client(scratch) as worker,
+        scratch.mcp() as worker,
         serving_folder(scratch.workspace) as url,
     ):
         work = {
@@ -85,7 +85,7 @@ def main(words: Sequence[str]) -> None:
                 f"/find {', '.join(_NOUNS)}",
             ],
         }
-        worker("main", "/set {_wait_seconds} = 600")
+        worker.call("string", topic="main", cmd="/set {_wait_seconds} = 600")
         rows = (
             (name, *delays(scratch, worker, commands))
             for name, commands in work.items()
