@@ -1,7 +1,7 @@
 """How long heavy work in one session keeps another's `/help` waiting.
 
-One client sends `/help` again and again while another works over MCP. The daemon's CPU time during the
-slowest `/help` is shown too: on a busy machine, only that says whether the daemon was at fault.
+One client sends `/help` again and again while another works over MCP. The daemon's most CPU
+time in one `/help` is shown too: on a busy machine, only that says whether it was at fault.
 
     python -m benchmarks.stalls [WORD…]    only the kinds of work that have one of the words
 """

@@ -23,12 +23,15 @@ _YOUNG_COLLECTIONS = 100
 async def keep_up(daemon: Daemon) -> None:
     """Runs until it is cancelled, and sleeps while no command comes."""
     await daemon.worked.wait()
-    settled = await _resident_size()
+    settled, was_early = await _resident_size(), False
     while True:
         await daemon.worked.wait()
         await _until_quiet()
         daemon.worked.clear()
-        if await _resident_size() > _GROWTH * settled:
+        if await _resident_size() > _GROWTH * settled or (
+            was_early and not daemon.commands_running
+        ):
+            was_early = daemon.commands_running > 0  # Those still hold what they will let go of.
             for step in (end_idle_workers, clear_large_caches, gc.collect, trim_heap):
                 await asyncio.to_thread(step)
             settled = await _resident_size()
