@@ -20,7 +20,7 @@ PAGE_LIMIT = 50 * MIB
 _TAIL = 1 * MIB
 _QUICK = 64 * KIB
 _LONGEST_STRETCH_SECONDS = 0.008
-_PAUSE_SECONDS = 0.001
+_PAUSE_SECONDS = 0.002
 
 _loaded: dict[str, Any] = {}
 
@@ -176,6 +176,11 @@ async def off_loop(size: int, work: Callable[[], T]) -> T:
     return done
 
 
+async def give_way() -> None:
+    """Let other commands run. Each takes several turns of the loop, so one turn is too few."""
+    await asyncio.sleep(_PAUSE_SECONDS)
+
+
 class Stretch:
     """Work on the event loop that may not come to an `await` which really waits."""
 
@@ -183,9 +188,9 @@ class Stretch:
         self._began = time.monotonic()
 
     async def give_way(self) -> None:
-        """Let other commands run if it has been long. They take several turns of the loop."""
+        """Let other commands run, if it has been long."""
         if time.monotonic() - self._began > _LONGEST_STRETCH_SECONDS:
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await give_way()
             self._began = time.monotonic()
 
 

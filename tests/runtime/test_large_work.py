@@ -133,6 +133,26 @@ async def test_rows_that_a_crash_left_out_of_sight_are_not_found_and_go_later(ag
             assert database.execute(f"SELECT * FROM {table}").fetchall() == []
 
 
+async def test_a_script_gets_every_row_of_large_pages(agent, server):
+    rows = [{"id": number, "note": PROSE} for number in range(3001)]
+    last = server.route("/last", {"items": rows[1500:], "next": None})
+    first = server.route("/first", {"items": rows[:1500], "next": last})
+    await agent.install("shop", f"```act.list_items\nGET {first}\n```")
+    reply = await agent.ok("/py [row['id'] for row in shop.list_items()] == list(range(3001))")
+    assert reply.startswith("True")
+    assert workers()
+
+
+async def test_every_link_of_a_page_of_thousands_keeps_its_name_over_a_restart(agent):
+    links = (f"[Tide {number}](https://tides.example/{number})\n\n" for number in range(2500))
+    agent.write("links.md", "".join(links))
+    await agent.ok("/open links.md")
+    names = agent.runtime.call_for("main", Caller()).topic.shortcuts.entries
+    await agent.restart()
+    assert len(names) == 2500
+    assert agent.runtime.call_for("main", Caller()).topic.shortcuts.entries == names
+
+
 async def test_a_large_remote_page_is_kept_over_a_restart(agent, server):
     url = server.route("/long.md", f"# Tides\n\n{PROSE * 800}\n\n## End\n\nLast word\n")
     await agent.ok(f"/open {url}")

@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 # The types under which servers send a notebook without naming it.
 _ANY_JSON = ("application/json", "text/plain", "application/octet-stream")
 _NOTEBOOK_START = re.compile(rb'\s*\{\s*"(?:cells|nbformat|metadata)"')
-# Past this size, converting is a job for a worker.
+# Past these sizes, converting is a job for a worker.
 _LARGE_TEXT = 1 * MIB
+_LARGE_RECORDS = 8 * MIB
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,6 +260,11 @@ async def workbook_records(body: Body, media: str) -> Records | None:
 
 
 def _as_one_value(tables: dict[str, Records]) -> Records:
+    size = sum(table.lines.size for table in tables.values())
+    return in_worker(_joined_tables, tables, when=size > _LARGE_RECORDS)
+
+
+def _joined_tables(tables: dict[str, Records]) -> Records:
     arrays = {
         name: "[" + ",".join(filter(str.strip, table.lines.text().split("\n"))) + "]"
         for name, table in tables.items()

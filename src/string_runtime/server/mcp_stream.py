@@ -14,6 +14,7 @@ from mcp.server.runner import serve_dual_era_loop
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
+from string_runtime.body import MIB, give_way
 from string_runtime.calls.caller import Caller
 from string_runtime.client.relay import refusal
 from string_runtime.errors import StringError
@@ -73,7 +74,7 @@ class _Messages:
         while True:
             try:
                 line = await self._reader.readuntil()
-                message = types.jsonrpc_message_adapter.validate_json(line)
+                message = await _parsed(line)
                 if self.direct.take(message):
                     continue
                 if getattr(message, "method", "") not in _HANDSHAKE:
@@ -147,3 +148,14 @@ def _notification(content: str, agent: str, **meta: str) -> bytes:
     params = {"content": content, "meta": meta}
     message = {"jsonrpc": "2.0", "method": f"notifications/{_CAPABILITY}", "params": params}
     return f"{json.dumps(message)}\n".encode()
+
+
+async def _parsed(line: bytes) -> types.JSONRPCMessage:
+    """Parsing stops every thread. Around that of a long line, other commands get their turn."""
+    parse = types.jsonrpc_message_adapter.validate_json
+    if len(line) <= MIB:
+        return parse(line)
+    await give_way()
+    message = parse(line)
+    await give_way()
+    return message
