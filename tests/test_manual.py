@@ -1,20 +1,22 @@
-"""The manual's transcripts run, and its command reference is the command table's."""
+"""The manual is short, its transcripts run, and it builds as a site."""
 
 import os
 import re
 import subprocess
-from itertools import groupby
+import sys
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
-from string_runtime.calls.verb import SHELL
-from string_runtime.verbs.help import help_row
-from string_runtime.verbs.table import VERBS
 from tests.doors.installation import PROGRAM, Installation
 
 PROJECT = Path(__file__).parent.parent
-PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+MANUAL = sorted((PROJECT / "docs").glob("*.md"))
+PAGES = [PROJECT / "README.md", *MANUAL]
+MOST_WORDS = 17_300
+# Where the manual finds the example shop. A test has its own, on a free port.
+SHOP = "127.0.0.1:8000"
 TRANSCRIPT = re.compile(r"^(`{3,})console\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
 ENVELOPE = re.compile(r"^(?:<𝒞=string:.*>|</𝒞>)\n", re.MULTILINE)
 
@@ -45,6 +47,17 @@ def pattern(lines):
     return "".join(parts)
 
 
+@contextmanager
+def example_shop():
+    """Gives its host and port."""
+    command = [sys.executable, PROJECT / "examples/shop/server.py", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            yield re.search(r"127\.0\.0\.1:\d+", server.stdout.readline())[0]
+        finally:
+            server.kill()
+
+
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if TRANSCRIPT.search(page.read_text("utf-8"))],
@@ -53,8 +66,13 @@ def pattern(lines):
 def test_a_page_s_transcripts_run_as_printed(page, tmp_path):
     path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
     string = Installation(tmp_path.resolve() / "root", tmp_path.resolve() / "work", PATH=path)
-    try:
-        for _, transcript in TRANSCRIPT.findall(page.read_text("utf-8")):
+    string.env |= {"no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
+    text = page.read_text("utf-8")
+    with ExitStack() as running:
+        running.callback(string.stop)
+        if SHOP in text:
+            text = text.replace(SHOP, running.enter_context(example_shop()))
+        for _, transcript in TRANSCRIPT.findall(text):
             for command, expected in exchanges(transcript):
                 done = subprocess.run(
                     ["bash", "-c", f"exec 2>&1\n{command}"],
@@ -67,8 +85,6 @@ def test_a_page_s_transcripts_run_as_printed(page, tmp_path):
                 shown = ENVELOPE.sub("", done.stdout.decode())
                 shown += "\n" * bool(shown and not shown.endswith("\n"))
                 assert re.fullmatch(pattern(expected), shown), f"$ {command}\n{shown}"
-    finally:
-        string.stop()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -78,35 +94,18 @@ def test_a_page_s_links_lead_somewhere(page):
         assert (page.parent / target).exists(), target
 
 
-def reference():
-    titles = {"": "In every topic", SHELL: "In a `bash:NAME` topic"}
-    lines = [
-        "# Commands",
-        "",
-        "This page is generated from the command table. `/help VERB` gives the same text.",
-        "[Views](views.md) covers addresses, pipes and several commands in one message.",
-    ]
-    verbs = sorted((each for each in VERBS.all if each.name), key=lambda each: each.scope)
-    for scope, commands in groupby(verbs, key=lambda each: each.scope):
-        lines += ("", f"## {titles.get(scope, f'In the `{scope}` hub')}", "")
-        for command in commands:
-            signature, dash, summary = help_row(command).partition(" — ")
-            row = f"`{signature}`: {summary}" if dash else command.summary
-            also = "".join(f" Also `/{alias}`." for alias in command.aliases)
-            lines.append(f"- {row}. {' '.join(command.detail.split())}".rstrip() + also)
-    return "\n".join(lines) + "\n"
+def test_the_manual_is_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in MANUAL) <= MOST_WORDS
 
 
-def test_the_command_reference_is_current():
-    page = PROJECT / "docs/commands.md"
-    if os.environ.get("REGENERATE"):
-        page.write_text(reference(), "utf-8")
-    assert page.read_text("utf-8") == reference(), "run: REGENERATE=1 make test"
+def test_the_menu_lists_every_page():
+    listed = re.findall(r"\]\((.*)\)", (PROJECT / "docs/menu.md").read_text("utf-8"))
+    assert sorted([*listed, "menu.md"]) == [page.name for page in MANUAL]
 
 
 async def test_the_manual_is_a_site_that_an_agent_can_open(agent, server, tmp_path):
     build = [Path(PROGRAM).with_name("sfmd"), "build", PROJECT / "docs", "--strict"]
     subprocess.run([*build, "--out", tmp_path / "site"], check=True, capture_output=True)
     server.route("*", lambda request: (tmp_path / "site" / request.path[1:]).read_bytes())
-    assert "[Security][@security]" in await agent.ok(f"/open {server.url}/index.md")
-    assert "# Security" in await agent.ok("/open @security")
+    assert "[Security][@main.security]" in await agent.ok(f"/open {server.url}/index.md")
+    assert "# Security" in await agent.ok("/open @main.security")

@@ -59,7 +59,9 @@ class Verb:
     """One verb. `run` takes the `Call`, its parameters by keyword and any `body`.
 
     name:          Without its slash. Empty for a hub's own page, and for the text sent to a shell.
-    summary:       A few words for `/help`; `detail` is added by `/help NAME` and `--help`.
+    summary:       A few words for `/help`.
+    detail:        What `/help NAME` and `--help` add. Each line is prose, or a form and its
+                   meaning with two spaces between.
     scope:         Empty for a verb that works in every topic; a hub's name for one of that hub;
                    `SHELL` for the `//name` verbs of `bash:NAME` topics.
     prefix:        Any word that begins with this is the verb too, and `--help` is its own affair.

@@ -142,9 +142,10 @@ VERBS = (
         act,
         "",
         "`/act.ID ARGS` runs an action of the open page; `/act.ID --help` shows its flags",
-        "Bare /act lists the actions, and `/act PAGE#ID` runs one of any page. ARGS: "
-        "`--flag value`, positionals, `@shortcut`, `--flag-file PATH`, or one JSON object. "
-        "`/ID` is short for `/act.ID`.",
+        "ARGS  `--flag value`, positionals, `@shortcut`, `--flag-file PATH`, or one JSON object\n"
+        "/act  list the actions\n"
+        "/act PAGE#ID  run an action of any page\n"
+        "/ID  short for /act.ID",
         parameters=_ARGS,
         prefix="act.",
         listed=True,
@@ -155,8 +156,8 @@ VERBS = (
         tool,
         "",
         "`/tool:APP.ID ARGS` runs an installed app's action without opening it",
-        "Without `.ID` it runs the app's default action. "
-        "`/tool:APP GET /path --name value` calls the app's server by method and path.",
+        "/tool:APP  run its default action\n"
+        "/tool:APP GET /path --name value  call its server by method and path",
         parameters=_ARGS,
         prefix="tool:",
         listed=True,

@@ -184,7 +184,7 @@ VERBS = (
         remove,
         "ID [--purge]",
         "End an agent's topics and webhook",
-        "--purge also deletes its apps, secrets and events.",
+        "--purge  also delete its apps, secrets and events",
         parameters=(_ID, flag("purge")),
         aliases=("remove",),
     ),

@@ -268,8 +268,9 @@ VERBS = (
         "PATH⏎TEXT",
         "Create or overwrite a file",
         "Read all of an existing file first; it keeps its BOM and CRLF ends.\n"
-        "--force: skip that, and write the exact bytes. --empty: no text.\n"
-        "PATH#BLOCK or PATH:L4-L9 writes only that part.",
+        "--force  skip that, and write the exact bytes\n"
+        "--empty  write no text\n"
+        "PATH#BLOCK, PATH:L4-L9  write only that part",
         parameters=_WRITE,
         body=_file_body(_WRITE),
         listed=True,
@@ -279,7 +280,7 @@ VERBS = (
         append,
         "PATH⏎TEXT",
         "Add lines to a file",
-        "PATH:L4 inserts after line 4 (L0: at the top); PATH#BLOCK, at the block's end.",
+        "PATH:L4  insert after line 4; L0 is the top\nPATH#BLOCK  insert at the block's end",
         parameters=_APPEND,
         body=_file_body(_APPEND),
     ),
@@ -288,10 +289,11 @@ VERBS = (
         replace_in,
         "PATH⏎OLD⏎---⏎NEW",
         "Replace exact text, lines or a block",
-        "--all: every match. --sep ===: another separator, when OLD has a --- line.\n"
-        "PATH:L4-L9⏎NEW or PATH#BLOCK⏎NEW replaces that part; --delete removes it.\n"
-        "PATH#Class.method⏎NEW replaces a symbol, with its decorators and comments.\n"
-        "--force: even if the file or its line numbers changed since you read it.",
+        "--all  every match\n"
+        "--sep ===  another separator, when OLD has a --- line\n"
+        "PATH:L4-L9⏎NEW, PATH#BLOCK⏎NEW  replace that part; --delete removes it\n"
+        "PATH#Class.method⏎NEW  replace a symbol, with its decorators and comments\n"
+        "--force  even if the file or its line numbers changed since you read it",
         parameters=_REPLACE,
         body=_file_body(_REPLACE),
         listed=True,
@@ -308,7 +310,7 @@ VERBS = (
         undo,
         "[PATH]",
         "Take back this topic's last edit",
-        "Repeat to go further back. --skip: keep that edit and pass over it.",
+        "Repeat to go further back.\n--skip  keep that edit and pass over it",
         parameters=(operand("path"), flag("skip")),
     ),
 )

@@ -185,8 +185,7 @@ VERBS = (
         _LIST,
         name="events",
         summary="Unread messages in this agent's inbox",
-        detail="Also /events.read, .ack, .clear, .wait and .send. In topic event, /webhook gives "
-        "the URL that others post to.",
+        detail="Then `/events.read ID` and `/events.ack ID`. `/help event` lists more.",
         aliases=("events.list",),
         in_shell=always,
     ),

@@ -86,7 +86,7 @@ VERBS = (
         "WORDS [URL]",
         "Search installed apps, actions and verbs",
         "Name the service and what to do, with commas between searches: "
-        "/find github list issues, add label. With a URL, search that site.",
+        "`/find github list issues, add label`. With a URL, search that site.",
         parameters=(operand("words", REST_OF_LINE),),
         listed=True,
         looks_up=always,

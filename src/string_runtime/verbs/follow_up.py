@@ -188,7 +188,7 @@ VERBS = (
         more,
         "[TARGET]",
         "The next part of a cut reply, or page of a list",
-        "Without the target that the reply named, that of the topic's last such reply.",
+        "Without a target, it continues the topic's last such reply.",
         parameters=(operand("target", REST_OF_LINE),),
         alone=False,
         leads=True,

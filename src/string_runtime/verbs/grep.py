@@ -179,11 +179,12 @@ VERBS = (
         "grep",
         grep_targets,
         "PATTERN [TARGET]",
-        "Matches with addresses, in a page, site, result, file or folder",
-        "Takes grep's flags: -i -w -F -v -o -c -l -m N -A/-B/-C N, and in a folder "
-        "--include GLOB, --exclude GLOB, -t TYPE and --no-ignore (else .gitignore is honoured). "
-        "With a URL, -r searches the pages below it too. "
-        "Without a target: the open document, else the workspace.",
+        "Search a page, site, result, file or folder; matches have addresses",
+        "Without a target, it searches the open document, else the workspace.\n"
+        "-i -w -F -E -v -o -c -l -m N -A/-B/-C N  as in grep\n"
+        "--include GLOB, --exclude GLOB, -t TYPE  choose a folder's files\n"
+        "--no-ignore  also search what .gitignore leaves out\n"
+        "-r  with a URL, also search the pages below it",
         parameters=(operand("words", "string[]"), *GREP_FLAGS, *_FOLDER_FLAGS),
         listed=True,
         looks_up=_names_its_targets,

@@ -22,17 +22,21 @@ from string_runtime.verbs.open import TARGET
 
 _DESCRIBED = 30
 _NAMED_CHARACTERS = 1200
-_DETAIL = f"""\
-SOURCE is a path, a URL, GIT_URL[/PATH][@REF] or gh:OWNER/REPO[/PATH][@REF] of an SFMD page, \
-folder or manifest, an OpenAPI description, a GraphQL endpoint or schema, \
-a skill or a folder of skills, an MCP server or an MCP host's config file. \
-SOURCE#PART picks one app of several. An installed app's name installs it again from its source.
+_DETAIL = """\
+It takes an SFMD page, folder or manifest, OpenAPI, GraphQL, skills, an MCP server or a host's \
+MCP config.
+SOURCE  a path, a URL, `GIT_URL[/PATH][@REF]` or `gh:OWNER/REPO[/PATH][@REF]`
+SOURCE#PART  one app of several
+NAME  an installed app, again from its source
 --mcp "COMMAND"  in place of SOURCE: an MCP server's command line, or its URL
---project  add it to the project's .string/apps.toml. A bare /install installs all that this lists
---update  pin the project's apps, or the named one, to what their sources hold now
+--project  list it in `.string/apps.toml`; a bare /install installs that list
+--update  pin the project's apps, or the named one, anew
 --app, --tool  its type, when its frontmatter has none
 --link, --local  keep a URL as a link (a page's default), or copy it so that shell actions run
-{", ".join(f"{name} {word}".strip() for name, word in FLAGS.items())}"""
+--base-url URL  an API's server
+--auth KIND  `bearer`, `basic`, `header:NAME`, `query:NAME` or `cookie:NAME`
+--only SERVER,…  these servers of a config
+--client-id ID, --redirect-uri URL  an OAuth client registered with an MCP server"""
 _ROUTING = "string_runtime.packages.project.routing"
 
 
@@ -162,8 +166,8 @@ VERBS = (
         uninstall,
         "NAME [--purge] [--project]",
         "Remove an app and its stored values",
-        "Files that somebody edited stay, unless you give --purge. "
-        "`--project` also takes it off the project's list.",
+        "--purge  also delete files that somebody edited\n"
+        "--project  also take it off the project's list",
         parameters=(operand("name", required=True), flag("purge"), flag("project")),
     ),
     Verb(

@@ -150,8 +150,10 @@ VERBS = (
         open_target,
         "TARGET",
         "Show a file, folder, URL, app:NAME or @shortcut; a part: #block, #symbol, #L10-L40",
-        "FILE#Class.method,other opens symbols; FOLDER#name finds one in any file.\n"
-        "`/open app` lists the installed apps. `/open @out-N` shows a held result.",
+        "FILE#Class.method,other  several symbols\n"
+        "FOLDER#name  a symbol in any of its files\n"
+        "app  the installed apps\n"
+        "@out-N  a held result",
         parameters=(TARGET,),
         listed=True,
         looks_up=names_its_target,

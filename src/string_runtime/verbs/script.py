@@ -103,11 +103,12 @@ VERBS = (
         py,
         "CODE",
         "Run Python, with each app as an object; the topic keeps its variables",
-        "`APP.ACTION(name=value)` and `APP.get|post|put|patch|delete(PATH, name=value)` give "
-        "parsed data or raise `AppError` (`.status`, `.data`). A list has all its pages. "
-        "`read(TARGET)` gives any file or page as text, and `read_rows(TARGET)` a sheet or CSV as "
-        "records. `json`, `re`, `os`, `csv`, `datetime`, `Counter`, `Path` and the like are "
-        "imported. The reply is what was printed, and the last value.",
+        "APP.ACTION(name=value)  parsed data, with all pages; or `AppError` (`.status`, `.data`)\n"
+        "APP.get|post|put|patch|delete(PATH, name=value)  the same, by path\n"
+        "read(TARGET)  any file or page, as text\n"
+        "read_rows(TARGET)  a sheet or CSV, as records\n"
+        "`json`, `re`, `os`, `csv`, `datetime`, `Counter`, `Path` and the like are imported.\n"
+        "The reply is what was printed, and the last value.",
         parameters=(operand("line", REST_OF_LINE),),
         body=BodyRule(_is_complete, is_code=True),
         aliases=("python",),

@@ -289,7 +289,8 @@ VERBS = (
         execute,
         "COMMAND",
         "Run shell text once, in the workspace",
-        "It may span lines and has no input. For prompts or lasting state, use topic bash:NAME.",
+        "It may span lines and has no input. For prompts or lasting state, use topic bash:NAME.\n"
+        "--ask  get the user's yes first, to write what the sandbox keeps read-only",
         parameters=(operand("command", REST_OF_LINE),),
         body=BodyRule(_is_complete, is_code=True),
         listed=True,

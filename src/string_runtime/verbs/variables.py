@@ -194,11 +194,11 @@ VERBS = (
         set_variables,
         '[{name} = "value" | [--plain] $NAME = "value"]',
         "Set a variable, or in topic app:NAME a secret; alone, list them",
-        "For several lines, put only the name after /set, and the value beneath it. "
-        "`--project` is for a project's app that is not installed yet. "
-        "`--plain` stores a setting that may be shown. The settings `{_view_chars}`, "
-        "`{_wait_seconds}`, `{_page_seconds}`, `{_diff_context}` and `{_diff_max_lines}` tune a "
-        "topic.",
+        "For several lines, put only the name after /set, and the value beneath it.\n"
+        "--plain  store a setting that may be shown\n"
+        "--project  for a project's app that is not installed yet\n"
+        "{_view_chars}, {_wait_seconds}, {_page_seconds}  a topic's limits\n"
+        "{_diff_context}, {_diff_max_lines}  the size of its diffs",
         parameters=(operand("line", REST_OF_LINE), flag("plain"), flag("project")),
         body=BodyRule(_is_complete, chains=True),
         in_shell=_is_a_setting,
