@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from functools import lru_cache
 from itertools import islice
+from typing import Any
 
 import hyperscan
 
@@ -18,6 +19,11 @@ _NOT_PLAIN_MARKS = (*UTF16_MARKS, PDF_MARK)
 _BYTES_FOR_A_CONTROL = 100
 _FEW_CONTROLS = 2
 _CONTROLS = re.compile(rb"\0+|[\x01-\x06\x0e-\x1a]")
+_MOST_CONTROLS = _FEW_CONTROLS + SAMPLE // _BYTES_FOR_A_CONTROL
+# This settles most binary files within their first bytes, and without a step in Python for each.
+_TOO_MANY_FOR_ANY_TEXT = re.compile(
+    rb"(?:[^\0-\x06\x0e-\x1a]*+(?>%b)){%d}" % (_CONTROLS.pattern, _MOST_CONTROLS + 1)
+)
 
 
 class Sifted(IntEnum):
@@ -55,7 +61,7 @@ class Sieve:
         if not self.expressions:
             return True
         found: list[object] = []
-        self._database.scan(data, lambda *match: found.append(match))
+        self._database.scan(data, _note_match, context=found)
         return bool(found)
 
     def sift(self, data: bytes, *, is_whole: bool) -> Sifted:
@@ -64,6 +70,10 @@ class Sieve:
         if data.startswith(PDF_MARK):
             return Sifted.PDF
         return Sifted.BINARY if is_unsearchable(data[:SAMPLE]) else Sifted.MAY_MATCH
+
+
+def _note_match(number: int, start: int, end: int, flags: int, found: Any) -> None:
+    found.append(number)
 
 
 @lru_cache(maxsize=4)
@@ -75,7 +85,7 @@ def is_unsearchable(head: bytes) -> bool:
     """Whether it is binary to a search. Text in any encoding but marked UTF-16 has few NULs."""
     if b"\0" not in head or (head.startswith(UTF16_MARKS) and signed_media(head) == UTF16):
         return False
-    if b"\n" not in head:
+    if b"\n" not in head or _TOO_MANY_FOR_ANY_TEXT.match(head):
         return True
     allowed = _FEW_CONTROLS + (len(head) - head.count(0)) // _BYTES_FOR_A_CONTROL
     has_many = len(list(islice(_CONTROLS.finditer(head), allowed + 1))) > allowed

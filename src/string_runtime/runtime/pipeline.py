@@ -6,7 +6,7 @@ run       a verb takes a `Call` and gives a `Result`                   verbs/
 filter    the pipe takes the result's data, and gives a `Result`       filters.py
 present   the result is masked, rendered, linked and held              present.py
 bound     the view is cut to the budget, with an address for the rest  bounding.py
-commit    audit and state go to disk, and only then is there a reply   recording.py, usage.py
+commit    audit and state go to disk, and only then is there a reply   recording.py
 """
 
 import asyncio
