@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from string_runtime.sfmd.parse import parse
 from tests.doors.installation import PROGRAM, Installation
 
 PROJECT = Path(__file__).parent.parent
@@ -18,6 +19,7 @@ MOST_WORDS = 17_300
 # Where the manual finds the example shop. A test has its own, on a free port.
 SHOP = "127.0.0.1:8000"
 TRANSCRIPT = re.compile(r"^(`{3,})console\n(.*?)^\1$", re.MULTILINE | re.DOTALL)
+SAMPLE_APP = re.compile(r"^````markdown\n(.*?)^````$", re.MULTILINE | re.DOTALL)
 ENVELOPE = re.compile(r"^(?:<𝒞=string:.*>|</𝒞>)\n", re.MULTILINE)
 
 
@@ -92,6 +94,15 @@ def test_a_page_s_links_lead_somewhere(page):
     prose = re.sub(r"^(`{3,}).*?^\1$|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.M | re.S)
     for target in re.findall(r"\]\(([^:)#]+)[)#]", prose):
         assert (page.parent / target).exists(), target
+
+
+def test_the_sample_apps_have_no_format_error():
+    samples = [each for page in MANUAL for each in SAMPLE_APP.findall(page.read_text("utf-8"))]
+    assert samples
+    for sample in samples:
+        document = parse(sample.encode())
+        assert document.actions
+        assert not document.problems
 
 
 def test_the_manual_is_short():
