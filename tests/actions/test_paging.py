@@ -200,3 +200,10 @@ async def test_a_script_gets_all_rows_though_the_server_caps_the_size(lists, ser
         assert re.search(
             rb"limit\W+100", server.requests[0].path.encode() + server.requests[0].body
         )
+
+
+async def test_a_next_page_may_be_a_file_at_the_top_of_the_server(agent, server):
+    server.route("/items-2.json", {"items": [{"id": 3}], "next": None})
+    first = server.route("/items.json", {"items": [{"id": 1}, {"id": 2}], "next": "/items-2.json"})
+    await agent.install("files", f"```act.items\nGET {first}\n```")
+    assert (await agent.ok("/py [row['id'] for row in files.items()]")).startswith("[1,2,3]")
