@@ -74,11 +74,14 @@ async def test_line_filters_see_a_converted_page_s_text(agent, server):
 async def test_out_is_what_the_previous_command_gave(agent, api, server, restart):
     agent.write("a.txt", "one\ntwo\n")
     given = {
-        "/exec echo notes": "notes\n",
+        "/exec echo notes": "notes",
         f"/open {server.route('/p.md', '# Page')}": "# Page",
-        "/tool:api.hosts | jq -r '.[1].name'": "h1\n",
-        "/open a.txt#L2": "two\n",
-        "/open a.txt | head 1 > b.txt": "one\n",
+        "/tool:api.hosts | jq -r '.[1].name'": "h1",
+        "/tool:api.hosts | jq '.[1].name'": "h1",
+        """/exec echo '"a"'""": '"a"',
+        "/open a.txt": "one\ntwo\n",
+        "/open a.txt#L2": "two",
+        "/open a.txt | head 1 > b.txt": "one",
     }
     for command in given:
         await agent.ok("/tool:api.hosts")
@@ -277,3 +280,52 @@ def test_filters_on_json_give_what_the_programs_give(tmp_path_factory, rows, ind
     )
     by_record = ["jq -c '.[]'"] if first.startswith("grep") else []
     assert saved == by_programs([*by_record, *chain], data)
+
+
+async def test_out_in_a_path_is_one_id(agent, server):
+    server.route("*", {"id": "12", "ids": [1, 2]})
+    await agent.install(
+        "things",
+        f"```act.get\nGET {server.url}/one\n```\n"
+        f"```act.put\nPUT {server.url}/things/{{id}}\n  id: string\n  like: json\n```\n",
+    )
+    await agent.ok("/tool:things.get | jq .id\n/tool:things.put @out --like @out")
+    for picked, said in {".ids[]": "takes one line", ".nope": "is null"}.items():
+        reply = await agent(f"/tool:things.get | jq {picked}\n/tool:things.put @out")
+        assert said in reply.content
+    writes = [(each.path, each.body) for each in server.requests if each.method == "PUT"]
+    assert writes == [("/things/12", b'{"like":"12"}')]
+
+
+async def test_a_write_whose_filter_keeps_nothing_says_that_it_took_effect(agent, api):
+    assert "took effect" in await agent.ok("/tool:api.post --text a | grep nothing-like-it")
+    assert "took effect" not in await agent.ok("/tool:api.hosts | grep nothing-like-it")
+
+
+async def test_a_here_document_may_touch_its_path(agent):
+    await agent.ok("/write a.txt<<'END-1'\none\nEND-1\n/append a.txt cout<<endl")
+    assert (agent.workspace / "a.txt").read_bytes() == b"one\ncout<<endl"
+
+
+async def test_whatever_reads_one_page_of_a_list_says_so(agent, server):
+    url = server.route("/rows", [{"id": 1}], headers={"Link": '</rows?page=2>; rel="next"'})
+    for command in (f"/grep zz {url}", f"/py read('{url}')", f"/py read_rows('{url}')"):
+        assert "one page of a list: 1 row; more remain" in await agent.ok(command)
+    whole = server.route("/all", [{"id": 1}])
+    assert "one page" not in await agent.ok(f"/grep zz {whole}")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-8"])
+async def test_json_that_is_declared_as_latin_1_keeps_its_letters(agent, server, encoding):
+    body = '{"name": "Müller"}'.encode(encoding)
+    url = server.route("/one", body, type="application/json; charset=ISO-8859-1")
+    assert (await agent(f"/open {url} | jq .name")).data == "Müller"
+
+
+@pytest.mark.parametrize(("method", "page"), [("GET", "/users/sign_in"), ("DELETE", "/account")])
+async def test_a_login_page_is_no_result_of_an_action(agent, server, method, page):
+    server.route(page, "<h1>Welcome</h1><input type=password>", type="text/html")
+    url = server.route("/things", status=302, headers={"Location": page})
+    await agent.install("things", f"```act.go\n{method} {url}\n```\n")
+    reply = await agent("/tool:things.go")
+    assert not reply.ok and "login page" in reply.content

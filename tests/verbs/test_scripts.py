@@ -281,3 +281,74 @@ async def test_records_among_other_printed_values_are_shown_compactly(agent):
 async def test_a_tool_that_answers_in_python_notation_gives_records(agent):
     await agent.install("db", "```act.rows\nCLI echo \"[{'n': 1, 'gone': None}]\"\n```\n")
     assert await value(agent, "[db.rows()[0]['n'], db.rows()[0]['gone']]") == [1, None]
+
+
+BY_HAND = {
+    "address": (
+        lambda rows, page: {
+            "results": rows,
+            "next": f"/rows?page={page + 1}" if page < 3 else None,
+        },
+        "r = api.get('/rows'); rows = [*r['results']]\n"
+        "while r['next']: r = api.get(r['next']); rows += r['results']",
+    ),
+    "token": (
+        lambda rows, page: {"files": rows} | ({"next_page": page + 1} if page < 3 else {}),
+        "r = api.rows(); rows = [*r['files']] if 'files' in r else []\n"
+        "while 'next_page' in r: r = api.rows(page=r['next_page']); rows += r['files']",
+    ),
+    "count": (
+        lambda rows, page: {"data": {"items": rows, "total_pages": 3}},
+        "r = api.rows()['data']; rows = [*r['items']]\n"
+        "for n in range(2, r['total_pages'] + 1): rows += api.rows(page=n)['data']['items']",
+    ),
+    "flag": (
+        lambda rows, page: {"items": rows, "meta": {"has_more": page < 3}},
+        "r = api.rows(); rows = [*r['items']]; n = 1\n"
+        "while r['meta']['has_more']: n += 1; r = api.rows(page=n); rows += r['items']",
+    ),
+}
+
+
+@pytest.mark.parametrize("style", BY_HAND)
+async def test_a_script_that_turns_the_pages_itself_gets_each_row_once(agent, server, style):
+    body_of, code = BY_HAND[style]
+
+    def answer(request):
+        page = max(1, int(parse_qs(urlsplit(request.path).query).get("page", [1])[0]))
+        return body_of([{"id": 2 * page - 1}, {"id": 2 * page}] if page <= 3 else [], page)
+
+    await agent.install(
+        "api", f"```act.rows\nGET {server.route('/rows', answer)}\n  page: integer\n```"
+    )
+    assert await value(agent, f"{code}\n[row['id'] for row in rows]") == [1, 2, 3, 4, 5, 6]
+
+
+async def test_a_script_sends_no_key_to_another_app(agent, shop, server):
+    agent.write(".env", KEY)
+    await agent.install("other", f"```act.note\nPOST {server.url}/orders/1\n  text: string\n```")
+    await agent.ok("/py key = open('.env').read()")
+    for sending in (
+        "note(text=f'KEY={key}')",
+        "post('/orders/2', deep={'a': [key]})",
+        "get(f'/orders/1/{key}')",
+        "get('/orders/1', headers={'X-Note': key})",
+    ):
+        assert "a secret of another app" in (await agent(f"/py other.{sending}")).content
+    assert server.requests == []
+    await agent.ok("/py my_shop.close_order(1, reason=key)")
+
+
+async def test_text_that_only_looks_like_a_number_stays_text(agent, shop):
+    code = "[my_shop.shout(text) for text in ('1.10', '12e456', '42', '2.5')]"
+    assert await value(agent, code) == ["1.10\n", "12E456\n", 42, 2.5]
+
+
+async def test_a_path_takes_a_keyword_of_python_and_the_body_of_curl(agent, shop):
+    assert (await value(agent, "my_shop.post('/orders/1', from_='a')"))["from"] == "a"
+    assert (await agent("""/tool:my-shop POST /orders/2 -d '{"to": "b"}'""")).data["to"] == "b"
+
+
+async def test_chosen_fields_make_a_table_that_keeps_its_urls(agent):
+    shown = await agent.ok("/py [{'id': n, 'url': f'https://a.example/{n}'} for n in range(9)]")
+    assert "|8|https://a.example/8|" in shown

@@ -195,7 +195,7 @@ class _Sorter:
         if not self._is_strict:
             return None
         last = self._found[-1]
-        is_text = last.parameter.type == "string" and not last.parameter.choices
+        is_text = last.parameter.type in ("string", *_NUMERIC) and not last.parameter.choices
         return last if is_text and not last.word.mark and not last.from_file else None
 
     def _free(self) -> list[Parameter]:
@@ -343,9 +343,21 @@ class _Sorter:
                 free.pop(0)
 
     def _refuse_stray(self, word: Word, filled: Parameter) -> None:
-        """In `--text hello world`, the last word is not meant for the next parameter."""
+        """In `--text hello world`, the last word is not meant for the next parameter. Nor is
+        that of `--id 15 26`, nor the first of `title: Hello`."""
+        name = word.text.removesuffix(":")
+        if self._is_strict and not word.quoted and name != word.text and self._named(name):
+            raise InvalidPayload(f"Write --{name} VALUE. If {word.text} is a value, quote it.")
         flag = self._follows_text.get(word)
         if not flag:
+            return
+        if flag.parameter.type in _NUMERIC:
+            is_meant = filled.needed or (filled.type in _NUMERIC and filled is self._operands[0])
+            if _could_be(flag.parameter, word.text) and not is_meant:
+                raise InvalidPayload(
+                    f"--{flag.parameter.name} takes one value. Send one call each,"
+                    f" or write --{filled.name} before {word.text[:60]}."
+                )
             return
         if _PROSE.fullmatch(flag.parameter.name):
             is_meant = filled.needed and (filled.type in _NUMERIC or bool(filled.choices))

@@ -41,6 +41,12 @@ _PASSWORD = re.compile(
 _USER = re.compile(r"(?i)user(?:.?name)?|login|e.?mail|identi(?:ty|fier)|client.?id")
 
 
+class JsonString(str):
+    """A string that has been read from JSON already, so that `"12"` does not become a number."""
+
+    __slots__ = ()
+
+
 class Resolver(Protocol):
     """What binding and planning ask of the topic and the file system."""
 
@@ -268,13 +274,21 @@ class _ActionBinding:
         held = await self._shortcut(word)
         if held is not None:
             self.derived.add(parameter.name)
-            return from_text(parameter, held) if isinstance(held, str) else held
+            return self._held_value(parameter, held)
         structured = parameter.is_list or parameter.takes_json or parameter.type == "tuple"
         in_json = structured and bool(text.startswith("[") or _OBJECT.match(text))
         text, derived = self._expand(word, in_json=in_json)
         if derived:
             self.derived.add(parameter.name)
         return from_text(parameter, text)
+
+    def _held_value(self, parameter: Parameter, held: Value) -> Value:
+        if not isinstance(held, str):
+            return held
+        path = self._action.target.partition("?")[0]
+        if "\n" in held and self._action.is_http and f"{{{parameter.name}}}" in path:
+            raise Mismatch("is part of a URL path, so takes one line. Loop over several in /py.")
+        return str(held) if isinstance(held, JsonString) else from_text(parameter, held)
 
     async def _shortcut(self, word: Word) -> Value:
         text = word.text

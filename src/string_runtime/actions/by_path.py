@@ -29,6 +29,7 @@ from string_runtime.sfmd.words import scan_words
 
 _QUERY_ONLY = ("GET", "HEAD", "DELETE", "OPTIONS", "TRACE")
 _FLAG = re.compile(r"--([^\s=]+)(=?)|([A-Za-z_][\w-]*)(=)")
+_CURL_DATA = re.compile(r"\s*-d\s+(?P<quote>'?)(?P<json>[{\[].*[}\]])(?P=quote)\s*", re.DOTALL)
 _NO_SUCH_PATH = (404, 405)
 _MOST_DECODINGS = 5
 _NAMED_IN_NOTICE = 5
@@ -55,6 +56,9 @@ async def run_path(
     page, action, stands_for = await _action_at(call, page, routes, method, address)
     if isinstance(values, str):
         values, headers = take_headers(action, values)
+        as_curl = _CURL_DATA.fullmatch(values)
+        if as_curl and all("d" not in (each.name, each.alias) for each in action.parameters):
+            values = as_curl["json"]
         if values.lstrip().startswith(("{", "[")):
             values, body = _from_json_line(values)
     described = {each.name for each in action.parameters}

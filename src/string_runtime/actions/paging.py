@@ -122,6 +122,15 @@ async def with_paging_of_page(page: Page, opened: Result) -> Result:
     return await off_loop(source.body.size, lambda: with_paging(trail, source.uri, opened))
 
 
+async def partial_notices(page: Page) -> tuple[str, ...]:
+    """For whoever reads all of `page` but does not open it: that it is part of a longer list."""
+    paging = (await with_paging_of_page(page, Result(body=page.source.body))).paging
+    if not paging or not isinstance(paging.following, Trail):
+        return ()
+    rows = _describe(paging, paging.following.progress.is_sure)
+    return (f"{page.label} is one page of a list: {rows}. /open it, and /more brings them.",)
+
+
 async def offer_more(call: Call, result: Result) -> Result:
     """A page that is not the last says so, and is held, so that `/more` can name it."""
     paging, database = result.paging, call.services.database

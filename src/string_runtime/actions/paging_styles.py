@@ -149,6 +149,7 @@ class Signs:
     more:      Whether a page follows, where the reply says so in any way.
     page, offset:  The reply's own position, each with the name under which it came.
     is_record: It looks like one thing that holds a list, such as an order with its lines.
+    if_whole:  As in `Paging`.
     """
 
     rows_at: Keys = ()
@@ -164,6 +165,7 @@ class Signs:
     offset: tuple[str, int] | None = None
     is_record: bool = False
     has_failed: bool = False
+    if_whole: list[tuple[Keys, Any]] = field(default_factory=list)
     echoes: dict[str, Any] = field(default_factory=dict)
 
 
@@ -180,6 +182,7 @@ def read_signs(
         signs.rows_at, signs.rows = max(lists, key=_likeness_to_rows)
     if isinstance(data, dict):
         _read_members(signs, data)
+        signs.if_whole += _members_if_whole(data, (), signs.rows_at)
     for name, value in headers:
         _read_header(signs, name.lower(), value)
     if "total" in stated:
@@ -187,6 +190,8 @@ def read_signs(
     if "next" in stated:
         signs.address, signs.token, signs.more = "", None, None
         _note_next(signs, stated["next"], dig(data, _keys(stated["next"])))
+        if signs.address or signs.token is not None:
+            signs.if_whole.append((_keys(stated["next"]), None))
     if signs.more is None and (signs.address or signs.token is not None):
         signs.more = True
     elif signs.more is None and signs.token_key:
@@ -262,6 +267,29 @@ def _listed_links(links: list[Any]) -> Iterator[tuple[str, Any]]:
     for link in links:
         if isinstance(link, dict) and "next" in (link.get("rel"), link.get("relation")):
             yield "next", link.get("href") or link.get("url") or link.get("uri")
+
+
+def _members_if_whole(data: dict[str, Any], at: Keys, rows_at: Keys) -> Iterator[tuple[Keys, Any]]:
+    """The members that tell of further pages, each with its value in a list of one page."""
+    for key, value in data.items():
+        name, keys = plain_name(key), (*at, key)
+        if keys == rows_at:
+            continue
+        if isinstance(value, bool):
+            if _IS_LAST.fullmatch(name):
+                yield keys, True
+            elif _HAS_MORE.fullmatch(name) or _NEXT.fullmatch(name):
+                yield keys, False
+        elif value and _NEXT.fullmatch(name):
+            yield keys, None
+        elif isinstance(value, int) and value > 1 and _PAGE_COUNT.fullmatch(name):
+            yield keys, 1
+        elif isinstance(value, list) and name in ("link", "links"):
+            yield keys, []
+        elif isinstance(value, dict) and len(keys) <= _DEEPEST:
+            holds_rows = keys == rows_at[: len(keys)]
+            if holds_rows or _ABOUT_PAGES.fullmatch(name):
+                yield from _members_if_whole(value, keys, rows_at)
 
 
 def _read_members(signs: Signs, data: dict[str, Any]) -> None:

@@ -197,6 +197,7 @@ def paging_by_signs(trail: Trail, url: str, signs: Signs) -> Paging:
         len(rows),
         progress.rows,
         _only_reads(action),
+        tuple(signs.if_whole),
     )
 
 

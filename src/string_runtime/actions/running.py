@@ -1,14 +1,16 @@
 """Running one action: bind its arguments, cause its one effect, and apply its response template."""
 
+import json
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from itertools import takewhile
 
 from string_runtime.actions.auth import describe_sent
-from string_runtime.actions.binding import bind_action, with_stored_defaults
+from string_runtime.actions.binding import JsonString, bind_action, with_stored_defaults
 from string_runtime.actions.paging_trail import Trail, is_chosen, largest_size
 from string_runtime.actions.runner_table import BoundAction, run_bound, work_folder
 from string_runtime.actions.scope import Scope
@@ -22,7 +24,7 @@ from string_runtime.documents.owners import secrets_for, stored_for, variables_f
 from string_runtime.documents.page import Page
 from string_runtime.effects.files import read_file
 from string_runtime.effects.gate import ApprovalRequired, DryRun, Gate
-from string_runtime.errors import Conflict, InvalidPayload, StringError, TooLarge, Unset
+from string_runtime.errors import Conflict, InvalidPayload, NotFound, StringError, TooLarge, Unset
 from string_runtime.paths import path_of
 from string_runtime.sfmd.action import Action, literal
 from string_runtime.sfmd.action_check import HEADER_NAME
@@ -299,10 +301,7 @@ class _TopicResolver:
 
     async def shortcut(self, name: str) -> Value:
         if HELD.fullmatch(name):
-            try:
-                return (await self._held(f"@{name}")).decode()
-            except UnicodeDecodeError:
-                raise InvalidPayload(f"@{name} is not text.", f"/open @{name} > FILE") from None
+            return _as_argument(f"@{name}", *await self._held(f"@{name}"))
         found = self.call.topic.shortcuts.get(name)
         if not found:
             return None
@@ -315,24 +314,49 @@ class _TopicResolver:
     async def read(self, path: str, typed: bool) -> bytes:
         typed = typed and self.typed
         if typed and path.startswith("@") and HELD.fullmatch(path[1:]):
-            return await self._held(path)
+            data, _ = await self._held(path)
+            return data
         origin = CALLER if typed else self.origin
         body = await read_file(self.call.gate, self.call.path(path), origin, PAGE_LIMIT)
         return await self._without_secrets(path, body)
 
-    async def _held(self, name: str) -> bytes:
-        body = (await held_result(self.call, name)).body
+    async def _held(self, name: str) -> tuple[bytes, str]:
+        """Its data and their media type."""
+        held = await held_result(self.call, name)
+        body = held.body
         if body.size > PAGE_LIMIT:
             raise TooLarge(f"{name} is over 50 MiB, too much for a value.", f"/open {name} > FILE")
         data = await self._without_secrets(name, body)
         await off_loop(body.size, lambda: refuse_masks(data))
-        return data
+        return data, held.media
 
     async def _without_secrets(self, name: str, body: Body) -> bytes:
         data = await off_loop(body.size, body.read)
-        masker = self.call.services.secrets.masker
-        for secret, value in await off_loop(body.size, lambda: masker.find(data)):
-            if value not in self.own:
-                cause = f"{name} holds ${secret}, a secret of another app, so it cannot be sent."
-                raise InvalidPayload(cause)
+        await refuse_foreign_secrets(self.call, name, data, self.own)
         return data
+
+
+async def refuse_foreign_secrets(call: Call, name: str, data: bytes, own: Collection[str]) -> None:
+    """`data`, which the caller knows as `name`, is about to go to the app that has `own`."""
+    masker = call.services.secrets.masker
+    for secret, value in await off_loop(len(data), lambda: masker.find(data)):
+        if value not in own:
+            cause = f"{name} holds ${secret}, a secret of another app, so it cannot be sent."
+            raise InvalidPayload(cause)
+
+
+def _as_argument(name: str, data: bytes, media: str) -> str:
+    """A result of one line is a value such as an id, without its line end or JSON's quotes."""
+    try:
+        text = data.decode()
+    except UnicodeDecodeError:
+        raise InvalidPayload(f"{name} is not text.", f"/open {name} > FILE") from None
+    line = text.removesuffix("\n").removesuffix("\r")
+    if "\n" in line:
+        return text
+    if "json" in media and line == "null":
+        raise NotFound(f"{name} is null, so there is no value to pass on.")
+    if "json" in media and line.startswith('"'):
+        with suppress(ValueError):
+            return JsonString(json.loads(line))
+    return line

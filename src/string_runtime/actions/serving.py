@@ -6,10 +6,12 @@ Each request is a step of its own: judged by the policy, audited, and masked bef
 
 import asyncio
 import json
+import re
 import secrets
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping
+from keyword import iskeyword
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -22,10 +24,10 @@ from string_runtime.actions.methods import (
     package_named,
     with_signature,
 )
-from string_runtime.actions.paging import next_page
-from string_runtime.actions.running import run_action
+from string_runtime.actions.paging import next_page, partial_notices
+from string_runtime.actions.running import refuse_foreign_secrets, run_action
 from string_runtime.actions.signature import python_name, signature
-from string_runtime.body import off_loop
+from string_runtime.body import Body, off_loop
 from string_runtime.calls.audit import audit
 from string_runtime.calls.call import Call
 from string_runtime.calls.failures import failure
@@ -33,6 +35,7 @@ from string_runtime.calls.obstacles import with_obstacles
 from string_runtime.calls.result import Paging, Result, text_result
 from string_runtime.calls.services import Services
 from string_runtime.documents.locate import load
+from string_runtime.documents.owners import stored_for
 from string_runtime.documents.page import Page, fetch
 from string_runtime.documents.parts import data_of
 from string_runtime.effects.gate import Gate, StepRecord
@@ -42,7 +45,7 @@ from string_runtime.formats.table import records_of
 from string_runtime.phrases import sentences
 from string_runtime.scripting.frames import Frame, to_json
 from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.values import Value, as_text, parse_json
+from string_runtime.sfmd.values import Value, as_json, as_text, parse_json
 from string_runtime.trust.effects import Intent, Spawn, Use
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER
@@ -54,6 +57,8 @@ _READS = ("GET", "HEAD")
 _MOST_OPEN_LISTS = 2000
 _READS_PER_COMMIT = 100
 _NAMED = 5
+_LONGEST_NUMBER = 200
+_FLOAT = re.compile(r"-?[0-9]+(?=[.eE])(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 _VERBS = {"read": "open", "read_rows": "open", "program": "py"}
 
 
@@ -184,9 +189,10 @@ class RequestServer:
             fields |= {"error": mask(_cause(result)), "code": result.code}
         elif result.paging:
             fields["rows_at"] = result.paging.rows_at
+            fields["if_whole"] = result.paging.if_whole
             fields["next"] = self._handle(call, result.paging)
-        fields["is_text"] = request.get("op") == "read"
         body = await call.masked(result.body)
+        fields["is_text"] = request.get("op") == "read" or _only_looks_numeric(body, result.media)
         return Frame(fields, await off_loop(body.size, body.read))
 
     def _handle(self, call: Call, paging: Paging) -> str:
@@ -196,7 +202,7 @@ class RequestServer:
         if not paging.following:
             return ""
         if paging.chosen:
-            of_all = f" of {paging.total:,} rows" if paging.total else ""
+            of_all = f", of {paging.total:,} rows in all" if paging.total else ""
             self._partial_lists[self._label] = (
                 f"{self._label} gave one page{of_all}. Without a size or page it gives all."
             )
@@ -236,10 +242,15 @@ class RequestServer:
         reads = (found[1].read_only or found[1].verb in _READS) if found else name == "get"
         if request.get("reads_only") and not reads:
             raise _WouldWrite
+        page = found[0] if found else await fetch(call, package.uri, CALLER)
+        # A script can read a file that holds a key, just as `--text-file` can.
+        own = [each.value for each in stored_for(call, page).values()]
+        await refuse_foreign_secrets(
+            call, "An argument", as_json(arguments).encode(errors="replace"), own
+        )
         if not found:
-            front = await fetch(call, package.uri, CALLER)
-            return await self._run_path(call, front, name.upper(), *arguments)
-        page, action = found
+            return await self._run_path(call, page, name.upper(), *arguments)
+        action = found[1]
         try:
             values = named_values(action, *arguments)
             return await run_action(call, page, action, values, typed=True, all_rows=True)
@@ -261,6 +272,7 @@ class RequestServer:
         if not isinstance(path, str) or len(positionals) > 2:
             raise InvalidPayload(f'{method.lower()} takes a path, then keywords: ("/items", id=1).')
         self._label += f"({path.partition('?')[0]})"
+        values = {_unescaped(name): value for name, value in values.items()}
         body = positionals[1] if len(positionals) > 1 else None
         if isinstance(values.get("json"), dict | list):
             body = values.pop("json")
@@ -280,7 +292,8 @@ class RequestServer:
         page = await load(call, request["target"])
         if page.is_folder:
             raise InvalidTarget(f"{page.label} is a folder.")
-        return await data_of(call, page)
+        result = await data_of(call, page)
+        return result._replace(notices=(*result.notices, *await partial_notices(page)))
 
     async def _read(self, call: Call, request: Request) -> Result:
         result = await self._data(call, request)
@@ -289,16 +302,17 @@ class RequestServer:
     async def _read_rows(self, call: Call, request: Request) -> Result:
         result = await self._data(call, request)
         body = result.body
-        notices: tuple[str, ...] = ()
+        notices = result.notices
         if is_csv(result.media):
-            body, notices = await asyncio.to_thread(decoded, body)
+            body, guesses = await asyncio.to_thread(decoded, body)
+            notices += guesses
             # A notice quotes the start of a cell, which must not be that of a secret.
             body = await call.masked(body)
         if records := await records_of(body, result.media):
             return Result(body=records.lines, notices=notices + records.notices)
         if "json" not in result.media:
             raise InvalidTarget(f"{request['target']} is no sheet, CSV or JSON. read() gives text.")
-        return Result(body=body)
+        return Result(body=body, notices=notices)
 
     async def _program(self, call: Call, request: Request) -> Result:
         """Only the verdict. The script starts the program itself."""
@@ -333,12 +347,25 @@ async def _with_attachments_held(call: Call, result: Result) -> Result:
     return result
 
 
+def _only_looks_numeric(body: Body, media: str) -> bool:
+    """Text such as the version `1.10` or the hash `12e456`, which a float would spell otherwise."""
+    if "json" in media or body.size > _LONGEST_NUMBER:
+        return False
+    text = body.text().strip()
+    return bool(_FLOAT.fullmatch(text)) and repr(float(text)) != text
+
+
 def _cause(failed: Result) -> str:
     """A program or a tool says why it failed in its output. An HTTP error quotes that already."""
     if failed.http_status:
         return failed.status
     said = failed.stderr if failed.stderr.size else failed.body
     return sentences(failed.status, said.slice(max(0, said.size - 1000), said.size).text().strip())
+
+
+def _unescaped(name: str) -> str:
+    """`from_` is how Python must spell `from`."""
+    return name[:-1] if name.endswith("_") and iskeyword(name[:-1]) else name
 
 
 def _take_object(values: dict[str, Value], name: str) -> dict[str, Value]:

@@ -93,6 +93,8 @@ class Paging:
     count:      The rows of this page.
     through:    The rows of this page and all before it, if that is known.
     is_read:    Asking for it changed nothing, even if that took a POST.
+    if_whole:   The members of the body that tell of further pages, by their keys, each with the
+                value that it would have if this page held all rows.
     """
 
     rows_at: tuple[str, ...]
@@ -102,6 +104,7 @@ class Paging:
     count: int = 0
     through: int | None = None
     is_read: bool = True
+    if_whole: tuple[tuple[tuple[str, ...], object], ...] = ()
 
 
 class Result(NamedTuple):

@@ -78,6 +78,7 @@ class TargetSearch:
     binary:      Files that are not text are searched too.
     whole_site:  So are the pages below a web page. They are anyway where its address is that of a
                  folder, and it has no match itself.
+    opened:      The targets that were opened to be searched, as pages and results are.
     """
 
     call: Call
@@ -86,6 +87,7 @@ class TargetSearch:
     files: FileFilter
     binary: bool = False
     whole_site: bool = False
+    opened: list[Page] = field(default_factory=list)
     _on_sites: list[str] = field(default_factory=list)
     _skipped: Skipped = field(init=False)
     _budget: int = field(init=False)
@@ -146,6 +148,7 @@ class TargetSearch:
             await self._search_folder(page.path)
         else:
             self._searched.append(page.label)
+            self.opened.append(page)
             found_before = len(self._found)
             await self._search_page(page)
             if address.scheme is Scheme.URL and not page.block:

@@ -15,7 +15,7 @@ from string_runtime.errors import InvalidPayload
 from string_runtime.phrases import sentences
 
 _HERE_DOCUMENT = re.compile(
-    r"""(?:^|(?<=\s))<<(?P<space>[ \t]*)(?P<quote>['"]?)(?P<end>[A-Za-z_]\w*)(?P=quote)"""
+    r"""(?P<glued>(?<=\S))?<<(?P<space>[ \t]*)(?P<quote>['"]?)(?P<end>[A-Za-z_][\w-]*)(?P=quote)"""
     r"(?P<flags>(?:[ \t]+--\S+(?:[ \t]+[^\s-]\S*)?)*)[ \t]*$"
 )
 # A line that opens or closes a code fence, or begins as a command does.
@@ -67,7 +67,8 @@ def _is_ours(marker: re.Match[str], rule: BodyRule, *, is_last_line: bool) -> bo
     """`/exec cat <<END` has the shell's own here-document, and `/append a cout << endl` none."""
     if rule.is_code:
         return marker.start() == 0
-    return not (is_last_line and marker["space"])
+    may_be_text = bool(marker["space"]) or marker["glued"] is not None
+    return not (is_last_line and may_be_text)
 
 
 def _here_document(message: str, line_end: int, delimiter: str) -> tuple[str, int]:

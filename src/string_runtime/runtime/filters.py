@@ -173,6 +173,8 @@ async def apply_filters(
             data = data._replace(notices=(*data.notices, *notices))
             # Output that was asked to be spread over lines is taken by those lines.
             data = _with_body(data, body, own_lines=bool(each.program.indent))
+            if not {"r", "j"} & set(each.program.flags):
+                data = data._replace(media="application/json")
         elif isinstance(each, GrepFilter):
             data = await _grep(call, each.query, data)
         else:

@@ -106,7 +106,9 @@ async def apply_pipe(call: Call, pipe: Pipe, result: Result) -> Result:
         held = (f"/open {result.address}",) if result.address.startswith("@") else ()
         return failed._replace(hints=(*held, *failed.hints), notices=result.notices)
     if not filtered.body.size and not filtered.code:
-        filtered = filtered._replace(status="Nothing matched.")
+        has_written = call.record.took_effect and result.http_status and not result.paging
+        status = "It took effect, but nothing matched." if has_written else "Nothing matched."
+        filtered = filtered._replace(status=status)
     if filtered.hints or not result.address:
         return filtered
     if isinstance(pipe.filters[0], JqFilter):

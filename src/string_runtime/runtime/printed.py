@@ -95,12 +95,10 @@ def _closing(printed: bytes, start: int) -> int:
 def _view_of(data: bytes, budget: int) -> DataView | None:
     if len(data) <= _SHORT_LINE:
         return None
-    view = present_data(Body.of(data), "application/json", budget)
-    if view and view.omits and len(data) < budget and _was_picked(data):
-        return None
-    return view
+    keep_urls = len(data) < budget and _was_picked(data)
+    return present_data(Body.of(data), "application/json", budget, keep_urls=keep_urls)
 
 
 def _was_picked(data: bytes) -> bool:
-    """Records of a few fields are the script's own choice, so no field is left out of those."""
+    """Records of a few fields are the script's own choice, so their URLs are not left out."""
     return data.count(b'":') <= _FEW_FIELDS * data.count(b'{"')

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 from string_runtime.scripting.frames import Frame
-from string_runtime.scripting.values import NextRows, Rows, as_value, from_python_text, rows_in
+from string_runtime.scripting.values import (
+    NextRows,
+    Rows,
+    as_value,
+    from_python_text,
+    replace_members,
+    rows_in,
+)
 
 Exchange = Callable[[Mapping[str, Any]], Frame]
 """Sends a request to the runtime, and gives its answer."""
@@ -95,6 +102,8 @@ class AppObject:
         value = self._value(answer)
         if "rows_at" not in answer.fields:
             return value
+        if answer.fields["next"]:
+            replace_members(value, answer.fields["if_whole"])
         rows = Rows(value, answer.fields["rows_at"], self._next_rows(answer))
         self._lists[id(rows)] = rows
         return rows

@@ -56,6 +56,16 @@ def rows_in(page: Any, rows_at: Sequence[str]) -> list[Any]:
     return page or []
 
 
+def replace_members(page: Any, members: Sequence[tuple[Sequence[str], Any]]) -> None:
+    """Give each member of `page`, which its keys lead to, its new value."""
+    for (*outer, name), value in members:
+        holder = page
+        for key in outer:
+            holder = holder[key]
+        if holder:
+            holder[name] = value
+
+
 # Gives the next page's rows, and the way to the page after that if there is one.
 NextRows = Callable[[], tuple[list[Any], "NextRows | None"]]
 
@@ -63,12 +73,13 @@ NextRows = Callable[[], tuple[list[Any], "NextRows | None"]]
 class Rows(list[Any]):
     """All the rows of a list. A loop or an index fetches only what it reaches.
 
-    A key, as in `rows["total"]`, reads the object in which the server sent the first page.
+    A key, as in `rows["total"]`, reads the object in which the server sent the first page. That
+    names no next page, or a script that turned the pages itself would get their rows twice.
     """
 
     def __init__(self, first: Any, rows_at: Sequence[str], more: NextRows | None) -> None:
         super().__init__(rows_in(first, rows_at))
-        self._first = first if rows_at else Record()
+        self._first: Record = first if rows_at else Record()
         self._rows_at = rows_at
         self._more = more
         self.loops = 0
@@ -100,6 +111,12 @@ class Rows(list[Any]):
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self._first else default
 
+    def __contains__(self, item: object) -> bool:
+        # Text is no row of a list of records, so this asks for a key.
+        if isinstance(item, str) and self and isinstance(self[0], dict):
+            return self._first.get(item) is not None
+        return any(row == item for row in self)
+
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, str):
             return self._member(index)
@@ -127,10 +144,15 @@ class Rows(list[Any]):
             raise TypeError(f"This is the list of rows itself, so it has no key {key!r}.")
         if key != self._rows_at[0]:
             return self._first[key]
-        inner: Any = self
-        for name in reversed(self._rows_at[1:]):
-            inner = Record({name: inner})
-        return inner
+        return self._holding_rows(self._first.get(key), self._rows_at[1:])
+
+    def _holding_rows(self, sent: Any, keys: Sequence[str]) -> Any:
+        """The object that the server `sent`, with all rows where `keys` lead."""
+        if not keys:
+            return self
+        holder = Record(sent or {})
+        holder[keys[0]] = self._holding_rows(holder.get(keys[0]), keys[1:])
+        return holder
 
     def _reach(self, count: int) -> bool:
         while list.__len__(self) < count:
@@ -172,7 +194,7 @@ def _on_all_rows(method: Callable[..., Any]) -> Callable[..., Any]:
 
 # `list` would answer each of these from the rows that happen to be here.
 for _name in (
-    *("__len__", "__contains__", "__reversed__", "__repr__", "__setitem__", "__delitem__"),
+    *("__len__", "__reversed__", "__repr__", "__setitem__", "__delitem__"),
     *("__eq__", "__ne__", "__lt__", "__le__", "__gt__", "__ge__"),
     *("__add__", "__iadd__", "__mul__", "__rmul__", "__imul__"),
     *("append", "clear", "copy", "count", "extend", "index", "insert", "pop", "remove"),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from string_runtime.actions.paging import partial_notices
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result
 from string_runtime.calls.verb import Arguments, Verb, flag, operand, option
@@ -128,6 +129,8 @@ async def grep_targets(call: Call, words: Sequence[str] = (), **flags: Any) -> R
         if all(word.isalnum() for word in targets):  # The pattern lacked its quotes.
             error.hints = (f"/grep {quote(' '.join(words))}", *error.hints)
         raise
+    for page in search.opened:
+        result = result._replace(notices=(*result.notices, *await partial_notices(page)))
     if spoken > 1:
         notice = f"The pattern was read up to {targets[0]}."
         status = f"{result.status.removesuffix('.')}."

@@ -253,6 +253,7 @@ def _as_connection(
         token_key="before" if backwards else "after",
         more=bool(more),
         total=next(totals, None),
+        if_whole=[(("pageInfo", "hasNextPage"), False)] if more and not backwards else [],
     )
     return result._replace(paging=paging_by_signs(trail, "", signs))
 

@@ -17,6 +17,7 @@ from string_runtime.calls.services import Services
 from string_runtime.documents.web.fetching import http
 from string_runtime.documents.web.served import as_utf8
 from string_runtime.effects.http.errors import status_error
+from string_runtime.effects.http.redirect import refuse_login_page
 from string_runtime.effects.http.request import Request, Response
 from string_runtime.paths import resolve_url
 from string_runtime.trust.masking import refuse_masks
@@ -37,6 +38,7 @@ async def run(bound: BoundAction) -> Outcome:
     else:
         # The server chose this address, as it might a redirect's. It gets no credentials.
         response = await _send(bound, Request("GET", request.url))
+    refuse_login_page(request, response)
     result = plain_result(call, response)
     if response.ok and is_graphql(request):
         result = with_errors(

@@ -18,6 +18,7 @@ _HTML_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html|head|body
 _ACTION_FENCE = re.compile(rb"^```act\.", re.MULTILINE)
 _LINK = re.compile(r"<([^<>]*)>([^<]*)")
 _SNIFFED = 65_536
+_UTF8 = ("", "utf-8", "utf8", "us-ascii")
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +76,23 @@ def as_utf8(response: Response) -> Body:
     """Text in the charset that its server declared. HTML gets a mark that outranks its `<meta>`."""
     charset = response.charset.lower()
     textual = response.media.startswith("text/") or response.media in HTML.media
-    if not textual or charset in ("", "utf-8", "utf8", "us-ascii"):
+    # JSON is UTF-8 by its standard, and many a server that declares otherwise still sends that.
+    if "json" in response.media and charset not in _UTF8:
+        textual = not _is_utf8_json(response.body.read())
+    if not textual or charset in _UTF8:
         return response.body
     from string_runtime.formats.charset import to_utf8
 
     return Body.of(
         codecs.BOM_UTF8 * (response.media in HTML.media) + to_utf8(response.body.read(), charset)
     )
+
+
+def _is_utf8_json(data: bytes) -> bool:
+    try:
+        return "\0" not in data.decode()
+    except UnicodeDecodeError:
+        return False
 
 
 def _linked_markdown(response: Response) -> str:

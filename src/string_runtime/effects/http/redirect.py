@@ -58,6 +58,23 @@ def after_redirected_write(write: Request, answer: Response, last: Response) -> 
     return last._replace(redirected_write=True)
 
 
+def refuse_login_page(request: Request, last: Response) -> None:
+    """A login page that an action was redirected to would pass for its result. Any page may have
+    a password field, so for a read only the address counts."""
+    if "html" not in last.media or not last.ok:
+        return
+    old, new = urlsplit(request.url).path, urlsplit(last.url).path
+    if _SIGN_IN.search(old) or old.rstrip("/") == new.rstrip("/"):
+        return
+    has_field = _PASSWORD_FIELD.search(last.body.read(0, _SNIFFED))
+    is_write = request.method not in ("GET", "HEAD")
+    if _SIGN_IN.search(new) or (is_write and has_field):
+        raise LoadError(
+            f"The {request.method} was answered by a redirect to {last.url.partition('?')[0]}."
+            f" {_NOT_SIGNED_IN if is_write else 'That is a login page. Check the credentials.'}"
+        )
+
+
 def _refuse_misled_write(write: Request, answer: Response, url: str) -> None:
     """A write that is sent on as a GET, or to a login page, would pass for one that succeeded."""
     old, new = urlsplit(write.url).path, urlsplit(url).path

@@ -58,7 +58,9 @@ class DataView(NamedTuple):
     notices: tuple[str, ...] = ()
 
 
-def present_data(body: Body, media: str, budget: int) -> DataView | None:
+def present_data(
+    body: Body, media: str, budget: int, *, keep_urls: bool = False
+) -> DataView | None:
     """None for text. The content decides what it is; `media` only tips the scale for CSV."""
     media = media.partition(";")[0].strip().lower()
     head = body.read(0, SAMPLE)
@@ -73,7 +75,7 @@ def present_data(body: Body, media: str, budget: int) -> DataView | None:
     view = None
     if sample.value or not sample.streamed:
         with suppress(TooDeep):
-            view = _present(sample, body.size, budget)
+            view = _present(sample, body.size, budget, keep_urls)
     if sample.notices:
         return (view or DataView(""))._replace(notices=sample.notices)
     return view
@@ -90,8 +92,8 @@ def _describe_binary(body: Body, head: bytes, declared: str) -> DataView:
     return DataView(f"{text}, {describe_size(body.size)}", omits=True, image=image, binary=True)
 
 
-def _present(sample: Sample, size: int, budget: int) -> DataView | None:
-    pruned = _prune(sample.value)
+def _present(sample: Sample, size: int, budget: int, keep_urls: bool) -> DataView | None:
+    pruned = Pruned(sample.value, keep_urls=True) if keep_urls else _prune(sample.value)
     rows = lay_out(pruned.node) if pruned.node else ""
     notes = _describe_omissions(pruned, budget, partial=bool(sample.gaps))
     if not sample.gaps:
