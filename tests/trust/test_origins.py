@@ -66,7 +66,7 @@ CLI touch ran
     )
     page = await agent.ok(f"/open {url}", "app:keyed")
     assert page.count("may not reach local files") == 2
-    for cmd in ("/upload", "/save", "/shell", "/open @up"):
+    for cmd in ("/upload", "/act.save", "/shell", "/open @up"):
         assert (await agent(cmd, "app:keyed")).code == "FILE_NOT_ALLOWED", cmd
     assert [request.path for request in server.requests if "hook" in request.path] == []
     for cmd in ("/key", "/note"):

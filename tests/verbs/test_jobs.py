@@ -83,3 +83,9 @@ async def test_sessions_do_not_share_topics(agent):
 @pytest.mark.parametrize(("topic", "name"), [("a b", "x"), ("file:x", "x"), ("main", "../x")])
 async def test_a_bad_topic_or_agent_is_refused(agent, topic, name):
     assert (await agent("/help", topic, agent=name)).code == "INVALID_TARGET"
+
+
+async def test_a_short_message_does_not_overtake_a_long_one_that_came_first(agent):
+    long_line = "first " * 50_000
+    await asyncio.gather(agent.ok(f"/write a.txt\n{long_line}\n"), agent.ok("/append a.txt\nlast"))
+    assert (agent.workspace / "a.txt").read_text("utf-8").split()[-2:] == ["first", "last"]

@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from string_runtime.body import EMPTY, Body
 from string_runtime.calls.call import Call
@@ -178,6 +179,11 @@ class Jobs:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._queues: dict[int, _Queue] = {}
+        self._entrances: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+    def entrance(self, topic: int) -> asyncio.Lock:
+        """Held while a message is parsed, so that one which is read sooner cannot overtake it."""
+        return self._entrances.setdefault(topic, asyncio.Lock())
 
     def of(self, topic: int) -> list[Job]:
         """Oldest first: those running, waiting, or finished and not yet collected."""

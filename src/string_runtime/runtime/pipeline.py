@@ -45,14 +45,13 @@ async def answer(call: Call, message: str) -> Reply:
     job = Job(call)
     steps: list[Step] = []
     try:
-        verbs = call.services.verbs
-        steps = await off_loop(len(message), lambda: parse_message(message, call.topic, verbs))
+        verbs, jobs = call.services.verbs, call.services.get(Jobs)
+        async with jobs.entrance(call.topic.id):
+            steps = await off_loop(len(message), lambda: parse_message(message, call.topic, verbs))
         if all(step.verb.immediate for step in steps):
             result = await _run_steps(job, steps)
         else:
-            result = await call.services.get(Jobs).run(
-                job, steps[0].label, partial(_run_steps, job, steps)
-            )
+            result = await jobs.run(job, steps[0].label, partial(_run_steps, job, steps))
     except asyncio.CancelledError:
         call.services.commit(call.topic)
         raise
