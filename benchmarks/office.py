@@ -18,6 +18,7 @@ from pathlib import Path
 
 from benchmarks import peers
 from benchmarks.office_peers import READERS, least_cpu
+from string_runtime import workers
 from string_runtime.body import Body
 from string_runtime.errors import StringError
 from string_runtime.formats.office import workbook
@@ -27,7 +28,7 @@ from string_runtime.trust.origin import PLAIN_DATA
 
 DEBIAN = ("r-cran-officer", "r-cran-openxlsx", "r-cran-readxl")
 SOURCES = ("python-docx", "python-pptx", "docx2python", "mammoth", "pyexcel-ods3", "nbconvert")
-PEERS = ("markitdown[docx,pptx,xlsx]", "python-calamine", "nbformat")
+PEERS = ("markitdown[docx,pptx,xls,xlsx]", "python-calamine", "nbformat")
 
 _WORD = re.compile(r"[^\W_]+")
 # Our marks for formatting and for changes, which may stand inside a word.
@@ -96,6 +97,8 @@ def report(suffix: str, readings: list[Reading]) -> str:
 
 
 def main() -> None:
+    # The work stays in this process, whose CPU time is what is measured.
+    workers._pool.is_in_worker = True
     files = fetch()
     python = peers.python_peer("markitdown", *PEERS) / "python"
     command = [python, "-m", "benchmarks.office_peers", *files]

@@ -70,6 +70,7 @@ READERS = {
     ".docx": document_text,
     ".pptx": slides_text,
     ".xlsx": cells_text,
+    ".xls": cells_text,
     ".ods": cells_text,
     ".ipynb": notebook_text,
 }
@@ -111,6 +112,7 @@ def main() -> None:
         ".docx": converters.DocxConverter,
         ".pptx": converters.PptxConverter,
         ".xlsx": converters.XlsxConverter,
+        ".xls": converters.XlsConverter,
         ".ipynb": converters.IpynbConverter,
     }
     for path in map(Path, sys.argv[1:]):

@@ -1,9 +1,12 @@
 """Word, PowerPoint, Excel and OpenDocument files, wherever they come from."""
 
+import io
 import json
 import random
+from datetime import date, time
 
 import pytest
+import xlwt
 
 from tests.formats.office_files import (
     docx,
@@ -283,3 +286,40 @@ async def test_damage_anywhere_is_refused_or_harmless(agent):
         agent.write("a.docx", bytes(damaged))
         reply = await agent("/open a.docx")
         assert "This document" in reply.content or text_of(reply.content) == whole
+
+
+def old_workbook(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Orders", cell_overwrite_ok=True)
+    for row, values in enumerate(rows):
+        for column, value in enumerate(values):
+            form = {date: "yyyy-mm-dd", time: "hh:mm"}.get(type(value), "general")
+            sheet.write(row, column, value, xlwt.easyxf(num_format_str=form))
+    sheet.merge(1, 2, 0, 0)
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("name", ["a.xls", "misnamed.xlsx", "download"])
+async def test_a_workbook_of_excel_2003_is_records_too(agent, name):
+    rows = [["who", "day", "at", "n", "paid"], ["Zoë", date(2024, 2, 29), time(9, 5), 3, True]]
+    agent.write(name, old_workbook([*rows, [None, None, None, 0.5, False]]))
+    await agent.ok(f"/open {name} | jq -s . > rows.json")
+    assert json.loads((agent.workspace / "rows.json").read_bytes()) == [
+        {"who": "Zoë", "day": "2024-02-29", "at": "09:05:00", "n": 3, "paid": True},
+        {"who": "Zoë", "day": None, "at": None, "n": 0.5, "paid": False},
+    ]
+    assert "2024-02-29" in await agent.ok(f"/grep Zoë {name}")
+
+
+async def test_a_damaged_workbook_of_excel_2003_is_read_or_refused(agent):
+    whole, chance = old_workbook(ORDERS[:20]), random.Random(1)
+    agent.write("a.xls", whole[:3000])
+    assert "damaged" in (await agent("/open a.xls")).content
+    for _ in range(5):
+        data = bytearray(whole)
+        for _ in range(40):
+            data[chance.randrange(512, len(data))] = chance.randrange(256)
+        agent.write("a.xls", bytes(data))
+        assert (await agent("/open a.xls")).content.startswith(("Opened", "ERROR(LOAD_ERROR)"))

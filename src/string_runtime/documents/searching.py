@@ -37,8 +37,8 @@ from string_runtime.formats.charset import to_utf8
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import symbol_at, symbols_of
 from string_runtime.formats.data.binary import SAMPLE
-from string_runtime.formats.sieve import PDF_MARK, UTF16_MARKS, Sieve, Sifted, is_unsearchable
-from string_runtime.formats.table import FORMATS, is_page
+from string_runtime.formats.sieve import UTF16_MARKS, Sieve, Sifted, is_unsearchable
+from string_runtime.formats.table import FORMATS, format_of, is_page
 from string_runtime.paths import uri_of
 from string_runtime.phrases import counted, some
 from string_runtime.sfmd.document import Document, Span
@@ -178,8 +178,9 @@ class TargetSearch:
     async def _search_named_file(self, path: Path, *, is_alone: bool) -> bool:
         """False for a document, which has to be opened."""
         await self.call.gate.check(Read(path))
-        head = read_unasked(self.call.gate, path).read(0, SAMPLE)
-        if _is_document(path.name, head):
+        body = read_unasked(self.call.gate, path)
+        head = body.read(0, SAMPLE)
+        if _is_document(path.name, body):
             return False
         label = self.call.label(path)
         self._searched.append(label)
@@ -443,6 +444,6 @@ def _as_utf8(body: Body, label: str) -> Body:
     return Body.of(to_utf8(body.read(), ""))
 
 
-def _is_document(name: str, head: bytes) -> bool:
+def _is_document(name: str, body: Body) -> bool:
     """Whether it is searched as the text that it converts to."""
-    return name.lower().endswith(_DOCUMENT_SUFFIXES) or head.startswith(PDF_MARK)
+    return name.lower().endswith(_DOCUMENT_SUFFIXES) or format_of(body, "") is not None

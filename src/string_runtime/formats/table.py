@@ -148,14 +148,16 @@ def _converted_by(module: str, source: Source) -> Source:
     return converted._replace(original=None)
 
 
-def _office(media: str, suffixes: tuple[str, ...], noun: str, module: str) -> Format:
+def _office(
+    media: str, suffixes: tuple[str, ...], noun: str, module: str, begins: bytes = b"PK"
+) -> Format:
     return Format(
         (media,),
         suffixes,
         partial(kinds.is_office, media),
         partial(_convert_with, f"office.{module}"),
         read_only=noun,
-        begins=b"PK",
+        begins=begins,
         tables=_workbook_tables if module == "workbook" else None,
     )
 
@@ -179,6 +181,7 @@ FORMATS = (
     _office(kinds.WORD, (".docx", ".docm", ".dotx"), "a Word document", "word"),
     _office(kinds.POWERPOINT, (".pptx", ".pptm", ".ppsx"), "a presentation", "slides"),
     _office(kinds.EXCEL, (".xlsx", ".xlsm", ".xltx"), "a workbook", "workbook"),
+    _office(kinds.OLD_EXCEL, (".xls",), "a workbook", "workbook", kinds.COMPOUND_FILE),
     _office(kinds.OPENDOCUMENT_SHEET, (".ods",), "a workbook", "workbook"),
     Format(("application/json",), (".json",)),
     Format(("application/jsonl",), (".jsonl", ".ndjson"), tables=_json_lines_tables),

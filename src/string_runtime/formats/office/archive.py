@@ -16,6 +16,7 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from string_runtime.body import KIB, MIB, PAGE_LIMIT
 from string_runtime.errors import LoadError, TooLarge
+from string_runtime.formats.office.kinds import COMPOUND_FILE
 
 _CHUNK = 64 * KIB
 _MOST_XML = 400 * MIB
@@ -24,10 +25,7 @@ _MOST_ELEMENTS_HELD = 1_500_000
 _MOST_EXPANSION = 200
 _HARMLESS_SIZE = 4 * MIB
 _ENTITY = b"<!ENTITY"
-# Encrypted files of today, and all files of before 2007, are in this container.
-_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 _ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
-_ENCRYPTED = "This {} is encrypted, so it cannot be read. Save a copy without a password."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, ParseError, EOFError, NotImplementedError)
 _BAD_VALUES = (LookupError, ValueError, OverflowError, RecursionError)
 
@@ -39,18 +37,32 @@ class Relationship(NamedTuple):
     target: str
 
 
-class OfficeArchive:
-    """An open file. `noun` is what messages call it, such as `workbook`."""
+class TextAllowance:
+    """How much text a file may become. `noun` is what messages call it, such as `workbook`."""
+
+    def __init__(self, noun: str) -> None:
+        self._noun = noun
+        self._text_size = 0
+
+    def spend(self, size: int) -> None:
+        """Count text before it is made, since a few bytes can ask for any number of copies."""
+        self._text_size += max(size, 0)
+        if self._text_size > PAGE_LIMIT:
+            limit = PAGE_LIMIT // MIB
+            raise TooLarge(f"This {self._noun} holds more text than the limit of {limit} MiB.")
+
+
+class OfficeArchive(TextAllowance):
+    """An open file."""
 
     def __init__(self, data: bytes, noun: str) -> None:
-        self._noun = noun
+        super().__init__(noun)
         self._zip = zipfile.ZipFile(io.BytesIO(data))
         self._parts = {
             each.filename.replace("\\", "/").lower(): each for each in self._zip.infolist()
         }
         self._xml_size = 0
         self._elements_held = 0
-        self._text_size = 0
 
     def has(self, name: str) -> bool:
         return name.lower() in self._parts
@@ -92,16 +104,6 @@ class OfficeArchive:
     def main_part(self) -> str:
         return self.related("", "officeDocument")[0]
 
-    def spend(self, size: int) -> None:
-        """Count text before it is made, since a few bytes can ask for any number of copies."""
-        self._text_size += max(size, 0)
-        if self._text_size > PAGE_LIMIT:
-            limit = PAGE_LIMIT // MIB
-            raise TooLarge(f"This {self._noun} holds more text than the limit of {limit} MiB.")
-
-    def encrypted(self) -> LoadError:
-        return LoadError(_ENCRYPTED.format(self._noun))
-
     def _elements(self, name: str) -> Iterator[Element]:
         parser: XMLPullParser[Element] = XMLPullParser()
         for chunk in self._chunks(name):
@@ -116,7 +118,7 @@ class OfficeArchive:
     def _chunks(self, name: str) -> Iterator[bytes]:
         part = self._parts[name.lower()]
         if part.flag_bits & 1:
-            raise self.encrypted()
+            raise encrypted(self._noun)
         # Only these two are allowed in office files, and only these inflate a piece at a time.
         if part.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ValueError("unknown compression")
@@ -140,14 +142,27 @@ class OfficeArchive:
 @contextmanager
 def open_archive(data: bytes, noun: str) -> Iterator[OfficeArchive]:
     """Whatever is malformed in the file, as found inside the block, becomes one clear error."""
-    if data.startswith(_COMPOUND_FILE):
-        if _ENCRYPTED_STREAM in data:
-            raise LoadError(_ENCRYPTED.format(noun))
+    if data.startswith(COMPOUND_FILE):
+        if is_encrypted(data):
+            raise encrypted(noun)
         raise LoadError(f"This {noun} is in the format of Office 2003. Save it in a newer one.")
     try:
         yield OfficeArchive(data, noun)
     except (*_DAMAGE, *_BAD_VALUES) as error:
-        raise LoadError(f"This {noun} is damaged or incomplete, so it cannot be read.") from error
+        raise damaged(noun) from error
+
+
+def is_encrypted(compound_file: bytes) -> bool:
+    return _ENCRYPTED_STREAM in compound_file
+
+
+def encrypted(noun: str) -> LoadError:
+    advice = "Save a copy without a password."
+    return LoadError(f"This {noun} is encrypted, so it cannot be read. {advice}")
+
+
+def damaged(noun: str) -> LoadError:
+    return LoadError(f"This {noun} is damaged or incomplete, so it cannot be read.")
 
 
 def attribute(element: Element | None, name: str, default: str = "") -> str:

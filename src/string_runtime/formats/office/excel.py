@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 from string_runtime.formats.data.grid import Cell
 from string_runtime.formats.office.archive import OfficeArchive, attribute
 from string_runtime.formats.office.drawings import all_text
-from string_runtime.formats.office.sheet import Sheet, number
+from string_runtime.formats.office.sheet import Sheet, clock, moment, number
 
 _TRUE = ("1", "true")
 _DIGITS = "0123456789"
@@ -114,17 +114,14 @@ class ExcelReader:
             return number(text)
         seconds = round(days * _DAY, 3)
         if form == "[h]" or (form == "h" and days < 1):
-            minutes, seconds = divmod(seconds, 60)
-            hours, minutes = divmod(int(minutes), 60)
-            return f"{hours:02}:{minutes:02}:{'0' if seconds < 10 else ''}{round(seconds, 3):g}"
+            return clock(seconds)
         if self._is_from_1904:
             start = _MAC_EPOCH
         elif days < _FALSE_LEAP_DAY:
             start = _EPOCH + timedelta(days=1)
         else:
             start = _EPOCH
-        moment = (start + timedelta(seconds=seconds)).isoformat(timespec="milliseconds")
-        return moment.removesuffix(".000").removesuffix("T00:00:00")
+        return moment(start + timedelta(seconds=seconds))
 
     def _read_comments(self, sheet: Sheet, part: str) -> None:
         for name in self._archive.related(part, "comments"):

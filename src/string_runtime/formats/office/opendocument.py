@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from string_runtime.formats.data.grid import Cell
-from string_runtime.formats.office.archive import OfficeArchive, attribute
+from string_runtime.formats.office.archive import OfficeArchive, attribute, encrypted
 from string_runtime.formats.office.sheet import Sheet, cell_name, number
 
 _MANIFEST = "META-INF/manifest.xml"
@@ -19,7 +19,7 @@ _COPY_SIZE = 100
 
 def read_sheets(archive: OfficeArchive) -> Iterator[Sheet]:
     if archive.has(_MANIFEST) and archive.tree(_MANIFEST).find(".//encryption-data") is not None:
-        raise archive.encrypted()
+        raise encrypted("workbook")
     hidden_styles = set()
     sheet, row = Sheet(""), 0
     merges: list[tuple[int, int, int]] = []

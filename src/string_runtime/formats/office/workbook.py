@@ -10,9 +10,9 @@ from string_runtime.errors import TooLarge
 from string_runtime.formats import inert
 from string_runtime.formats.data.grid import Cell, Table, read_table
 from string_runtime.formats.office import opendocument
-from string_runtime.formats.office.archive import OfficeArchive, open_archive
+from string_runtime.formats.office.archive import TextAllowance, damaged, is_encrypted, open_archive
 from string_runtime.formats.office.excel import ExcelReader
-from string_runtime.formats.office.kinds import is_large_archive
+from string_runtime.formats.office.kinds import COMPOUND_FILE, is_large_archive
 from string_runtime.formats.office.sheet import Sheet, cell_name
 from string_runtime.formats.source import Records, Source
 from string_runtime.memory import large_cache
@@ -62,6 +62,8 @@ def tables(body: Body) -> dict[str, Records]:
 # One question about a workbook is seldom the last. Large results are kept in files.
 @large_cache(maxsize=1)
 def _read(data: bytes) -> list[WrittenSheet]:
+    if data.startswith(COMPOUND_FILE) and not is_encrypted(data):
+        return in_worker(_read_old_sheets, data, when=True)
     return in_worker(_read_sheets, data, when=is_large_archive(Body.of(data)))
 
 
@@ -71,18 +73,29 @@ def _read_sheets(data: bytes) -> list[WrittenSheet]:
             sheets = list(opendocument.read_sheets(archive))
         else:
             sheets = list(ExcelReader(archive).sheets())
-        if not sheets:
-            raise ValueError("no sheets")
-        first_rows = max(_FEWEST_ROWS, min(_OVERVIEW_ROWS // len(sheets), _MOST_ROWS))
-        return [_written(archive, sheet, first_rows) for sheet in sheets]
+        return _all_written(archive, sheets)
 
 
-def _written(archive: OfficeArchive, sheet: Sheet, first_rows: int) -> WrittenSheet:
+def _read_old_sheets(data: bytes) -> list[WrittenSheet]:
+    from string_runtime.formats.office import old_excel
+
+    allowance = TextAllowance("workbook")
+    return _all_written(allowance, list(old_excel.read_sheets(data, allowance)))
+
+
+def _all_written(allowance: TextAllowance, sheets: Sequence[Sheet]) -> list[WrittenSheet]:
+    if not sheets:
+        raise damaged("workbook")
+    first_rows = max(_FEWEST_ROWS, min(_OVERVIEW_ROWS // len(sheets), _MOST_ROWS))
+    return [_written(allowance, sheet, first_rows) for sheet in sheets]
+
+
+def _written(allowance: TextAllowance, sheet: Sheet, first_rows: int) -> WrittenSheet:
     """Rows and columns that hold nothing are left out."""
     rows = sorted(sheet.rows)
     columns = sorted({column for cells in sheet.rows.values() for column in cells})
     blanks = len(rows) * len(columns) - sum(map(len, sheet.rows.values()))
-    archive.spend(blanks * len(" | "))
+    allowance.spend(blanks * len(" | "))
     grid = [list(map(sheet.rows[row].get, columns)) for row in rows]
     table = read_table(grid, typed=True)
     lines = _json_lines(table.records())
