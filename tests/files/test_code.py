@@ -36,9 +36,9 @@ def close():
 OUTLINE = """\
 3 TIMEOUT = 30
 6-23 class Session
- 11-15 def send(self, request, stream=False) -> int
- 17-19 def name(self) ~1
- 21-23 def name(self, value) ~2
+ 11-15 @traced def send(self, request, stream=False) -> int
+ 17-19 @property def name(self) ~1
+ 21-23 @name.setter def name(self, value) ~2
 26-27 def close()"""
 SEND = """\
 11 |     # Sends it once.
@@ -260,3 +260,45 @@ async def test_code_that_would_stall_the_parser_is_refused(agent, name, text):
 async def test_an_outline_names_the_lines_that_do_not_parse(agent):
     agent.write("a.rs", "fn a() {}\n\n) ) =>\n] ] =>\n\nfn b() {}\n")
     assert shown(await agent.ok("/outline a.rs")) == "1 fn a()\n3-4 (unparsed)\n6 fn b()"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "outline"),
+    [
+        (
+            "a.py",
+            f"class A:\n  @property\n  def x(self): ...\n@a.get('/')\n@b({'1' * 60})\ndef f(): ...",
+            "1-3 class A\n 2-3 @property def x(self)\n4-6 @a.get('/') @b(…) def f()",
+        ),
+        (
+            "a.ts",
+            "@Route('a')\nexport class A {\n  @Get()\n  run() {}\n}\n",
+            "1-5 @Route('a') export class A\n 3-4 @Get() run()",
+        ),
+        (
+            "A.java",
+            "class A {\n  @Override @Test\n  public void run() {}\n}\n",
+            "1-4 class A\n 2-3 @Test public void run()",
+        ),
+        ("a.rs", "#[test]\n// Why.\n#[inline]\nfn a() {}\n", "1-4 #[test] fn a()"),
+        (
+            "a.js",
+            "(function main() {\nvar MAX = 1;\nget('ip', function ip() {\nvar local;\n});\n"
+            "A.prototype.at = at;\neach(function () { var local; });\n}).call(this);\n",
+            "2 var MAX = 1\n3-5 function ip()\n6 A.prototype.at = at",
+        ),
+        (
+            "umd.js",
+            "(function (f) { f(); })(function () {\nvar MAX = 1;\n});\n",
+            "2 var MAX = 1",
+        ),
+    ],
+)
+async def test_an_outline_has_decorators_and_what_scripts_wrap(agent, name, text, outline):
+    agent.write(name, text)
+    assert shown(await agent.ok(f"/outline {name}")) == outline
+
+
+async def test_a_method_of_a_prototype_object_goes_by_its_class(agent):
+    agent.write("a.js", "function A() {}\nA.prototype = {\n  run: function () {},\n};\n")
+    assert shown(await agent.ok("/open a.js#A.prototype.run")) == "3 |   run: function () {},"

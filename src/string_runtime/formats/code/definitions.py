@@ -117,18 +117,53 @@ def _script_binding(name_field: str, value_field: str = "value") -> Rule:
         is_import = _text(value, code).startswith("require(")
         if is_import or not _DOTTED_NAME.fullmatch(name):
             return
+        is_member = ".prototype." in name and not name.endswith(".constructor")
         name = name.replace(".prototype.", ".").removeprefix("this.")
         if value and value.type in LAMBDAS:
             yield Definition(name, SymbolKind.FUNCTION, node, value.child_by_field_name("body"))
         elif value and value.type == "class":
             yield Definition(name, SymbolKind.SCOPE, node, value.child_by_field_name("body"))
         elif node.type == "assignment_expression":
-            if name.startswith(("exports.", "module.exports")):
+            is_long = code.find(b"\n", *node.byte_range) >= 0
+            if is_member or is_long or name.startswith(("exports.", "module.exports")):
                 yield Definition(name, SymbolKind.VALUE, node, None)
         elif node.type != "pair":
             yield Definition(name, SymbolKind.VALUE, node, None)
 
     return rule
+
+
+def _script_function_value(node: "Node", code: bytes) -> Iterator[Definition]:
+    """One that has only its own name, as in `getter("ip", function ip() {…})`."""
+    if not node.child_by_field_name("name") or is_module_wrapper(node, code):
+        return
+    if node.parent and node.parent.type in ("arguments", "return_statement", "array"):
+        yield from _function(node, code)
+
+
+def is_module_wrapper(function: "Node", code: bytes) -> bool:
+    """Whether it is called on the spot, or is given to such a function or to `define`.
+
+    That is how JavaScript kept a file's names to itself before it had modules.
+    """
+    parent = function.parent
+    if parent and parent.type == "arguments" and parent.parent:
+        called = parent.parent.child_by_field_name("function")
+        return _text(called, code) == "define" or _is_called_in_place(called)
+    while parent and parent.type in ("parenthesized_expression", "member_expression"):
+        parent = parent.parent
+    return parent is not None and parent.type == "call_expression" and _is_statement(parent)
+
+
+def _is_called_in_place(called: "Node | None") -> bool:
+    return called is not None and called.type in ("function_expression", "parenthesized_expression")
+
+
+def _is_statement(node: "Node") -> bool:
+    parent = node.parent
+    while parent and parent.type in ("parenthesized_expression", "unary_expression"):
+        parent = parent.parent
+    return parent is not None and parent.type == "expression_statement"
 
 
 def _script_default(node: "Node", code: bytes) -> Iterator[Definition]:
@@ -241,6 +276,7 @@ _SCRIPT = {
     **_each(_function, "method_definition abstract_method_signature method_signature"),
     **_each(_scope, "class_declaration abstract_class_declaration interface_declaration"),
     **_each(_scope, "enum_declaration internal_module module"),
+    **_each(_script_function_value, "function_expression generator_function"),
     "type_alias_declaration": _value,
     "variable_declarator": _script_binding("name"),
     "public_field_definition": _script_binding("name"),

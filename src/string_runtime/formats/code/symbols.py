@@ -8,6 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from string import ascii_uppercase
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,6 +20,7 @@ from string_runtime.formats.code.definitions import (
     RULES,
     Definition,
     SymbolKind,
+    is_module_wrapper,
 )
 from string_runtime.formats.code.grammars import (
     Grammar,
@@ -51,6 +53,10 @@ _WRAPPERS = {
 }
 _COMMENTS = {"comment", "line_comment", "block_comment"}
 _DECORATORS = {"decorator", "attribute_item", "annotation", "marker_annotation"}
+# These speak to the compiler or a linter, and change nothing for a caller.
+_IDLE_DECORATOR = re.compile(
+    r"@(?:Override|override|SuppressWarnings)\b|#\[(?:inline|doc|allow|must_use|\w*stable|rustc_)"
+)
 _NOT_A_DOC_COMMENT = (b"#!", b"//!")
 _REST_OF_LINE = re.compile(rb"[ \t;,]*(?:(?://|#)[^\n]*|/\*[^\n*]*\*/[ \t]*)?\r?(?:\n|\Z)")
 _COMMENT_OR_STRING = re.compile(
@@ -62,6 +68,7 @@ _SHELL_FUNCTION_END = re.compile(rb"(?m)^\}.*\n?")
 _SPACES_AND_CAPITALS = b" \t_" + ascii_uppercase.encode()
 _LONGEST_SIGNATURE = 200
 _LONGEST_VALUE = 80
+_LONGEST_DECORATOR = 50
 _SIGNATURE_BYTES = 2000
 _MOST_SYMBOLS = 50_000
 _LARGE_CODE = 256 * KIB
@@ -172,7 +179,9 @@ def _read_symbols(grammar: Grammar, code: bytes) -> Sequence[Symbol]:
             first=first,
             last=last,
             span=Span(start, end),
-            signature=_signature(definition, outer.node, code),
+            signature=" ".join(
+                [*_decorators(outer, code), _signature(definition, outer.node, code)]
+            ),
             depth=context.depth,
             minor=context.in_function or is_field,
             doubtful=outer.node.has_error,
@@ -216,6 +225,7 @@ def _definitions(
     grammar: Grammar, root: "Node", code: bytes
 ) -> Iterator[tuple[Definition, _Place, _Context]]:
     rules, keywords = RULES[grammar.package], LOCAL_KEYWORDS.get(grammar.package)
+    is_script = grammar.package in ("javascript", "typescript")
     pending = [(_Place([root], 0, None), _Context())]
     while pending:
         place, context = pending.pop()
@@ -227,7 +237,7 @@ def _definitions(
         if context.in_function and keywords and not keywords.search(code, *node.byte_range):
             continue
         inner = context._replace(level=context.level + 1)
-        if node.type in LAMBDAS:
+        if node.type in LAMBDAS and (is_local or not (is_script and is_module_wrapper(node, code))):
             inner = inner._replace(in_lambda=True)
         is_leaf = context.level > _DEEPEST_NODE
         for definition in rules[node.type](node, code) if node.type in rules else ():
@@ -246,7 +256,7 @@ def _definitions(
 def _inside(definition: Definition, context: _Context) -> _Context:
     is_module = definition.node.type.startswith(("mod", "namespace", "internal_module"))
     return _Context(
-        prefix=f"{context.prefix}{definition.name}.",
+        prefix=f"{context.prefix}{definition.name.removesuffix('.prototype')}.",
         depth=context.depth + 1,
         level=context.level + 1,
         in_function=context.in_function or definition.kind is SymbolKind.FUNCTION,
@@ -321,6 +331,24 @@ def _signature(definition: Definition, outer: "Node", code: bytes) -> str:
     if own_name not in text and not own_name.startswith("operator"):
         text += f" {own_name}"
     return text
+
+
+def _decorators(place: _Place, code: bytes) -> Iterator[str]:
+    """Each on one line, and without its arguments if those are long."""
+    above = (place.siblings[index] for index in reversed(range(place.position)))
+    nodes = list(takewhile(lambda node: node.type in _DECORATORS | _COMMENTS, above))[::-1]
+    for child in place.node.children:
+        nodes += child.children if child.type == "modifiers" else [child]
+    for node in nodes:
+        if node.type not in _DECORATORS:
+            continue
+        end = min(node.end_byte, node.start_byte + _SIGNATURE_BYTES)
+        text = _PADDING.sub("", " ".join(readable(code[node.start_byte : end]).split()))
+        if len(text) > _LONGEST_DECORATOR:
+            closing = "]" if text.startswith("#[") else ""
+            text = f"{text.partition('(')[0][:_LONGEST_DECORATOR]}(…){closing}"
+        if not _IDLE_DECORATOR.match(text):
+            yield text
 
 
 def _after_decorators(node: "Node") -> int:
