@@ -114,3 +114,28 @@ async def test_an_action_is_folded_on_either_stream(agent, redirection):
     shown = (await agent("/act.test")).content
     assert "\n".join(FAILURE) in shown
     assert lines[150] in await agent.ok("/open " + re.search(r"like lines: (\S+)", shown)[1])
+
+
+async def test_one_message_at_many_places_is_said_once(agent):
+    message = "error TS2339: Property 'dirty' does not exist."
+    places = [f"src/a.ts({n},7)" for n in range(60)]
+    lines = [f"{place}: {message}" for place in places]
+    lines.insert(30, "src/b.ts(1,1): error TS2304: Cannot find name 'x'.")
+    shown = await run(agent, lines)
+    assert shown.count(message) == 2
+    assert lines[30] in shown
+    assert all(place in shown for place in places)
+
+
+async def test_a_report_keeps_each_name_message_and_place_and_marks_its_detail(agent):
+    lines, facts = [], []
+    for n in range(9):
+        name, message, place = f"  {n + 1}) adds {n}", f"  Error: {n} != 50", f"  at a.js:{n}:3"
+        source = [f"    {line} |   total = total + item.price * item.count;" for line in range(5)]
+        lines += [name, "", message, *source, place, "  at run (node:internal/timers:483:21)", ""]
+        facts += [name, message, place]
+    shown = await run(agent, [*lines, "9 failing", "Done"])
+    assert [line for line in shown.split("\n") if line in facts] == facts
+    assert "item.price" not in shown
+    address = re.search(r"… each such mark is detail left out: (\S+)", shown)[1]
+    assert (await agent.ok(f"/open {address}")).count("item.price") == 45

@@ -34,6 +34,7 @@ _ABOVE_ZERO = re.compile("[1-9]")
 _ALL_ONES = str.maketrans("23456789", "11111111")
 _NAME = re.compile(r"\w+")
 _WORDS = re.compile(r"[A-Za-z]{2}:? [A-Za-z]{2}")
+_FRAME_PLACE = re.compile(r"(?<![^\s(])[^\s(]+:\d+:\d+(?=\)?$)")
 _VERDICT = re.compile(r"^\s*(?:\d+\)|\W) |(?: \.\.\.)? (?:FAIL|ERROR).*| \(?\d+ ?ms\)?$")
 
 
@@ -77,7 +78,7 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
     is_log = _is_log(noise)
     if not is_log:
         noise = [""] * len(texts)
-    is_report = is_log and any(failures)
+    is_report = any(failures) and (is_log or (failed and _has_titles(texts)))
     judge = _Judge(is_report=is_report, failed=failed)
     ranks = [judge.rank(text, failures[at], noise[at]) for at, text in enumerate(texts)]
     for at in range(1, len(ranks)):
@@ -85,8 +86,8 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
         is_lead = ranks[at] is Rank.FAILURE and ranks[at - 1] in (Rank.PLAIN, Rank.DETAIL)
         if is_lead and _NAME.search(texts[at - 1]):
             ranks[at - 1] = Rank.MESSAGE
-    for at in _restated(texts, ranks, noise):
-        ranks[at] = Rank.RESTATED
+    for at, start in _restated(texts, ranks, noise):
+        ranks[start : at + 1] = [Rank.RESTATED] * (at + 1 - start)
     written = [at for at, text in enumerate(texts) if text.strip()]
     for at in (*written[:1], *written[-_LAST_LINES:]):
         ranks[at] = Rank.ENDING
@@ -109,6 +110,11 @@ def _failures_and_kinds(texts: Sequence[str], *, boldly: bool) -> tuple[list[boo
         failures.append(fails)
         kinds.append(kind)
     return failures, kinds
+
+
+def _has_titles(texts: Sequence[str]) -> bool:
+    """Whether it is a report with a title for each failure, even if it lists nothing else."""
+    return sum(bool(signs.TITLE.match(text)) for text in texts) >= MANY
 
 
 def _is_log(noise: Sequence[str]) -> bool:
@@ -197,6 +203,9 @@ class _Judge:
         self._is_report, self._failed = is_report, failed
         self._seen: set[str] = set()
         self._has_begun = self._lacks_place = self._in_title = False
+        # The last failure's line, and the places that have been named since.
+        self._failure = ""
+        self._places: set[str] = set()
         # How many more lines may be the last failure's message.
         self._message = 0
         # How many lines in a row have had a failure's mark in their margin.
@@ -213,20 +222,44 @@ class _Judge:
             return Rank.DETAIL
         if self._marked > 1:
             is_detail = self._is_report and self._marked > _MARKED_LINES
+            is_stock_phrase = not is_new and not _DIGITS.search(text)
+            if self._is_report and self._marked == _MARKED_LINES and is_stock_phrase:
+                return Rank.RESTATED
             return Rank.DETAIL if is_detail else Rank.MESSAGE
         if noise in (_PASS, _PROGRESS, _FRAME) or (noise and self._is_idle(text)):
             self._message = 0 if noise == _PASS else max(0, self._message - 1)
             return Rank.NOISE
+        if self._is_report and self._adds_nothing(text, fails, is_new=is_new):
+            return Rank.RESTATED
         if not _NAME.search(text):
             if self._in_title:
                 self._message = 0
             return Rank.DETAIL if self._is_report else Rank.PLAIN
         if fails or (self._is_report and signs.TITLE.match(text)):
             self._in_title = not fails
+            self._failure, self._places = text, set()
             self._message = _MESSAGE_LINES if fails else _TITLE_LINES
             self._has_begun = self._lacks_place = True
             return Rank.MESSAGE if noise else Rank.FAILURE
         return self._rank_other(text, is_new=is_new)
+
+    def _adds_nothing(self, text: str, fails: bool, *, is_new: bool) -> bool:
+        """Source around a failure, an object's address, or what this failure has said already."""
+        if fails:
+            message = text.partition(": ")[2]
+            is_inside = _indent(text) > _indent(self._failure) and not self._lacks_place
+            return is_inside and bool(message) and self._failure.endswith(message)
+        if signs.OPAQUE_VALUE.match(text):
+            return True
+        if excerpt := signs.EXCERPT.match(text):
+            is_wanted = is_new and ">" in excerpt[0]
+            return self._lacks_place and not is_wanted and not signs.PLACE.search(self._failure)
+        place = _FRAME_PLACE.search(text)
+        if not place:
+            return False
+        is_said = place[0] in self._places
+        self._places.add(place[0])
+        return is_said
 
     def _is_idle(self, text: str) -> bool:
         """Whether a repeated line adds nothing here. It does as a new failure's name or message."""
@@ -254,13 +287,23 @@ class _Judge:
         return Rank.PLAIN
 
 
-def _restated(texts: Sequence[str], ranks: Sequence[Rank], noise: Sequence[str]) -> list[int]:
-    """The failures in a list of tests that the report after the list names again."""
+def _restated(
+    texts: Sequence[str], ranks: Sequence[Rank], noise: Sequence[str]
+) -> list[tuple[int, int]]:
+    """The failures in a list of tests that the report after the list names again.
+
+    Each is given with the line at which it starts, since its name may have a line of its own.
+    """
     end = max((at for at, kind in enumerate(noise) if kind == _PASS), default=0)
     report = "\n".join(texts[at] for at in range(end, len(texts)) if ranks[at] <= Rank.MESSAGE)
     found = []
     for at in [at for at in range(end) if ranks[at] is Rank.FAILURE][:_MOST_RESTATED]:
-        name = _VERDICT.sub("", texts[at]).strip()
-        if len(name) >= _SHORTEST_NAME and re.search(re.escape(name) + r"(?!\w)", report):
-            found.append(at)
+        if _is_named_in(report, texts[at]):
+            has_lead = at > 0 and _is_named_in(report, texts[at - 1])
+            found.append((at, at - 1 if has_lead else at))
     return found
+
+
+def _is_named_in(report: str, text: str) -> bool:
+    name = _VERDICT.sub("", text).strip()
+    return len(name) >= _SHORTEST_NAME and bool(re.search(re.escape(name) + r"(?!\w)", report))

@@ -56,6 +56,12 @@ LIBRARY_FRAME = re.compile(
     r"^\s*(?:at|File|❯) .*(?:node_modules|node:|-packages/|/lib/python|<anonymous>\)|/rustc/"
     r"|java\.base/|<frozen )"
 )
+# `  45 |   total += 1`: source that is quoted around a failure. Its own line has a `>` first.
+EXCERPT = re.compile(r"[ >]+\d+ ?\|(?: |$)| +\| *[\^~]+$")
+# `self = <tests.Cart object at 0x7f95>`
+OPAQUE_VALUE = re.compile(r"\w+ += <[^<>]* at 0x[0-9a-f]+>$")
+# `cart.ts(17,4): error: no such name`
+PLACED_MESSAGE = re.compile(r"(\S+\.\w+(?:(?::\d+){1,2}|\(\d+,\d+\))):? (.{20,})")
 # `____ test_sum ____`, `2) Parser`
 TITLE = re.compile(r"^[_=⎯─-]{3,} ?\w.* ?[_=⎯─-]{3,}$|^_ \S+ _$|^\s*\d+\) \S")
 TIMESTAMP = re.compile(r"^\W?(?:[\d/-]{8,10}[T ]|\w{3} +\d+ )?\d\d:\d\d:\d\d|^\[ *\d+\.\d+\]")
