@@ -331,3 +331,22 @@ async def test_errexit_stops_nested_calls_and_an_interrupt_is_130(bash):
         )
     assert (await bash("set +e; cat"))[1] == WAITING
     assert "exit: 130" in (await bash("//interrupt"))[1]
+
+
+@pytest.mark.usefixtures("each_bash")
+@pytest.mark.parametrize("other", ["sh", "zsh -f"])
+async def test_another_shell_hands_its_environment_back_to_bash(bash, other):
+    shutil.which(other.split()[0]) or pytest.skip(f"{other} is not installed")
+    code, status, _ = await bash(f"export A=1; exec {other}")
+    assert code is None
+    assert f"it has {other.split()[0]}'s environment" in status
+    assert (await bash("echo $A; (exit 4)"))[::2] == ("EXIT_4", "1")
+
+
+@pytest.mark.usefixtures("each_bash")
+@pytest.mark.parametrize("command", ["cat", "read line", "f() { cat; }; f", "x=$(cat)"])
+async def test_an_interrupt_under_errexit_keeps_the_shell(bash, command):
+    assert (await bash(f"KEPT=yes; set -e; {command}; echo deployed"))[1] == WAITING
+    _, status, output = await bash("//interrupt")
+    assert (status, output.strip()) == ("Interrupted. exit: 130 | cwd: WORK", "")
+    assert (await bash("echo $KEPT; false; echo on"))[::2] == ("EXIT_1", "yes")

@@ -130,6 +130,8 @@ async def _finish_turn(call: Call, shell: "Shell") -> Result:
         facts.append(f"the shell ended, so {_LOST}")
     if outcome.replaced:
         facts.append("a new bash took over, and nothing after `exec` was run")
+    if outcome.replaced not in ("", "bash"):
+        facts.append(f"it has {outcome.replaced}'s environment; to type in that, leave out `exec`")
     if outcome.unread:
         facts.append(f"{outcome.unread} bytes of the input were not read")
     return _ended(" | ".join(facts), output, outcome.status)

@@ -7,6 +7,7 @@ and prompts play no part. All of this runs on bash 3.2.
 """
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -62,6 +63,7 @@ trap '{ [[ ! ${BASH_SOURCE-} || -s /dev/fd/96 ]] || {
 } 2>/dev/null' URG
 """.replace("MARK", MARK)
 
+_SHELL = re.compile(r"-?(bash|zsh|dash|ash|mksh|ksh|fish|tcsh|csh|sh)[\d.-]*$")
 _PROMPT_OPTIONS = re.compile(r"(?:(?:--rcfile|--init-file|[-+][oO]) \S+ |--\S+ |[-+][^c\s-]+ )*")
 _REPORT = re.compile(rb"\0(\d+)\0(\d+)\0([^\0]*)\n\0([^\0]*)\0\0")
 
@@ -96,11 +98,17 @@ def take_over() -> bytes:
     return f" set {options}; unset PROMPT_COMMAND TMOUT; PS1=; exec <&94 >&95\n".encode()
 
 
-def is_at_prompt(arguments: Sequence[str]) -> bool:
-    """Whether these start a bash that takes its commands from the terminal."""
-    if not arguments or not Path(arguments[0]).name.lstrip("-").startswith("bash"):
-        return False
-    return bool(_PROMPT_OPTIONS.fullmatch(" ".join([*arguments[1:], ""])))
+def hand_back(bash: str) -> bytes:
+    """What to type at the prompt of another shell that `exec` started, so that bash follows it."""
+    return f" exec {shlex.quote(bash)} --norc --noprofile --noediting -i\n".encode()
+
+
+def shell_at_prompt(arguments: Sequence[str]) -> str:
+    """The name of the shell that these start, if it takes its commands from the terminal."""
+    name = _SHELL.match(Path(arguments[0]).name) if arguments else None
+    if not name or not _PROMPT_OPTIONS.fullmatch(" ".join([*arguments[1:], ""])):
+        return ""
+    return name[1]
 
 
 def run_message() -> bytes:

@@ -14,7 +14,7 @@ import psutil
 
 from string_runtime.body import Body, Spool
 from string_runtime.effects.gate import Permit
-from string_runtime.effects.shell import driver
+from string_runtime.effects.shell import driver, watchdog
 from string_runtime.effects.shell.child import Child, new_mark
 from string_runtime.effects.shell.family import MARK, Family, end, inner_group
 from string_runtime.effects.shell.terminal import Stream, Terminal
@@ -36,14 +36,14 @@ class ShellOutcome:
     """
     status:  None while the command waits for input.
     ended:   The shell itself is gone.
-    replaced: The command was `exec bash`, and that bash is now the shell.
+    replaced: The shell that the command started with `exec`. A new bash has taken over from it.
     unread:  Bytes of input that nothing read.
     """
 
     status: int | None
     output: Body
     ended: bool = False
-    replaced: bool = False
+    replaced: str = ""
     unread: int = 0
 
 
@@ -148,7 +148,7 @@ class Shell:
     async def settle(self) -> ShellOutcome:
         """Wait until the command ends or wants input, and hand over its output so far."""
         await self._quiet()
-        replaced = self.running and await self._take_over()
+        replaced = await self._take_over() if self.running else ""
         async with self._stopping:
             if self.running:
                 return ShellOutcome(None, self._take())
@@ -192,25 +192,32 @@ class Shell:
     def _next_mark(self) -> str:
         return f"{self._mark}.{self._number + 1}"
 
-    async def _take_over(self) -> bool:
-        """If `exec` has put another bash in this one's place, go on with that one."""
+    async def _take_over(self) -> str:
+        """If `exec` has put another shell in this one's place, go on from there, and name it.
+
+        Only bash can report to us, so any other hands its folder and environment on to one.
+        """
         try:
             process = psutil.Process(self.pid)
             mark, arguments = process.environ().get(MARK), process.cmdline()
         except psutil.Error:
-            return False
-        if mark == self._mark_at_start or not driver.is_at_prompt(arguments):
-            return False
+            return ""
+        name = driver.shell_at_prompt(arguments)
+        if mark == self._mark_at_start or not name:
+            return ""
         if self._terminal.foreground() != self.pid:  # its start-up file runs a program that waits
-            return False
+            return ""
         self._mark_at_start = mark
         printed = self._take().read()
+        if name != "bash":
+            self._terminal.type(driver.hand_back(watchdog.BASH))
+            await self._quiet()
         self._terminal.type(driver.take_over())
         self._tell(driver.setup() + driver.report(self._number, self._next_mark))
         await asyncio.wait([self._finished], timeout=_START_SECONDS)
         self._take()
         self._show(printed[: printed.rfind(b"\n") + 1])  # without the prompt
-        return not self.running
+        return "" if self.running else name
 
     async def _kill(self) -> None:
         group = inner_group if self.sandbox else os.getpgid
