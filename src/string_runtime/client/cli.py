@@ -34,6 +34,7 @@ Start with: string /help"""
 # Subcommands of the program for people, `string_runtime.cli`.
 CONSOLE_COMMANDS = ("secret", "approve", "setup", "doctor")
 
+_PYTHON_VERBS = ("/py", "/python")
 _SWITCHES = ("--json", "--raw", "--mcp", "--daemon", "--version", "--help", "-h")
 # Each of these reaches the daemon in the `hello` frame, under its name without the dashes.
 _CHOICES = ("--agent", "--mode")
@@ -134,7 +135,12 @@ def _split_topic(words: list[str]) -> tuple[str, list[str]]:
 
 
 def join_words(words: list[str]) -> str:
-    """The first word is kept as it is. The others are quoted to stay the words that they were."""
+    """The first word is kept as it is. The others are quoted to stay the words that they were.
+
+    Python is not made of words: in quotes, its code would be a string, and would not run.
+    """
+    if words[0] in _PYTHON_VERBS:
+        return " ".join(words)
     return " ".join([words[0], *map(_quote, words[1:])])
 
 
