@@ -64,6 +64,11 @@ def test_several_words_stay_the_words_that_they_were(string):
     assert "<it's><--json x>" in string("app:echo", "/act.say", "--a", "it's", "--b=--json x")
 
 
+@pytest.mark.parametrize("verb", ["/py", "/python"])
+def test_python_given_as_its_own_word_is_run(string, verb):
+    assert string.run("--raw", verb, 'print("a b".upper())').stdout.strip() == "A B"
+
+
 @given(st.lists(st.text(alphabet="ab '\"\\\n\t=-|", max_size=6), max_size=4))
 @settings(derandomize=True, max_examples=200, deadline=None)
 def test_joined_words_split_back(words):
@@ -151,7 +156,7 @@ def test_a_secret_is_read_from_stdin_and_never_shown(string):
     string.app("vault", length='CLI printf %s "$API_KEY" | wc -c', show='CLI echo "$API_KEY"')
     done = string.run("secret", "set", "vault", "API_KEY", input=" it's $a\nkey \r\n")
     assert done.returncode == 0
-    assert "it's" not in done.stdout + done.stderr
+    assert (done.stdout, done.stderr) == ("$API_KEY is stored.\n", "")
     assert "13" in string("/tool:vault.length")
     assert "[secret:API_KEY]" in string("/tool:vault.show")
     assert string.run("secret", "set", "no such", "API_KEY", input="value").returncode == 1

@@ -18,7 +18,8 @@ async def test_a_folder_is_copied_whole_and_the_reply_says_what_it_can_do(agent,
     assert (await agent("/install tides")).content == (
         "Installed app:tides: 3 actions; calls api.tides.example; runs shell commands; "
         "reads $KEY.\nLeft out .env.\n"
-        'next: in topic app:tides: /set $KEY = "…" · /open app:tides'
+        'next: in topic app:tides: /set $KEY = "…"'
+        " (or the user runs `string secret set tides KEY`) · /open app:tides"
     )
     assert set(installed("tides")) == {"string.md", "ports/all.md", "bin/own", "logo.png"}
     assert installed("tides")["logo.png"] == b"\0\xff\r\n"

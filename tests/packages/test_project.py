@@ -70,7 +70,8 @@ async def test_a_team_shares_a_saved_function(agent, clone, server):
     reply = await mate.ok("/install")
     assert "not installed" not in reply
     assert reply.endswith(
-        'Still to set: shop $API_KEY.\nnext: in topic app:shop: /set $API_KEY = "…" · /open app'
+        'Still to set: shop $API_KEY.\nnext: in topic app:shop: /set $API_KEY = "…"'
+        " (or the user runs `string secret set shop API_KEY`) · /open app"
     )
     assert not server.requests
     await mate.ok('/set $API_KEY = "the-mates-own-1"', "app:shop")

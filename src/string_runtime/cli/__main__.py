@@ -90,7 +90,9 @@ def set_secret(
         raise ClientError("The value is empty, so nothing was stored.")
     with String(**context.obj) as string:
         reply = string.execute(f"app:{app.removeprefix('app:')}", f"/set ${name}\n{value}\n")
-    typer.echo(reply.content, err=not reply.ok)
+    # The hints are for a caller in the app's topic, and the person at the terminal is not in it.
+    outcome, _, _ = reply.content.rpartition("\nnext: ")
+    typer.echo(outcome, err=not reply.ok)
     raise typer.Exit(0 if reply.ok else 1)
 
 

@@ -66,7 +66,12 @@ def how_to_set(call: Call, page: Page, name: str) -> str:
         return "Only an installed app has stored values: /install"
     app = call.with_config(page.package.name)
     where = "" if call.topic.name == f"app:{app}" else f"In topic app:{app}: "
-    return f'{where}/set ${name} = "…" (or the user runs `string secret set {app} {name}`)'
+    return f'{where}/set ${name} = "…" {terminal_way(app, name)}'
+
+
+def terminal_way(app: str, name: str) -> str:
+    """What follows each offer of `/set`: the way to store a key that no model sees."""
+    return f"(or the user runs `string secret set {app} {name}`)"
 
 
 def setup_hints(call: Call, page: Page) -> tuple[str, ...]:

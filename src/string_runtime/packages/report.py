@@ -9,6 +9,7 @@ from pathlib import Path
 from string_runtime.body import Spool
 from string_runtime.calls.call import Call
 from string_runtime.calls.result import Result, text_result
+from string_runtime.documents.offers import terminal_way
 from string_runtime.effects.shell.process import Process, run_process
 from string_runtime.errors import StringError
 from string_runtime.packages.importers.importer import Draft, Importer
@@ -89,7 +90,11 @@ def _ways_to_sign_in(installed: Installed) -> list[tuple[str, ...]]:
 
 
 def setting_hint(app: str, name: str, flag: str = "") -> str:
-    return f'in topic app:{app}: /set {flag}${name} = "…"'
+    """How to store a value. The terminal's way, which no model sees, takes no flag."""
+    hint = f'in topic app:{app}: /set {flag}${name} = "…"'
+    if flag:
+        return hint
+    return f"{hint} {terminal_way(app, name)}"
 
 
 def _setup(call: Call, installed: Installed) -> tuple[str, ...]:
