@@ -352,3 +352,51 @@ async def test_a_path_takes_a_keyword_of_python_and_the_body_of_curl(agent, shop
 async def test_chosen_fields_make_a_table_that_keeps_its_urls(agent):
     shown = await agent.ok("/py [{'id': n, 'url': f'https://a.example/{n}'} for n in range(9)]")
     assert "|8|https://a.example/8|" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "path", "body"),
+    [
+        (
+            "post(p, json={'headers': {'a': 1}, 'params': {'b': 2}})",
+            "",
+            {"headers": {"a": 1}, "params": {"b": 2}},
+        ),
+        ("post(p, json={'a': None}, params=None, headers=None)", "", {"a": None}),
+        ("get(p, json=None, params={'q': 'a'})", "?q=a", None),
+        ("post(p, json={})", "", {}),
+        ("get(p, {'q': 'a'})", "?q=a", None),
+        ("delete(p, json={'ids': [1]}, force=True)", "?force=true", {"ids": [1]}),
+        ("get(p, json={'query': {}})", "", {"query": {}}),
+    ],
+)
+async def test_json_params_and_headers_go_where_requests_puts_them(
+    agent, shop, server, arguments, path, body
+):
+    await agent.ok(f"/py p = '/orders/1'; my_shop.{arguments}")
+    (request,) = server.requests
+    assert (request.path, json.loads(request.body or "null")) == (f"/orders/1{path}", body)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "with sys.stdout as f: f.write('a')",
+        "sys.stdout = io.StringIO()",
+        "kept = sys.stdout.detach()",
+    ],
+)
+async def test_no_script_silences_the_later_ones(agent, code):
+    await agent.ok(f"/py {code}")
+    assert await value(agent, "print('é')") == "é\n"
+
+
+async def test_a_list_of_nones_is_shown_unless_printing_made_it(agent):
+    assert await value(agent, "print(end=''); [{}.get(key) for key in 'ab']") == [None, None]
+    assert await value(agent, "[print(key) for key in 'ab']") == "a\nb\n"
+
+
+async def test_a_script_is_told_when_it_fetches_again_a_page_of_a_whole_list(agent, shop):
+    by_number = "[len(my_shop.list_orders(page=n)) for n in (2, 3, 4)]"
+    assert "twice" not in await agent.ok(f"/py {by_number}")
+    assert "twice" in await agent.ok(f"/py len(my_shop.list_orders()), {by_number}")

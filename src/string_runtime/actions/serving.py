@@ -53,6 +53,7 @@ from string_runtime.trust.origin import CALLER
 Request = Mapping[str, Any]
 
 _BY_PATH = ("get", "post", "put", "patch", "delete")
+_AS_IN_REQUESTS = ("json", "params", "headers")
 _READS = ("GET", "HEAD")
 _MOST_OPEN_LISTS = 2000
 _READS_PER_COMMIT = 100
@@ -96,6 +97,7 @@ class RequestServer:
         self._remarks: dict[str, None] = {}
         self._partial_lists: dict[str, str] = {}
         self._methods: dict[tuple[str, str, str], tuple[Page, Action] | None] = {}
+        self._lists_walked: set[str] = set()
         self._served = 0
         self._label = ""
 
@@ -199,6 +201,10 @@ class RequestServer:
         """What the next page is asked for by. Nothing when there is none, or none is wanted."""
         # A script that turns the pages itself is told nothing once it has reached the last.
         self._partial_lists.pop(self._label, None)
+        is_later_page = paging.chosen and paging.count and paging.through != paging.count
+        if is_later_page and self._label in self._lists_walked:
+            twice = f"{self._label} gave all pages when none was named, and then some again."
+            self._remarks[f"{twice} Take care not to count those rows twice."] = None
         if not paging.following:
             return ""
         if paging.chosen:
@@ -219,6 +225,7 @@ class RequestServer:
         if not found or found.topic != call.topic.id:
             raise NotFound("The rest of this list is no longer known. Ask for it again.")
         self._label = found.label
+        self._lists_walked.add(found.label)
         result = await next_page(call._replace(config=found.config), found.paging)
         if not result.code:
             lists.pop(request["handle"], None)
@@ -272,15 +279,24 @@ class RequestServer:
         if not isinstance(path, str) or len(positionals) > 2:
             raise InvalidPayload(f'{method.lower()} takes a path, then keywords: ("/items", id=1).')
         self._label += f"({path.partition('?')[0]})"
-        values = {_unescaped(name): value for name, value in values.items()}
+        values = {
+            _unescaped(name): value
+            for name, value in values.items()
+            if value is not None or name not in _AS_IN_REQUESTS
+        }
+        # These are taken first, since a body may have members of the same names.
+        headers, query = _take_object(values, "headers"), _take_object(values, "params")
         body = positionals[1] if len(positionals) > 1 else None
-        if isinstance(values.get("json"), dict | list):
+        is_json = isinstance(values.get("json"), dict | list)
+        if is_json:
             body = values.pop("json")
-        if isinstance(body, dict):
+        # Keywords of a GET or a DELETE are its query, so there `json=` has to stay the body.
+        # So does an empty object, which has no members to stand for it.
+        stays_whole = is_json and (method in ("GET", "DELETE") or not (body or values))
+        if isinstance(body, dict) and not stays_whole:
             values = body | values
             body = None
-        headers = _take_object(values, "headers")
-        if query := _take_object(values, "params"):
+        if query:
             pairs = [(name, as_text(each)) for name in query for each in _as_list(query[name])]
             path += ("&" if "?" in path else "?") + urlencode(pairs)
         texts = {name: as_text(value) for name, value in headers.items()}

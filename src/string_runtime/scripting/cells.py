@@ -69,12 +69,13 @@ class Cells:
         self._exchange = exchange
         self._apps = Apps(exchange)
         self._count = 0
+        self._has_printed = False
         self.definitions: dict[str, Defined] = {}
         self._provided = {each.__name__: each for each in (*_MODULES, *_CLASSES)}
         self._own = vars(builtins) | {
             "apps": self._apps,
             "help": _help,
-            "print": _print,
+            "print": self._print,
             "read": self.read,
             "read_rows": self.read_rows,
         }
@@ -111,6 +112,7 @@ class Cells:
         finally:
             self._note_definitions(code, module)
         if isinstance(last, ast.Expr):
+            self._has_printed = False
             self._show(eval(compile(ast.Expression(last.value), name, "eval"), self.variables))
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
@@ -140,10 +142,19 @@ class Cells:
                     self.definitions.pop(name, None)
                     self.definitions[name] = Defined(source, self.variables[name])
 
+    def _print(self, *values: object, **options: Any) -> None:
+        """`print`, but that a list of records by itself goes to the reply as data."""
+        sole = values[0] if len(values) == 1 else None
+        is_records = isinstance(sole, list) and sole and all(isinstance(row, dict) for row in sole)
+        if is_records and not options and sys.stdout is sys.__stdout__:
+            values = (_as_text(sole),)
+        self._has_printed = True
+        print(*values, **options)
+
     def _show(self, value: object) -> None:
         # `print(a), print(b)` and `[print(x) for …]` have said all that they had to.
         is_nothings = isinstance(value, list | tuple) and set(map(type, value)) == {type(None)}
-        if value is None or is_nothings:
+        if value is None or (is_nothings and self._has_printed):
             return
         self._builtins["_"] = self._own["_"] = value
         if isinstance(value, str):
@@ -213,15 +224,6 @@ def _as_text(value: object) -> str:
         except (TypeError, ValueError, RecursionError):
             pass
     return repr(value)
-
-
-def _print(*values: object, **options: Any) -> None:
-    """`print`, but that a list of records by itself goes to the reply as data."""
-    sole = values[0] if len(values) == 1 else None
-    is_records = isinstance(sole, list) and sole and all(isinstance(row, dict) for row in sole)
-    if is_records and not options and sys.stdout is sys.__stdout__:
-        values = (_as_text(sole),)
-    print(*values, **options)
 
 
 def _help(subject: object = None) -> None:

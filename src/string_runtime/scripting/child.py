@@ -73,9 +73,6 @@ def main() -> None:
     # The workspace comes last, so that a `json.py` in it never stands in for the library's.
     sys.path.append("")
     sys.dont_write_bytecode = True
-    # Each line goes out as it is printed: in order with a subprocess's, and not lost in a crash.
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)  # type: ignore[union-attr]
     cells, programs = Cells(channel.exchange), ProgramWatch(channel.exchange)
     ending: dict[str, str] = {}
     while True:
@@ -88,6 +85,7 @@ def _carry_out(cells: Cells, channel: RuntimeChannel, order: Mapping[str, Any]) 
     cells.offer(order["apps"])
     try:
         channel.is_running = True
+        _restore_streams()
         if order["folder"]:
             os.chdir(order["folder"])
         if "export" in order:
@@ -109,6 +107,20 @@ def _carry_out(cells: Cells, channel: RuntimeChannel, order: Mapping[str, Any]) 
             with suppress(OSError, ValueError):
                 if stream:
                     stream.flush()
+
+
+def _restore_streams() -> None:
+    """An earlier script may have closed or replaced them, which would silence all later ones."""
+    for descriptor, name in enumerate(("stdout", "stderr"), 1):
+        stream = getattr(sys, f"__{name}__")
+        try:
+            stream.flush()
+        except ValueError:
+            stream = open(descriptor, "w", encoding="utf-8", closefd=False)  # noqa: SIM115
+        # Each line goes out at once: in order with a subprocess's, and not lost in a crash.
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+        setattr(sys, f"__{name}__", stream)
+        setattr(sys, name, stream)
 
 
 def _relay_interrupts(descriptor: int) -> None:
