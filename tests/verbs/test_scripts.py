@@ -400,3 +400,11 @@ async def test_a_script_is_told_when_it_fetches_again_a_page_of_a_whole_list(age
     by_number = "[len(my_shop.list_orders(page=n)) for n in (2, 3, 4)]"
     assert "twice" not in await agent.ok(f"/py {by_number}")
     assert "twice" in await agent.ok(f"/py len(my_shop.list_orders()), {by_number}")
+
+
+async def test_read_rows_never_gives_text_for_rows(agent):
+    agent.write("rows.json", '[{"a": 1}, {"a": 2}]')
+    await agent.ok("/open rows.json | jq .[]")
+    assert await value(agent, "read_rows('@out')") == [{"a": 1}, {"a": 2}]
+    agent.write("cut.json", '[{"a": 1}, {"a":')
+    assert "neither JSON nor" in (await agent("/py len(read_rows('cut.json'))")).content

@@ -27,7 +27,7 @@ from typing import Any, NamedTuple, Union, get_args, get_origin
 
 from string_runtime.scripting.apps import AppError, AppObject, Apps, Exchange, Method, ask
 from string_runtime.scripting.frames import to_json
-from string_runtime.scripting.values import MissingKey
+from string_runtime.scripting.values import MissingKey, Record
 
 _MODULES = (
     *(collections, csv, datetime, decimal, glob, io, itertools, json, math, os, pathlib, re),
@@ -91,7 +91,16 @@ class Cells:
 
     def read_rows(self, target: object) -> Any:
         """A sheet, a CSV file or JSON as records."""
-        return ask(self._exchange, {"op": "read_rows", "target": str(target)})
+        rows = ask(self._exchange, {"op": "read_rows", "target": str(target)})
+        if not isinstance(rows, str | bytes):
+            return rows
+        # It is not one JSON value, and its characters must not pass for rows.
+        lines = rows.split("\n") if isinstance(rows, str) else rows.splitlines()
+        try:
+            return [json.loads(line, object_pairs_hook=Record) for line in lines if line.strip()]
+        except ValueError:
+            cause = f"{target} is neither JSON nor JSON Lines. read() gives text."
+            raise AppError(cause, "INVALID_TARGET") from None
 
     def offer(self, apps: Mapping[str, str]) -> None:
         """`apps` has each installed app's name under its name in Python."""
