@@ -54,6 +54,7 @@ async def test_doubtful_words_are_refused(agent, call, server):
         '--text "@out"': "without quotes",
         "--q stars > 100": "quote the whole value",
         "--q created > 2024-01-01": "quote the whole value",
+        "--q created > yesterday": "quote the whole value",
         "--q stars >100": "part of --q",
         "--q stars > 100 --id 1": "part of --q",
         "> $HOME/a": "no variable is expanded",

@@ -33,6 +33,7 @@ _TEXT_FILES = (".txt", ".md", ".json", ".log", ".yaml", ".yml")
 _NUMBER = re.compile(r"-?[\d.]+")
 # What a search compares with: a number, a size or a date.
 _QUANTITY = re.compile(r"[-$]?\d[\d.,:-]*[kKmM%]?")
+_BARE_SEARCH = re.compile(r"--(q|query|filter|where|search|jql)[ =][\w.:]+\s*$")
 _SECRET = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
@@ -52,13 +53,7 @@ def parse_pipe(message: str, words: list[Word], *, of_action: bool) -> tuple[str
     words, destination = _split_destination(message, words)
     secret = _secret_name(destination, last) if destination and last else ""
     line, *filters = _segments(message, words)
-    if (
-        of_action
-        and not filters
-        and last
-        and not last.quoted
-        and _QUANTITY.fullmatch(destination or "")
-    ):
+    if of_action and not filters and last and not last.quoted and _may_compare(line, destination):
         raise InvalidPayload(
             f"If `> {destination}` is part of a value, quote the whole value."
             f" For a file, write ./{destination}."
@@ -68,6 +63,14 @@ def parse_pipe(message: str, words: list[Word], *, of_action: bool) -> tuple[str
     if not filters and destination is None:
         return line, None
     return line, Pipe(tuple(map(parse_filter, filters)), destination, secret)
+
+
+def _may_compare(line: str, destination: str | None) -> bool:
+    """Whether `> destination` reads as well as the end of a search that lacks its quotes."""
+    if destination is None:
+        return False
+    ends_in_a_search = _BARE_SEARCH.search(line) and destination.isidentifier()
+    return bool(ends_in_a_search or _QUANTITY.fullmatch(destination))
 
 
 async def check_filters(call: Call, pipe: Pipe) -> None:
