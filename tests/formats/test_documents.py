@@ -3,6 +3,7 @@
 import io
 import json
 
+import pytest
 from reportlab.lib.enums import TA_JUSTIFY
 from reportlab.lib.styles import ParagraphStyle, getSampleStyleSheet
 from reportlab.platypus import Paragraph, Preformatted, SimpleDocTemplate, Table
@@ -104,3 +105,38 @@ async def test_a_table_in_a_pdf_keeps_its_columns(agent):
         "| - | - | - |\n| Red apples |  | 1,200 |\n| Pears, very ripe ones | 35 |  |\n"
         "| Plums | 7 | 9 |\n\nThe end."
     )
+
+
+@pytest.mark.parametrize(
+    ("encoding", "end", "notice"),
+    [("utf-8", "\r", ""), ("utf-16", "\r\n", "UTF-16"), ("cp1251", "\n", "guessed")],
+)
+async def test_text_has_the_same_lines_however_it_was_saved(agent, server, encoding, end, notice):
+    lines = ["Это первая строка", "  Привет, мир и все остальные", "А это последняя строка"]
+    data = (end.join(lines) + end).encode(encoding)
+    agent.write("a.log", data)
+    assert f"\n2:{lines[1]}\n" in await agent.ok("/grep Привет a.log")
+    assert lines[2] in await agent.ok("/open a.log")
+    assert lines[2] in await agent.ok("/py print(read('a.log'))")
+    url = server.route("/a.log", data, type="application/octet-stream")
+    for command in ("a.log#L2", "a.log | grep Привет", f"{url} | head -2 | tail -1"):
+        reply = await agent.ok(f"/open {command}")
+        assert lines[1] in reply and notice in reply
+        assert lines[0] not in reply and lines[2] not in reply
+    await agent.ok("/open a.log > copy")
+    assert (agent.workspace / "copy").read_bytes() == data
+
+
+async def test_a_program_that_prints_a_notebook_is_read_as_one(agent):
+    cell = {"cell_type": "markdown", "metadata": {}, "source": "# Tides"}
+    agent.write("a.ipynb", json.dumps({"cells": [cell], "nbformat": 4}))
+    agent.write("app.md", "```act.show\nCLI cat a.ipynb\n```\n")
+    await agent.ok("/open app.md")
+    assert (await agent.ok("/act.show")).startswith("# Tides")
+    assert '"cell_type"' in await agent.ok("/exec cat a.ipynb")
+
+
+async def test_a_cut_page_lists_no_sections_in_place_of_as_much_text(agent):
+    agent.write("a.md", "".join(f"## About thing {n}\n\nShort.\n\n" for n in range(30)))
+    reply = await agent.ok("/open a.md\n" * 12)
+    assert "the rest: /more" in reply and "Sections" not in reply

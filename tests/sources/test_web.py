@@ -378,6 +378,14 @@ async def test_grep_goes_on_to_the_pages_below_a_folder(agent, server):
     assert not {"/docs/drafts.html", "/shop.html", "/docs/delete.html?id=1"} & set(paths(server))
 
 
+async def test_a_site_search_reads_dotted_names_and_names_the_files_that_it_passes(agent, server):
+    links = "".join(f'<p><a href="{x}">A</a></p>' for x in ("os.getenv", "v1.2", "a.zip", "a.png"))
+    for path, body in (("", links), ("os.getenv", "tide"), ("v1.2", "tide")):
+        server.route(f"/docs/{path}", f"<html><body><main>{body}</main></body></html>", type=HTML)
+    found = await agent.ok(f"/grep tide {server.url}/docs/")
+    assert f"2 matches in 2 files. Searched 3 pages; did not open {server.url}/docs/a.zip." in found
+
+
 async def test_a_match_on_the_page_itself_ends_the_search_without_r(agent, server):
     url = manual(server)
     assert "this page alone" in await agent.ok(f"/grep 'Docs|Deep' {url}")

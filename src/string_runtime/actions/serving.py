@@ -313,7 +313,8 @@ class RequestServer:
 
     async def _read(self, call: Call, request: Request) -> Result:
         result = await self._data(call, request)
-        return Result(body=result.converted or result.body, notices=result.notices)
+        text, notices = await call.legible(result.converted or result.body)
+        return Result(body=text, notices=(*result.notices, *notices))
 
     async def _read_rows(self, call: Call, request: Request) -> Result:
         result = await self._data(call, request)

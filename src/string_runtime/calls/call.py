@@ -9,6 +9,7 @@ from string_runtime.calls.caller import Caller
 from string_runtime.calls.services import Services
 from string_runtime.effects.gate import Gate, StepRecord
 from string_runtime.errors import InvalidTarget
+from string_runtime.formats.charset import legible
 from string_runtime.paths import inside, joined
 from string_runtime.store.packages import Registry
 from string_runtime.store.topics import Topic
@@ -69,6 +70,11 @@ class Call(NamedTuple):
         """Every reply is masked when it is presented. A verb needs this only for text that it
         searches or shortens, since a secret could be guessed at or cut in two."""
         return self.services.secrets.masker_for(self.caller.agent, self.record.app)
+
+    async def legible(self, body: Body) -> tuple[Body, tuple[str, ...]]:
+        """Text in UTF-8 with LF, and any notice. Decoding can reveal a secret, so it is masked."""
+        text, notices = await off_loop(body.size, lambda: legible(body))
+        return (text if text is body else await self.masked(text)), notices
 
     async def masked(self, body: Body) -> Body:
         """`body` itself when it holds no secret."""

@@ -159,8 +159,11 @@ def _symbols_result(page: Page, selection: Selection) -> Result:
 async def _select(call: Call, page: Page) -> tuple[Result, Span]:
     source = page.source
     body, media, converted = source.body, source.media, None
+    notices: tuple[str, ...] = ()
     if is_range(page.block):
         body, media = page.text, ""
+        if LINE_RANGE.fullmatch(page.block) and not page.document:
+            body, notices = await call.legible(body)
         is_exact = page.is_file or page.is_held or not page.document
         if is_exact and (BYTE_RANGE.fullmatch(page.block) or call.masker.spans_lines):
             # Masked first, or a range could end inside a secret. `/grep` counts the same way.
@@ -172,7 +175,6 @@ async def _select(call: Call, page: Page) -> tuple[Result, Span]:
         span = await off_loop(body.size, partial(span_of, page, body, page.document))
     else:
         span = Span(0, body.size)
-    notices: tuple[str, ...] = ()
     records = dict(source.records).get(span.start)
     if records and page.block and not is_range(page.block):
         body, media, converted = records.lines, "application/jsonl", body.slice(*span)

@@ -33,7 +33,7 @@ from string_runtime.effects.files import read_unasked
 from string_runtime.effects.sifting import sifted_files
 from string_runtime.effects.walk import Passed
 from string_runtime.errors import InvalidTarget, StringError, TooLarge
-from string_runtime.formats.charset import to_utf8
+from string_runtime.formats.charset import to_utf8, with_line_feeds
 from string_runtime.formats.code.grammars import grammar_of
 from string_runtime.formats.code.symbols import symbol_at, symbols_of
 from string_runtime.formats.data.binary import SAMPLE
@@ -171,6 +171,8 @@ class TargetSearch:
         said = f"Searched {counted(crawl.read + 1, 'page')}"
         if crawl.left_out:
             said += f", but not {crawl.left_out:,} more: name a folder or a page of the site"
+        if crawl.passed:
+            said += f"; did not open {some(crawl.passed, 1)}"
         if crawl.failed:
             said += f"; could not read {some(crawl.failed, 1)}"
         self._on_sites.append(f"{said}.")
@@ -198,6 +200,7 @@ class TargetSearch:
             raise InvalidTarget(f"{page.label} is binary.")
         text = await asyncio.to_thread(_as_utf8, page.text, page.label)
         self._note_guess(page.label, page.text, text)
+        text = await off_loop(text.size, partial(with_line_feeds, text))
         body = await self.call.masked(text)
         self._masked |= body is not text or (
             page.is_held and await off_loop(body.size, partial(has_masks, body))
@@ -287,8 +290,9 @@ class TargetSearch:
             return
         if not sieve:
             self.call.record.fetched += raw.size
-        body = masker.body(text)
-        self._masked |= body is not text
+        lines = with_line_feeds(text)
+        body = masker.body(lines)
+        self._masked |= body is not lines
         if not sieve or any(map(sieve.passes, _overlapping_pieces(body))):
             self._note_guess(label, raw, text)
             self._scan(label, path, body, Span(0, body.size), None)

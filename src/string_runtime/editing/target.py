@@ -67,8 +67,8 @@ def edit_target(call: Call, typed: str) -> EditTarget:
     kind = read_only_kind(name)
     if kind:
         raise InvalidTarget(
-            f"{name} names {kind}, which String only reads: it is a ZIP archive of XML, and text"
-            " written into it would break it. Change it with a library, in a shell.",
+            f"{name} names {kind}, which String only reads: it is not text, and text written into"
+            " it would break it. Change it with a library, in a shell.",
             f"/open {quote(name)}",
         )
     if LINE_RANGE.fullmatch(part):

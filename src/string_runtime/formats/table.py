@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from string_runtime.formats.html.page import HtmlPage
 
 # The types under which servers send a notebook without naming it.
-_ANY_JSON = ("application/json", "text/plain", "application/octet-stream")
+_ANY_JSON = ("", "application/json", "text/plain", "application/octet-stream")
 _NOTEBOOK_START = re.compile(rb'\s*\{\s*"(?:cells|nbformat|metadata)"')
 # Past these sizes, converting is a job for a worker.
 _LARGE_TEXT = 1 * MIB

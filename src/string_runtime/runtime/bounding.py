@@ -39,6 +39,8 @@ _PREVIEW = 2000
 # What a line such as `… 12 KB more, from L345` may take.
 _GAP_LINE = 35
 _SMALLEST_PART = 64
+# A shorter piece of a list of sections names only those that were just shown.
+_FEWEST_SECTIONS = 10
 # Room for the hints of a folded text is set aside before it has an address.
 _LONGEST_HINTS = ("/more @out-000000", "/grep PATTERN @out-000000")
 # A row of an outline is about as much work as this many bytes of text.
@@ -108,6 +110,9 @@ async def fit(call: Call, view: View, room: int) -> Fitted:
     else:
         cost = _ROW_COST * len(sections)
         outline = await off_loop(cost, lambda: _outline(call, sections, document, room // 3))
+        # The list is not worth its room if the text that it pushes out is most of what is left.
+        if text.size - text_room <= len(outline):
+            outline = ""
         shown, rest = _beginning(call, view, rest, text_room - len(outline), outline)
     save_cursor(call.services.database, call.topic.id, rest)
     return Fitted(head + shown + stderr, hints, rest)
@@ -254,6 +259,8 @@ def _outline(call: Call, regions: Sequence[Region], document: str, room: int) ->
     listing = Body.of(call.masker.text("\n".join(rows[:room])))
     shown = first_part(listing, Form.TEXT, 0, listing.size, room).text
     listed = shown.count("\n") + 1
+    if listed < min(len(rows), _FEWEST_SECTIONS):
+        return ""
     if not complete or listed < len(rows):
         shown += f"\n… {len(regions) - listed}{more}"
     return f". Sections:\n{shown}"

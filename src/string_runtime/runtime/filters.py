@@ -8,6 +8,7 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ from string_runtime.calls.result import Result
 from string_runtime.calls.services import Services
 from string_runtime.calls.verb import Arguments, flag, operand, option
 from string_runtime.errors import InvalidPayload, TooLarge
+from string_runtime.formats.charset import with_line_feeds
 from string_runtime.formats.data.csv_records import decoded, is_csv
 from string_runtime.formats.data.record_lines import record_lines
 from string_runtime.formats.source import Source
@@ -162,8 +164,9 @@ async def apply_filters(
         is_file=result.is_file,
         attachments=result.attachments,
     )
-    if filters and is_csv(data.media):
-        body, notices = await csv_text(call, data.body)
+    counts_bytes = filters and isinstance(filters[0], EndFilter) and filters[0].in_bytes
+    if filters and not counts_bytes and not data.converted:
+        body, notices = await decoded_text(call, data)
         data = data._replace(body=body, notices=(*data.notices, *notices))
     for each in filters:
         if isinstance(each, JqFilter):
@@ -182,9 +185,13 @@ async def apply_filters(
     return data
 
 
-async def csv_text(call: Call, body: Body) -> tuple[Body, tuple[str, ...]]:
-    """A CSV file in UTF-8, and any notice. Decoding can reveal a secret, so it is masked again."""
+async def decoded_text(call: Call, result: Result) -> tuple[Body, tuple[str, ...]]:
+    """Its body in UTF-8, and any notice. Decoding can reveal a secret, so it is masked again."""
+    body = result.body
+    if not is_csv(result.media):
+        return await call.legible(body)
     text, notices = await off_loop(body.size, lambda: decoded(body))
+    text = await off_loop(body.size, partial(with_line_feeds, text))
     return (text if text is body else await call.masked(text)), notices
 
 

@@ -25,13 +25,14 @@ from string_runtime.documents.markdown import as_shown, render
 from string_runtime.documents.offers import short_name
 from string_runtime.documents.parts import ASIDE, PageDisplay, regions_in
 from string_runtime.documents.rendering import banner, page_hints, render_span
+from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.formats.data.csv_records import is_csv
 from string_runtime.formats.data.present import present_data
 from string_runtime.formats.source import MARKDOWN, Source
 from string_runtime.formats.table import convert
 from string_runtime.formats.terminal import clean
 from string_runtime.reply import Image
-from string_runtime.runtime.filters import csv_text
+from string_runtime.runtime.filters import decoded_text
 from string_runtime.runtime.printed import show_printed
 from string_runtime.sfmd.document import Document, Link, Region, Span
 from string_runtime.sfmd.parse import parse
@@ -96,8 +97,8 @@ async def render_view(call: Call, result: Result) -> View:
     match display:
         case Verbatim(Form.OUTPUT):
             return View(result, await off_loop(body.size, lambda: clean(body)), Form.OUTPUT)
-        case Verbatim() if result.is_file and is_csv(result.media):
-            body, notices = await csv_text(call, body)
+        case Verbatim() if result.is_file:
+            body, notices = await decoded_text(call, result)
             result = result._replace(notices=(*result.notices, *notices))
             return View(result, body, display.form, read=display.read, roomy=display.roomy)
         case Verbatim():
@@ -131,8 +132,8 @@ async def _by_format(call: Call, result: Result, form: Form) -> View:
     if source.original:
         text = Body.of(source.overview) if source.overview else source.body
         return (await _linked(call, result, text, Form.MARKDOWN))._replace(recovery="")
-    if is_csv(result.media):
-        body, notices = await csv_text(call, body)
+    if is_csv(result.media) or is_binary(body.read(0, SAMPLE)):
+        body, notices = await decoded_text(call, result)
         result = result._replace(notices=(*result.notices, *notices))
     data = await off_loop(body.size, lambda: present_data(body, result.media, call.budget))
     if data:

@@ -1,6 +1,7 @@
 """The pages below an address, for `/grep`. A site's own lists and links say which there are."""
 
 import asyncio
+import re
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
@@ -18,7 +19,21 @@ _MOST_PAGES = 300
 _SECONDS = 20
 _AT_ONCE = 4
 _LIKELY = 20
-_PAGE_SUFFIXES = ("", ".html", ".htm", ".md", ".php")
+_PAGE_SUFFIXES = (
+    ".html",
+    ".htm",
+    ".xhtml",
+    ".shtml",
+    ".md",
+    ".txt",
+    ".php",
+    ".asp",
+    ".aspx",
+    ".jsp",
+)
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
+# What else follows a dot is part of a page's name, as in `v1.2` and `os.getenv`.
+_FILE_SUFFIX = re.compile(r"\.(?:[a-z][a-z0-9]{0,3}|7z)")
 
 
 class Crawl:
@@ -26,12 +41,14 @@ class Crawl:
 
     read:    How many pages it has given.
     failed:  The addresses that could not be had.
+    passed:  Those below it that are files, or have a query, and so were not asked for.
     """
 
     def __init__(self, call: Call, start: Source, words: str) -> None:
         self.folder = urljoin(start.uri, ".")
         self.read = 0
         self.failed: list[str] = []
+        self.passed: list[str] = []
         self._call = call
         self._start = start
         self._words = words
@@ -69,16 +86,20 @@ class Crawl:
 
     def _add(self, urls: Iterable[str]) -> None:
         for url in dict.fromkeys(urldefrag(each).url for each in urls):
-            if page_key(url) in self._known or not self._is_a_page_below(url):
+            if page_key(url) in self._known or not url.startswith(self.folder):
                 continue
             self._known.add(page_key(url))
-            if self._robots.can_fetch("String", url):
+            if not _is_a_page(url):
+                if not url.lower().endswith(_PICTURE_SUFFIXES):
+                    self.passed.append(url)
+            elif self._robots.can_fetch("String", url):
                 self._waiting.append(url)
             else:
                 self._forbidden += 1
 
-    def _is_a_page_below(self, url: str) -> bool:
-        """An address with a query may do something, and is seldom a page of its own."""
-        parts = urlsplit(url)
-        suffix = "" if url.endswith("/") else PurePosixPath(parts.path).suffix.lower()
-        return url.startswith(self.folder) and not parts.query and suffix in _PAGE_SUFFIXES
+
+def _is_a_page(url: str) -> bool:
+    """An address with a query may do something, and is seldom a page of its own."""
+    parts = urlsplit(url)
+    suffix = "" if url.endswith("/") else PurePosixPath(parts.path).suffix.lower()
+    return not parts.query and (suffix in _PAGE_SUFFIXES or not _FILE_SUFFIX.fullmatch(suffix))
