@@ -288,6 +288,11 @@ async def test_an_outline_names_the_lines_that_do_not_parse(agent):
             "2 var MAX = 1\n3-5 function ip()\n6 A.prototype.at = at",
         ),
         (
+            "chain.js",
+            "a.get =\na.header = function () {\n};\n",
+            "1-3 a.get = a.header = function ()\n2-3 a.header = function ()",
+        ),
+        (
             "umd.js",
             "(function (f) { f(); })(function () {\nvar MAX = 1;\n});\n",
             "2 var MAX = 1",

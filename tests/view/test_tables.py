@@ -32,6 +32,8 @@ async def read(agent, data):
         ("name,amount\nMüller,1234.5\nAda,N/A\n", '"N/A" was read as null'),
         ("Sales,\n,\nname,amount\nMüller,1234.5\nAda,\n", 'above the header: "Sales"'),
         ("Sales, north\nname;amount\nMüller;1234,5\nAda;\n", '"Sales, north"'),
+        ("# Sales, north\n# 2024\nname,amount\nMüller,1234.5\nAda,\n", "2 rows above"),
+        ("# Sales, north\nname,amount\nMüller,1234.5\nAda,\n", "1 row above"),
         ("Exported,2024\nname,amount\nMüller,1234.5\nAda,\n", '"Exported 2024"'),
     ],
 )
@@ -116,3 +118,10 @@ async def test_no_claim_is_made_of_rows_that_were_not_read(agent):
     view = await agent.ok("/open t.json")
     assert "only the first" in view
     assert "empty" not in view
+
+
+async def test_notes_above_and_below_a_table_do_not_hide_its_header(agent):
+    rows = "".join(f"n{age},{age},x\n" for age in range(5))
+    records, said = await read(agent, f"at,,the top\nname,age,job\n{rows},the end,\n")
+    assert list(records[0]) == ["name", "age", "job"]
+    assert "Skipped 1 row" in said

@@ -119,6 +119,9 @@ def _script_binding(name_field: str, value_field: str = "value") -> Rule:
             return
         is_member = ".prototype." in name and not name.endswith(".constructor")
         name = name.replace(".prototype.", ".").removeprefix("this.")
+        # In `a.get = a.header = function …` each name stands for the one function.
+        while value and value.type == node.type == "assignment_expression":
+            value = value.child_by_field_name("right")
         if value and value.type in LAMBDAS:
             yield Definition(name, SymbolKind.FUNCTION, node, value.child_by_field_name("body"))
         elif value and value.type == "class":

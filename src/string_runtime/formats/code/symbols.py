@@ -248,6 +248,9 @@ def _definitions(
                 inner = _inside(definition, context)
                 is_leaf = is_leaf or node.type in ("declaration", "type_definition", "assignment")
         children = [] if is_leaf else node.children
+        # The next name of `a = b = …` is beside this one, and not in it.
+        if children and children[-1].type == node.type == "assignment_expression":
+            inner = context._replace(level=context.level + 1)
         for index in reversed(range(len(children))):
             if children[index].named_child_count:
                 pending.append((_Place(children, index, place), inner))

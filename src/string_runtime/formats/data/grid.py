@@ -10,7 +10,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import islice, takewhile, zip_longest
 
 from string_runtime.phrases import clip, counted
 from string_runtime.sfmd.conversion import JSON_NUMBER
@@ -36,6 +36,7 @@ _AMOUNT = re.compile(r"[-($€£¥]{0,3}\s?\d[\d.,．，\s]*(?:[-)%$€£¥]|[^\
 _SHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 _NO_VALUE = frozenset(("na", "n/a", "nan", "null", "none", "-", "–", "—", *_SHEET_ERRORS))
 _TOTAL = re.compile(r"(?i)(?:grand |sub)?totals?:?|sum:?|summe|gesamt")
+_COMMENT = re.compile(r"#+ \S")
 _HEAD_ROWS = 30
 _MOST_NOTICES = 5
 _EXCERPT = 60
@@ -193,6 +194,8 @@ def _holds_numbers(row: Row) -> bool:
 
 def _header_position(head: Sequence[Row]) -> int:
     """The header is the first row that fills most columns, unless a later one is plainly it."""
+    if comments := _comment_rows(head):
+        return comments + _header_position(head[comments:])
     widest = max(len(_filled(row)) for row in head)
     position = next(at for at, row in enumerate(head) if 2 * len(_filled(row)) > widest)
     if not _is_all_names(head[position], widest):
@@ -207,6 +210,15 @@ def _header_position(head: Sequence[Row]) -> int:
     return position
 
 
+def _comment_rows(head: Sequence[Row]) -> int:
+    """How many rows at the top begin with `#`. Above data the last of them is the header."""
+    count = len(list(takewhile(lambda row: _COMMENT.match(_filled(row)[0]), head)))
+    rest = head[count:]
+    if count and rest and not _holds_numbers(rest[0]) and (count > 1 or _heads_numbers(rest)):
+        return count
+    return max(0, count - 1) if rest else 0
+
+
 def _is_all_names(row: Row, width: int) -> bool:
     names = set(_filled(row))
     is_text = not any(_marks_that_fit(name) or name.lower() in _NO_VALUE for name in names)
@@ -214,9 +226,9 @@ def _is_all_names(row: Row, width: int) -> bool:
 
 
 def _heads_numbers(rows: Sequence[Row]) -> bool:
-    """Whether some column has only numbers under the first row."""
+    """Whether some column has mostly numbers under the first row. Notes may follow them."""
     columns = map(_filled, zip_longest(*rows[1:]))
-    return any(texts and all(map(_marks_that_fit, texts)) for texts in columns)
+    return any(2 * sum(map(bool, map(_marks_that_fit, texts))) > len(texts) for texts in columns)
 
 
 def _name(columns: Sequence[_Column], header: Row) -> None:

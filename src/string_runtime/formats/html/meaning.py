@@ -31,6 +31,7 @@ _BOXES = {"true": "[x]", "false": "[ ]", "mixed": "[-]"}
 _TYPED_IN = frozenset({"text", "number", "email", "url", "tel", "date", "time", "range"})
 # A longer one is a tooltip, or data for a script.
 _LONGEST_LABEL = 120
+_LONGEST_EMOJI = 2
 _LABELLED = "[aria-label], [title], [alt], svg title"
 # The names that icon sets give to a tick and a cross.
 _TICK = re.compile(r"[-_](?:check|checkmark|tick)(?![a-z])")
@@ -125,6 +126,17 @@ def label_of(node: LexborNode) -> str:
     if not label and node.tag == "svg" and (title := node.css_first("title")):
         label = title.text()
     return label.strip() if len(label) <= _LONGEST_LABEL else ""
+
+
+def label_in_place_of_signs(node: LexborNode, tag: str, attributes: Attributes) -> str:
+    """The label of a switch without words, or of a picture that is drawn with signs: `★★★★★`."""
+    if tag == "input" or not attributes.get("aria-label"):
+        return ""
+    text = node.text(strip=True)
+    is_drawn = attributes.get("role") == "img" and len(text) > _LONGEST_EMOJI
+    if (is_drawn or "aria-checked" in attributes) and not any(map(str.isalnum, text)):
+        return label_of(node)
+    return ""
 
 
 def label_in_cell(cell: LexborNode) -> str:

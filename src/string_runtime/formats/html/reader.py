@@ -31,6 +31,7 @@ from string_runtime.formats.html.meaning import (
     captions_by_role,
     is_struck,
     label_in_cell,
+    label_in_place_of_signs,
     label_of,
     rows_by_role,
     tag_for_role,
@@ -135,6 +136,9 @@ class Reader:
             self._anchor(attributes["id"])
         if "aria-checked" in attributes and tag != "input":
             self._parts.append(f" {box_of(tag, attributes)} ")
+        if label := label_in_place_of_signs(node, tag, attributes):
+            self._text(f" {label} ")
+            return
         if is_struck(attributes):
             with self._changed(_STRUCK):
                 read(self, node, tag, attributes)
