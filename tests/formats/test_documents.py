@@ -140,3 +140,20 @@ async def test_a_cut_page_lists_no_sections_in_place_of_as_much_text(agent):
     agent.write("a.md", "".join(f"## About thing {n}\n\nShort.\n\n" for n in range(30)))
     reply = await agent.ok("/open a.md\n" * 12)
     assert "the rest: /more" in reply and "Sections" not in reply
+
+
+async def test_tables_of_a_pdf_that_a_caption_parts_keep_their_own_columns(agent):
+    style = getSampleStyleSheet()["Normal"]
+    note = Paragraph("a long note that wraps over two lines", style)
+    rows = [
+        ["Item name", "Q1", "Q2", "Note"],
+        ["Apples", "12", "", "late"],
+        ["Pears", "", "3", note],
+    ]
+    rows.append(["Melons", "5", "7", "ok"])
+    parts = [Table(rows, [110, 60, 60, 110]), Paragraph("Table 2", style), Table(rows[::3] * 2)]
+    SimpleDocTemplate(str(agent.workspace / "a.pdf")).build(parts)
+    reply = await agent.ok("/open a.pdf")
+    assert "| Pears |  | 3 | a long note that wraps over two lines |" in reply
+    assert "\nTable 2\n" in reply and reply.count("| Melons | 5 | 7 | ok |") == 3
+    assert "this is a document" in (await agent("/open a.pdf | jq .")).content

@@ -4,7 +4,8 @@ A PDF has no tables, only words at places. Words keep their order whether or not
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from string_runtime.formats import inert
@@ -35,14 +36,40 @@ def write_lines(lines: Sequence[Line]) -> str:
     while start < len(lines):
         end = _end_of_run(lines, start)
         run = lines[start:end]
-        rows = _rows(run) if len(run) > 1 else []
-        if rows:
-            cells = [[inert.escape(cell) for cell in row] for row in rows]
-            written.append(f"\n{inert.table(cells)}\n")
+        pieces = list(_between_captions(run))
+        if not _are_apart(pieces, run) and (table := _table(run)):
+            written.append(table)
         else:
-            written += (inert.plain_line(" ".join(each.text for each in line)) for line in run)
+            written += (_table(piece) or _plain(piece) for piece in pieces)
         start = end
     return "\n".join(written).strip().replace("\n\n\n", "\n\n")
+
+
+def _table(lines: Sequence[Line]) -> str:
+    rows = _rows(lines) if len(lines) > 1 and any(map(_is_split, lines)) else []
+    if not rows:
+        return ""
+    cells = [[inert.escape(cell) for cell in row] for row in rows]
+    return f"\n{inert.table(cells)}\n"
+
+
+def _plain(lines: Sequence[Line]) -> str:
+    return "\n".join(inert.plain_line(" ".join(each.text for each in line)) for line in lines)
+
+
+def _are_apart(pieces: Sequence[Sequence[Line]], run: Sequence[Line]) -> bool:
+    """Whether they are several tables, which as one would have columns that none of them has."""
+    if len(pieces) == 1:
+        return False
+    widths = [len(_columns(piece)) for piece in pieces if _table(piece)]
+    return len(widths) > 1 and len(_columns(run)) > max(widths)
+
+
+def _between_captions(run: Sequence[Line]) -> Iterator[Sequence[Line]]:
+    """A run that is not one table may be several, with a short line at the margin between them."""
+    margin = min(line[0].right for line in run)
+    for _, piece in groupby(run, lambda line: not _is_split(line) and line[0].left < margin):
+        yield list(piece)
 
 
 def _end_of_run(lines: Sequence[Line], start: int) -> int:
@@ -79,8 +106,9 @@ def _rows(lines: Sequence[Line]) -> list[list[str]]:
         places = [each[0] for each in overlaps]
         if len(line) > 1:
             aligned += sum(len(each) == 1 and places.count(each[0]) == 1 for each in overlaps)
-        # A cell that wraps goes on in the same column. A number there is a row of its own.
-        if places[0] != last or _WORDLESS.fullmatch(line[0].text):
+        # A cell that wraps goes on in the same column, or began on a line of its own in a later
+        # one. A number there is a row of its own.
+        if not rows or places[0] < last or _WORDLESS.fullmatch(line[0].text):
             rows.append([""] * len(columns))
         for phrase, place in zip(line, places, strict=True):
             rows[-1][place] = f"{rows[-1][place]} {phrase.text}".strip()

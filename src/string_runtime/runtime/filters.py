@@ -21,6 +21,7 @@ from string_runtime.calls.services import Services
 from string_runtime.calls.verb import Arguments, flag, operand, option
 from string_runtime.errors import InvalidPayload, TooLarge
 from string_runtime.formats.charset import with_line_feeds
+from string_runtime.formats.data.binary import SAMPLE, is_binary
 from string_runtime.formats.data.csv_records import decoded, is_csv
 from string_runtime.formats.data.record_lines import record_lines
 from string_runtime.formats.source import Source
@@ -198,6 +199,8 @@ async def decoded_text(call: Call, result: Result) -> tuple[Body, tuple[str, ...
 async def _unpacked(call: Call, data: Result) -> Result:
     """A workbook as its records. No mask has seen inside it yet."""
     records = await workbook_records(data.body, data.media)
+    if not records and data.converted and is_binary(data.body.read(0, SAMPLE)):
+        raise InvalidPayload("jq: this is a document, not JSON or a table. Use grep, head or tail.")
     if not records:
         return data
     body = await call.masked(records.lines)
