@@ -3,10 +3,11 @@
 Each project is fetched from its registry, broken in a fixed way, and run once. That output is then
 replayed through `/exec`, here and in another installation:
 
-    python -m benchmarks.output OTHER_BIN_FOLDER [tuned|unseen] [--show]
+    python -m benchmarks.output OTHER_BIN_FOLDER [first|later] [--show]
 
-The rules were tuned on the `TUNED` runs alone. A run's `facts` are patterns for its tool's failure
-names, messages and places. Whatever they match in the whole output must be in the reply.
+The rules were first made for the `FIRST` runs, and later revised with all in view. A run's `facts`
+are patterns for its tool's failure names, messages and places. Whatever they match in the whole
+output must be in the reply.
 """
 
 import re
@@ -48,7 +49,7 @@ sed -i 's/return Math.ceil(/return Math.floor(/; s/return Math.abs(/return (/' j
 ZOD = """package zod@3.25.76
 sed -i 's/\\(input.data.length\\) < check.value/\\1 <= check.value/' src/v3/types.ts v3/types.js"""
 
-TUNED = (
+FIRST = (
     Run("pytest -v, toolz", TOOLZ, "python -m pytest -v toolz", PYTEST),
     Run("pytest, toolz", TOOLZ, "python -m pytest toolz", PYTEST),
     Run(
@@ -74,7 +75,7 @@ TUNED = (
     ),
 )
 
-UNSEEN = (
+LATER = (
     Run(
         "pytest -v, boltons",
         """tools 'pytest<8' setuptools wheel; sdist boltons==24.0.0
@@ -124,7 +125,7 @@ UNSEEN = (
         sed -i 's/if r.TrimLeadingSpace {/if false {/' reader.go
         echo 'var _ = unicode.IsSpace' >> reader.go""",
         "go test -v .",
-        (r"--- FAIL: (\S+)", r"(\w+_test\.go:\d+: .{0,60})"),
+        (r"--- FAIL: (\S+)", r"(\w+_test\.go:\d+: .{0,60})", r"^ +((?:got|want) .*)"),
     ),
     Run(
         "cmake, libuv",
@@ -183,7 +184,7 @@ def compare(run: Run, other: Scratch, this: Scratch) -> list[object]:
 
 
 def main() -> None:
-    groups = {"tuned": TUNED, "unseen": UNSEEN}
+    groups = {"first": FIRST, "later": LATER}
     chosen = [name for name in groups if name in sys.argv] or list(groups)
     with scratch_daemon(Path(sys.argv[1])) as other, scratch_daemon() as this:
         for name in chosen:

@@ -139,3 +139,15 @@ async def test_a_report_keeps_each_name_message_and_place_and_marks_its_detail(a
     assert "item.price" not in shown
     address = re.search(r"… each such mark is detail left out: (\S+)", shown)[1]
     assert (await agent.ok(f"/open {address}")).count("item.price") == 45
+
+
+async def test_what_a_test_said_before_its_verdict_is_kept(agent):
+    lines, said = [], []
+    for n in range(120):
+        lines.append(f"=== RUN   TestRead/case_{n}")
+        if n % 20 == 10:
+            lines += ["    a_test.go:9: error: output:", f"        got  [{n}]", "        want [0]"]
+            said.append("\n".join(lines[-4:]))
+    shown = await run(agent, [*lines, "--- FAIL: TestRead (0.00s)", "FAIL"])
+    assert all(each in shown for each in said)
+    assert "case_15" not in shown

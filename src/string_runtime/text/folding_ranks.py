@@ -6,7 +6,7 @@ by how near it is to a failure. Names, tables and source code are not noise, how
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from enum import IntEnum
 
 from string_runtime.text import folding_signs as signs
@@ -86,6 +86,8 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
         is_lead = ranks[at] is Rank.FAILURE and ranks[at - 1] in (Rank.PLAIN, Rank.DETAIL)
         if is_lead and _NAME.search(texts[at - 1]):
             ranks[at - 1] = Rank.MESSAGE
+    for at in _remarks(texts) if is_report and failed else ():
+        ranks[at] = min(ranks[at], Rank.MESSAGE)
     for at, start in _restated(texts, ranks, noise):
         ranks[start : at + 1] = [Rank.RESTATED] * (at + 1 - start)
     written = [at for at, text in enumerate(texts) if text.strip()]
@@ -285,6 +287,17 @@ class _Judge:
         if self._is_report and self._has_begun and (text[0].isspace() or not is_new):
             return Rank.DETAIL
         return Rank.PLAIN
+
+
+def _remarks(texts: Sequence[str]) -> Iterator[int]:
+    """What tests said as they ran: the line that names the test, the remark, and its rest."""
+    for at, text in enumerate(texts):
+        if not signs.TEST_REMARK.match(text):
+            continue
+        end = at + 1
+        while end < min(len(texts), at + _MESSAGE_LINES) and _indent(texts[end]) > _indent(text):
+            end += 1
+        yield from range(max(0, at - 1), end)
 
 
 def _restated(

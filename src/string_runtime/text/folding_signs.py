@@ -39,7 +39,7 @@ TROUBLE_CLUES = (
 PASS = re.compile(
     r"^\W{0,24}(?:[✓✔√✅] |ok \d|ok\s\s|(?:PASS(?:ED)?|SKIP|RUN|OK|CONT|PAUSE)\b[^,])"
     r"|\s(?:PASSED|XFAIL|SKIPPED)\b(?: \(.*)?(?:\s+\[ *\d+%\])?$|\sPassed +[\d.]+ ?s"
-    r"|\.\.\. ?(?:ok|OK|done|yes|no|skipped.*)$"
+    r"|\.\.\. ?(?:ok|OK|done|yes|no|skipped.*)$|^-- .* - (?:Failed|Success|(?:not )?found)$"
 )
 PROGRESS = re.compile(r"\[ *\d+(?:%|/\d+)\]|[━█▏▎▍▌▋▊▉]{4}|\d%\||\[[=#]+>? *\]|^[.sx]{20,}$")
 # `Compiling serde`, `-- Looking for dlopen`
@@ -62,6 +62,8 @@ EXCERPT = re.compile(r"[ >]+\d+ ?\|(?: |$)| +\| *[\^~]+$")
 OPAQUE_VALUE = re.compile(r"\w+ += <[^<>]* at 0x[0-9a-f]+>$")
 # `cart.ts(17,4): error: no such name`
 PLACED_MESSAGE = re.compile(r"(\S+\.\w+(?:(?::\d+){1,2}|\(\d+,\d+\))):? (.{20,})")
+# `    cart_test.go:17: got 41`: what a test says while it runs, before its verdict is known
+TEST_REMARK = re.compile(r"\s+[\w.-]+\.\w+:\d+: ")
 # `____ test_sum ____`, `2) Parser`
 TITLE = re.compile(r"^[_=⎯─-]{3,} ?\w.* ?[_=⎯─-]{3,}$|^_ \S+ _$|^\s*\d+\) \S")
 TIMESTAMP = re.compile(r"^\W?(?:[\d/-]{8,10}[T ]|\w{3} +\d+ )?\d\d:\d\d:\d\d|^\[ *\d+\.\d+\]")
