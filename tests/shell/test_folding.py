@@ -151,3 +151,14 @@ async def test_what_a_test_said_before_its_verdict_is_kept(agent):
     shown = await run(agent, [*lines, "--- FAIL: TestRead (0.00s)", "FAIL"])
     assert all(each in shown for each in said)
     assert "case_15" not in shown
+
+
+async def test_the_details_of_passing_tests_go_with_them(agent):
+    lines = []
+    for n in range(150):
+        verdict = "not ok" if n == 70 else "ok"
+        lines += [f"# Subtest: case {n}", f"{verdict} {n} - case {n}", "  ---"]
+        lines += [f"  duration_ms: 0.{n}", *(["  error: 'no total'"] if n == 70 else []), "  ..."]
+    shown = await run(agent, [*lines, "# pass 149", "# fail 1"])
+    assert "not ok 70 - case 70\n  ---\n  duration_ms: 0.70\n  error: 'no total'" in shown
+    assert len(shown) < 600

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
+from itertools import takewhile
 
 from string_runtime.text import folding_signs as signs
 
@@ -74,6 +75,8 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
     for at in range(1, len(texts)):
         if boldly and not kinds[at] and texts[at].strip() and texts[at] == texts[at - 1]:
             kinds[at] = texts[at]
+    for at in _blocks_of_passes(texts, kinds):
+        kinds[at], failures[at] = _PASS, False
     noise = _noise(texts, kinds, failures)
     is_log = _is_log(noise)
     if not is_log:
@@ -88,8 +91,8 @@ def rank_lines(texts: Sequence[str], *, failed: bool, is_too_long: bool) -> list
             ranks[at - 1] = Rank.MESSAGE
     for at in _remarks(texts) if is_report and failed else ():
         ranks[at] = min(ranks[at], Rank.MESSAGE)
-    for at, start in _restated(texts, ranks, noise):
-        ranks[start : at + 1] = [Rank.RESTATED] * (at + 1 - start)
+    for at in _restated(texts, ranks, noise):
+        ranks[at] = Rank.RESTATED
     written = [at for at, text in enumerate(texts) if text.strip()]
     for at in (*written[:1], *written[-_LAST_LINES:]):
         ranks[at] = Rank.ENDING
@@ -153,6 +156,20 @@ def _kind(text: str, fails: bool, *, boldly: bool) -> str:
     if opening := signs.OPENING_WORDS.match(text):
         return opening[1]
     return _DIGITS.sub("0", text)
+
+
+def _blocks_of_passes(texts: Sequence[str], kinds: Sequence[str]) -> list[int]:
+    """In TAP a verdict may have details under it, from `---` to `...`."""
+    found: list[int] = []
+    start = None
+    for at in range(1, len(texts)):
+        mark = texts[at].strip()
+        if mark == "---":
+            start = at if kinds[at - 1] == _PASS else None
+        elif mark == "..." and start is not None:
+            found += range(start, at + 1)
+            start = None
+    return found
 
 
 def _noise(texts: Sequence[str], kinds: Sequence[str], failures: Sequence[bool]) -> list[str]:
@@ -300,20 +317,21 @@ def _remarks(texts: Sequence[str]) -> Iterator[int]:
         yield from range(max(0, at - 1), end)
 
 
-def _restated(
-    texts: Sequence[str], ranks: Sequence[Rank], noise: Sequence[str]
-) -> list[tuple[int, int]]:
+def _restated(texts: Sequence[str], ranks: Sequence[Rank], noise: Sequence[str]) -> list[int]:
     """The failures in a list of tests that the report after the list names again.
 
-    Each is given with the line at which it starts, since its name may have a line of its own.
+    With each goes a line before it that has its name, and what the report repeats of its message.
     """
     end = max((at for at, kind in enumerate(noise) if kind == _PASS), default=0)
     report = "\n".join(texts[at] for at in range(end, len(texts)) if ranks[at] <= Rank.MESSAGE)
+    said_again = {text.strip() for text in texts[end:]}
     found = []
     for at in [at for at in range(end) if ranks[at] is Rank.FAILURE][:_MOST_RESTATED]:
         if _is_named_in(report, texts[at]):
             has_lead = at > 0 and _is_named_in(report, texts[at - 1])
-            found.append((at, at - 1 if has_lead else at))
+            found += [at - 1, at] if has_lead else [at]
+            message = takewhile(lambda each: noise[each] != _PASS, range(at + 1, end))
+            found += (each for each in message if texts[each].strip() in said_again)
     return found
 
 
