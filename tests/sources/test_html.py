@@ -230,6 +230,7 @@ MEANINGS = {
     ),
     'A <span role=img aria-label="4 of 5">★★★★★</span>': "A 4 of 5",
     "<button role=switch aria-checked=false aria-label=Dark></button>": "[ ] Dark",
+    "<h3>A</h3><div class=note><h3>Note</h3><p>b</div><p>c": "### A\n\nNote\n\nb\n\nc",
     "<ol reversed><li>a<li>b<li>c": "3. a\n2. b\n1. c",
     "<ol start=0><li>a<li value=7>b<li>c": "0. a\n7. b\n8. c",
     "<ol type=I start=4><li>a<ol type=a><li>b</ol><li>c": "- IV. a\n  - a. b\n- V. c",

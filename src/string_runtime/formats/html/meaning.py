@@ -23,6 +23,9 @@ _TAG_OF_ROLE = {
     "superscript": "sup",
     "subscript": "sub",
 }
+_CALLOUTS = frozenset(
+    {"note", "tip", "warning", "caution", "important", "admonition", "callout", "alert"}
+)
 _CELL_ROLES = ("cell", "gridcell", "columnheader", "rowheader")
 _STRUCK_CLASS = re.compile(r"(?<!\S)(?:[a-z-]*line-through|strike(?:-?through)?)(?!\S)")
 _STRUCK_STYLE = re.compile(r"text-decoration(?:-line)?\s*:[^;]*line-through")
@@ -61,6 +64,15 @@ def tag_for_role(node: LexborNode, tag: str, attributes: Attributes) -> str:
 
 def _has_paragraphs(node: LexborNode) -> bool:
     return any(child.tag == "p" for child in node.iter())
+
+
+def titles_a_callout(heading: LexborNode) -> bool:
+    """Such a title ends with its box. As a heading it would claim the rest of the section."""
+    box = heading.parent
+    if heading.tag in ("h1", "h2") or not box or box.tag not in ("div", "aside"):
+        return False
+    classes = (box.attributes.get("class") or "").split()
+    return box.attributes.get("role") in ("note", "alert") or not _CALLOUTS.isdisjoint(classes)
 
 
 def rows_by_role(table: LexborNode) -> list[tuple[LexborNode, list[LexborNode]]]:

@@ -35,6 +35,7 @@ from string_runtime.formats.html.meaning import (
     label_of,
     rows_by_role,
     tag_for_role,
+    titles_a_callout,
     value_of,
 )
 
@@ -239,7 +240,7 @@ class Reader:
     def _heading(self, node: LexborNode, tag: str, attributes: Attributes) -> None:
         """A heading or a term stands out already, so emphasis within it is dropped."""
         outer = self._kind, self._marks
-        self._kind = "p" if tag == "dt" else tag
+        self._kind = "p" if tag == "dt" or titles_a_callout(node) else tag
         self._marks = ("*", "**")
         self._block(node, tag, attributes)
         self._kind, self._marks = outer
