@@ -124,3 +124,32 @@ async def test_a_tilde_is_the_home_folder(agent):
     about, home = await result(agent, "/tool:p.about"), str(agent.home)
     assert about["args"] == [home, f"{home}/a", f"--dir={home}/b", "a~/b", "~x"]
     assert about["env"] == {"T_DIR": f"{home}/c"}
+
+
+async def test_zed_holds_tools_back_by_profile_and_by_permission(agent):
+    def profile(**switches):
+        return {"enable_all_context_servers": True, "context_servers": {"p": {"tools": switches}}}
+
+    choices = {"mcp:p:give": {"default": "deny"}, "mcp:p:about": {"default": "confirm"}}
+    settings = {
+        "default_profile": "mine",
+        "profiles": {"mine": profile(echo=False), "strict": profile(linger=False)},
+        "tool_permissions": {"tools": choices},
+    }
+    config = {"context_servers": {"p": plain()}, "agent": settings}
+    assert "agent.profiles.strict" in await install_file(agent, ".zed/settings.json", config)
+    assert tools(agent) == {"about", "linger"}
+    assert (await agent("/tool:p.about")).code == "APPROVAL_REQUIRED"
+
+    settings["profiles"]["mine"] = profile(echo=True) | {"enable_all_context_servers": False}
+    await install_file(agent, ".zed/settings.json", config)
+    assert tools(agent) == {"echo"}
+
+
+async def test_goose_holds_tools_back_in_a_file_of_its_own(agent):
+    lists = "user:\n  ask_before: [p__about]\n  never_allow: [p__echo, other__give]\n"
+    agent.write("goose/permission.yaml", lists)
+    config = f"extensions:\n  p:\n    cmd: {COMMAND}\n    args: {json.dumps(ARGS)}\n"
+    await install_file(agent, "goose/config.yaml", config)
+    assert tools(agent) == {"about", "give", "linger"}
+    assert (await agent("/tool:p.about")).code == "APPROVAL_REQUIRED"

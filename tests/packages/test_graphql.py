@@ -4,6 +4,7 @@ from pathlib import Path
 
 import graphql
 import pytest
+from graphql import build_schema, graphql_sync
 
 from string_runtime.actions.graphql.documents import field_request, load_schema
 from string_runtime.actions.graphql.fields import find_path, listing_of
@@ -323,3 +324,22 @@ async def test_githubs_schema(agent, installed):
         ("stargazerCount", 'select?: "stargazerCount'),
     ):
         assert expected in await agent.ok(f"/find gh {words}")
+
+
+@pytest.mark.parametrize("flag", ["", "--project"])
+async def test_a_key_in_the_query_is_sent_for_the_schema_and_kept_nowhere(agent, server, flag):
+    key, schema = "k3y-0f-the-l1brary", build_schema("type Query { hello: String }")
+
+    def answer(request):
+        if request.path != f"/graphql?v=2&key={key}":
+            return 401, {}, ""
+        if request.method == "GET":
+            return 405, {}, ""
+        return graphql_sync(schema, json.loads(request.body)["query"], {"hello": "hi"}).formatted
+
+    url = server.route("/graphql", answer)
+    await agent.ok(f'/set $API_KEY = "{key}"', "app:lib")
+    await agent.ok(f"/install {url}?v=2 --as lib --auth query:key {flag}")
+    assert "hi" in await agent.ok("/tool:lib.hello")
+    kept = [*(agent.root / "agents").rglob("*.*"), *agent.workspace.rglob("apps.*")]
+    assert not any(key.encode() in path.read_bytes() for path in kept if path.is_file())

@@ -451,3 +451,15 @@ async def test_a_command_shares_no_key_and_takes_none_from_the_environment(agent
     reply = await mate.ok("/install")
     assert "Still to set: sea $TOKEN, $OTHER." in reply
     assert "holds a secret" not in reply
+
+
+async def test_a_skill_that_fails_only_when_staged_stops_no_other_from_being_listed(agent):
+    for name in ("bad", "good"):
+        agent.write(f"skills/{name}/SKILL.md", f"---\nname: {name}\n---\nText")
+    agent.write("skills/bad/SKILL.md.source/more.md", b"\0\0\1")
+    assert "Left out bad" in await agent.ok("/install ./skills --project")
+    assert list(listed(agent)) == ["good"]
+
+    agent.write(APPS, '[apps.bad]\nsource = "./skills/bad"\n[apps.other]\nsource = "./skills/good"')
+    assert "bad" in (await agent("/install")).content
+    assert not (await agent("/open app:other")).ok

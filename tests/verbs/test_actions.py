@@ -225,3 +225,20 @@ async def test_variables(agent):
     await agent.ok("/unset {memo}")
     await agent.restart()
     assert (await agent.ok("/set")).startswith('{room} = " B2 "\nnext:')
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("- {i}", "- one\n  - two\n- three"),
+        ("10. Says {i}", "10. Says one\n    - two\n10. Says three"),
+        ("> {i}", "> one\n> - two\n> three"),
+        ("{i}", "one\n  - two\nthree"),
+        ("~~~\n{i}\n~~~", "~~~\none\n- two\n~~~"),
+    ],
+)
+async def test_the_later_lines_of_a_value_cannot_pass_for_another_item(agent, server, line, shown):
+    url = server.route("/notes", ["one\n- two", "three"])
+    template = f"```act.go.response\nfor: i in Response.body\n{line}\nend:\n```\n"
+    await agent.install("notes", f"```act.go\nGET {url}\n```\n{template}")
+    assert (await agent.ok("/tool:notes.go")).startswith(shown)

@@ -111,3 +111,50 @@ async def test_values_stay_data_and_endless_calls_and_lost_code_are_refused(agen
     assert "8 deep" in (await agent("/tool:a.loop")).content
     agent.write("bad.md", "```act.go\nPYTHON go\n```\n")
     assert "act.go.python" in (await agent("/check bad.md")).content
+
+
+KINDS = """/py
+import enum, dataclasses, functools, xml.dom.minidom, xml.etree.ElementTree
+from os.path import *
+from typing import Annotated, Literal
+class Color(enum.Enum):
+    RED = "red"
+    BLUE = "blue"
+@dataclasses.dataclass
+class Stay:
+    day: date
+    color: Color = Color.RED
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "words", "returned"),
+    [
+        ("def f(c: Color = Color.RED): return [c.name]", "blue", ["BLUE"]),
+        ("def f(c: Color = Color.RED): return [c]", "", ["red"]),
+        ("def f(s: Stay): return s", '{"day":"2020-01-02"}', {"day": "2020-01-02", "color": "red"}),
+        ("def f(days: list[date]): return (d.year for d in days)", "2020-01-02", [2020]),
+        ("def f(day: 'date | None' = None): return {day.year}", "2020-01-02", [2020]),
+        ("def f(x: 'Unknown'): return [x]", "5", [5]),
+        ("def f(x: Annotated[float, 'In euros']): return [repr(x)]", "2", ["2.0"]),
+        ("def f(a: set[int]): return a & {1}", "1,2", [1]),
+        ("def f(b: tuple[int, date]): return [b[1].day]", """'[1,"2020-01-02"]'""", [2]),
+        ("def f(m: Literal[1, 'a', None] = 1): return [m]", "a", ["a"]),
+        ("def f(top: float = math.inf): return [str(top)]", "", ["inf"]),
+        ("@functools.cache\ndef f(n: int): return [basename(f'/a/{n}')]", "3", ["3"]),
+        ("def f(): return [bool(xml.dom.minidom and xml.etree)]", "", [True]),
+        ("class A: pass\nclass B(A): pass\nclass A: pass\ndef f(): return [B.__name__]", "", ["B"]),
+    ],
+)
+async def test_a_saved_function_gets_the_types_that_it_declares(agent, code, words, returned):
+    await agent.ok(f"{KINDS}{code}\n/save f --as mine")
+    reply = await agent(f"/tool:mine.f {words}")
+    assert reply.data == returned, reply.content
+
+
+async def test_a_literal_default_is_written_plainly_and_a_computed_one_is_not_frozen(agent):
+    await agent.ok("/py def f(on=False, n=-1, pid=os.getpid()): return [on, n, pid == os.getpid()]")
+    await agent.ok("/save f --as mine")
+    page = (agent.workspace / "string-apps/mine.md").read_text("utf-8")
+    assert "  on: boolean = false\n  n: integer = -1\n  pid: integer\n" in page
+    assert (await agent("/tool:mine.f")).data == [False, -1, True]

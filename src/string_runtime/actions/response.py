@@ -25,6 +25,9 @@ Bind = Callable[[str, str | tuple[str, ...], bool, bool], str]
 """Names a value: its base name, the value, whether to number it, whether the server supplied it."""
 
 _IN_ACT_LINK = re.compile(r"\]\(act:[^)\s]*$")
+_LINE_START = re.compile(r"(?P<margin>[ \t>]*)(?P<marker>(?:[-*+]|\d+[.)]) +)?")
+_LATER_LINE = re.compile(r"(?<=[\r\n])(?=[^\r\n])")
+_FENCES = ("```", "~~~")
 _INDEX = re.compile(r"\d{1,12}")
 _LONGEST_HINT_VALUE = 300
 _FREE_STEPS = 50_000
@@ -112,6 +115,7 @@ class _TemplateRun:
         self._bind = bind
         self._shortcuts: dict[str, str] = {}
         self._buffer = b""
+        self._in_fence = False
 
     def steps(self, steps: Iterable[TemplateStep | Loop], roots: Mapping[str, Value]) -> None:
         for step in steps:
@@ -143,7 +147,9 @@ class _TemplateRun:
     def _step(self, step: TemplateStep, roots: Mapping[str, Value]) -> None:
         match step.kind:
             case "print":
-                self._print(self._fill(step.text, roots))
+                if step.text.lstrip().startswith(_FENCES):
+                    self._in_fence = not self._in_fence
+                self._print(self._fill(step.text, roots), in_loop=len(roots) > 1)
             case "next":
                 hints = (self._hint(hint.strip(), roots) for hint in step.text.split("·"))
                 self.filled_in.hints += filter(None, hints)
@@ -193,7 +199,7 @@ class _TemplateRun:
             value = (value,)
         return Piece(as_text(_dig(value, path)), source)
 
-    def _print(self, pieces: Iterable[Piece]) -> None:
+    def _print(self, pieces: Iterable[Piece], *, in_loop: bool) -> None:
         filled_in, written = self.filled_in, ""
         for text, source in pieces:
             if source == "author":
@@ -202,6 +208,10 @@ class _TemplateRun:
                 continue
             if "(act:" in written and _IN_ACT_LINK.search(written):
                 text = percent_encode(text, safe="", errors="replace")
+            if ("\n" in text or "\r" in text) and not self._in_fence:
+                indent = _indent_below(written, in_loop=in_loop)
+                self._spend(len(indent) * len(text) // _CHARACTERS_PER_STEP)
+                text = _LATER_LINE.sub(indent, text) if indent else text
             start = len(filled_in.text)
             filled_in.text += text.encode(errors="replace")
             filled_in.inserted.append(Span(start, len(filled_in.text)))
@@ -243,6 +253,20 @@ class _TemplateRun:
         if (value := _dig(roots["Response"], f"body.{inside}")) is None:
             raise LoadError(f"The reply has no `{inside}` to save.")
         self._buffer = as_text(value).encode(errors="replace")
+
+
+def _indent_below(written: str, *, in_loop: bool) -> str:
+    """For the later lines of a value that follows `written`, lest they pass for another item.
+
+    Outside a loop, a value that begins its line is a text of its own, and stays as it is.
+    """
+    start = _LINE_START.match(written)
+    assert start
+    if start["marker"]:
+        return start["margin"] + " " * len(start["marker"])
+    if written == start["margin"] and (written or not in_loop):
+        return written
+    return start["margin"] + "  "
 
 
 def _joined(pieces: Iterable[Piece]) -> str:

@@ -1,6 +1,7 @@
 """Downloading one commit of a repository with the user's own git, and so with their sign-ins.
 
-Nothing is checked out, so nothing of the repository runs.
+Nothing is checked out, so nothing of the repository runs. Git follows no redirect, since the
+policy would not see where it leads.
 """
 
 import re
@@ -19,6 +20,8 @@ from string_runtime.trust.origin import CALLER
 
 _SECONDS = 300
 _NO_REF, _NO_PATH, _NO_GIT = 3, 4, 127
+# The words are those of curl, which git does not translate.
+_REDIRECT = re.compile(r"returned error: 30[12378]\b")
 _SETTINGS = {
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     "GIT_TERMINAL_PROMPT": "0",
@@ -33,7 +36,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 export GIT_DIR=$scratch
 git init -q --bare --template=
-fetch() {{ git -c gc.auto=0 -c maintenance.auto=false fetch -q --no-tags "$@"; }}
+fetch() {{
+  git -c gc.auto=0 -c maintenance.auto=false -c http.followRedirects=false fetch -q --no-tags "$@"
+}}
 wanted=FETCH_HEAD
 if ! fetch --depth 1 -- "$GIT_FROM" "$GIT_AT" 2>/dev/null; then
   fetch -- "$GIT_FROM" '+refs/heads/*:refs/heads/*' '+refs/tags/*:refs/tags/*'
@@ -48,6 +53,10 @@ git -c core.autocrlf=false archive --format=tar --prefix=top/ "$commit" -- "$@"
 
 class NotInRepository(NotFound):
     """The repository was reached, and lacks the ref or the path."""
+
+
+class Redirected(LoadError):
+    """The server says that the repository is at another address."""
 
 
 async def fetch_archive(gate: Gate, env: Mapping[str, str], url: str, ref: str, path: str) -> Body:
@@ -72,6 +81,8 @@ async def fetch_archive(gate: Gate, env: Mapping[str, str], url: str, ref: str, 
         raise LoadError("A git URL needs the program git, which is not on the PATH.")
     if status:
         said = " ".join(errors.body().text().replace(url, public).split())
+        if _REDIRECT.search(said):
+            raise Redirected(f"{public} redirects. Give the repository's new address.")
         raise LoadError(f"git cannot fetch {public}: {clip(said, 300)}")
     if output.size > RESULT_LIMIT:
         raise TooLarge(f"A download from git may be {RESULT_LIMIT // MIB} MiB at most.")

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlencode, urlsplit
 
 from string_runtime.actions.auth import signature
 from string_runtime.body import MIB, RESULT_LIMIT, Body, off_loop
 from string_runtime.documents.web.manifests import Manifest
 from string_runtime.effects.files import read_file, read_unasked
 from string_runtime.effects.gate import UNRULED, Gate
-from string_runtime.effects.git import fetch_archive
-from string_runtime.effects.http.request import EventStream, Headers, Request, Response, encode_url
+from string_runtime.effects.git import Redirected, fetch_archive, without_login
+from string_runtime.effects.http.request import EventStream, Request, Response, encode_url
 from string_runtime.effects.staging import Allowance, unpack
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError
 from string_runtime.packages.contents import real_inside
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 _LARGEST_FILE = 100 * MIB
 _AT_ONCE = 8
+_GIT_GREETING = "/info/refs?service=git-upload-pack"
 _GIT_REFS = "application/x-git-upload-pack-advertisement"
 # No wildcard: an MCP endpoint would answer one with a stream that never ends.
 _ACCEPT = "application/json, text/markdown, text/plain, application/yaml, application/*;q=0.5"
@@ -107,7 +108,11 @@ class Fetcher:
     async def _offer_from_git(
         self, location: Location, git: GitPath, options: Mapping[str, str], scratch: Path
     ) -> Offer:
-        archive = await fetch_archive(self.gate, self.env, git.url, git.ref, git.path)
+        try:
+            archive = await fetch_archive(self.gate, self.env, git.url, git.ref, git.path)
+        except Redirected:
+            moved = await self._new_address(git.url)
+            archive = await fetch_archive(self.gate, self.env, moved, git.ref, git.path)
         commit = await asyncio.to_thread(unpack, archive, "", scratch)
         if not os.path.lexists(scratch / git.path):
             raise NotFound(f"{git.path} is a submodule, or is marked export-ignore.")
@@ -138,10 +143,22 @@ class Fetcher:
             commit=commit,
         )
 
+    async def _new_address(self, url: str) -> str:
+        """Where a repository's redirects lead, each of them judged. A login stays on its server."""
+        public = without_login(url)
+        answer = await self._get(public.rstrip("/") + _GIT_GREETING, CALLER)
+        if not answer.url.endswith(_GIT_GREETING):
+            elsewhere = answer.url.partition("?")[0]
+            raise LoadError(f"{public} redirects to {elsewhere}, which is no repository.")
+        moved = urlsplit(answer.url.removesuffix(_GIT_GREETING))
+        if web_origin(answer.url) == web_origin(public):
+            moved = moved._replace(netloc=urlsplit(url).netloc)
+        return moved.geturl()
+
     async def is_repository(self, url: str) -> bool:
         """Whether git's own protocol answers at an address that does not say so."""
         try:
-            answer = await self._get(f"{url.rstrip('/')}/info/refs?service=git-upload-pack", CALLER)
+            answer = await self._get(url.rstrip("/") + _GIT_GREETING, CALLER)
         except StringError:
             return False
         return answer.ok and answer.media == _GIT_REFS
@@ -167,43 +184,60 @@ class Fetcher:
     async def _get_source(self, url: str, options: Mapping[str, str]) -> Response:
         """Credentials go only to a source that asks for them, and only on the app's own server."""
         response = await self._get(url, CALLER)
-        if _asks_to_sign_in(url, response) and (signed := self._signed(url, options)):
-            response = await self._get(url, CALLER, *signed)
+        if _asks_to_sign_in(url, response) and self._credential(url, options):
+            response = await self._send_signed(_get_request(url), options, self.gate)
         if response.ok and _asks_to_sign_in(url, response):
             raise LoadError(f"That address leads to a login page. {HOW_TO_SIGN_IN}")
         return response
 
-    def _signed(self, url: str, options: Mapping[str, str]) -> Headers:
-        """The header that `--auth` stands for, if its value is set."""
+    def _credential(self, url: str, options: Mapping[str, str]) -> tuple[str, str, str] | None:
+        """The place, name and value that `--auth` stands for, if its value is set."""
         is_own = web_origin(options.get("--base-url", url)) == web_origin(url)
         if "--auth" not in options or not is_own:
-            return ()
+            return None
         from string_runtime.packages.importers.openapi.app import chosen_ways
 
         ((credential,),) = chosen_ways(options["--auth"])
-        place, name, value = signature(credential, self.stored)
-        if place == "query" or not self.stored.get(credential.variables[0]):
-            return ()
-        return (("Cookie", f"{name}={value}"),) if place == "cookie" else ((name, value),)
+        if not self.stored.get(credential.variables[0]):
+            return None
+        return signature(credential, self.stored)
+
+    async def _send_signed(
+        self, request: Request, options: Mapping[str, str], gate: Gate
+    ) -> Response:
+        """The reply's address is without the key, since an app's files are made from it."""
+        client = await self.http()
+        credential = self._credential(request.url, options)
+        if credential is None:
+            return await client.send(request, CALLER, gate, self.env, browsing=True)
+        place, name, value = credential
+        url, headers = request.url, request.headers
+        if place == "query":
+            url = _without_parameter(url, name)
+            url += ("&" if "?" in url else "?") + urlencode({name: value}, quote_via=quote)
+        elif place == "cookie":
+            headers = (*headers, ("Cookie", f"{name}={value}"))
+        else:
+            headers = (*headers, (name, value))
+        request = request._replace(url=url, headers=headers, credentials=True)
+        response = await client.send(request, CALLER, gate, self.env, browsing=True)
+        if place == "query":
+            return response._replace(url=_without_parameter(response.url, name))
+        return response
 
     async def _query(self, url: str, options: Mapping[str, str], document: str) -> Response:
         """It takes a POST, but is a read to the policy."""
-        signed, guard = self._signed(url, options), self.gate.guard
-        headers = (("Accept", JSON), ("Content-Type", JSON), *signed)
-        body = json.dumps({"query": document}).encode()
-        request = Request("POST", encode_url(url), headers, body, credentials=bool(signed))
-        reading = guard._replace(intent=guard.intent._replace(reads_only=True))
-        gate = self.gate._replace(guard=reading)
-        client = await self.http()
-        return await client.send(request, CALLER, gate, self.env, browsing=True)
-
-    async def _get(self, url: str, origin: Origin, *signed: tuple[str, str]) -> Response:
-        headers = (("Accept", _ACCEPT), *signed)
+        guard = self.gate.guard
+        headers = (("Accept", JSON), ("Content-Type", JSON))
         request = Request(
-            "GET", encode_url(url), headers, limit=_LARGEST_FILE, credentials=bool(signed)
+            "POST", encode_url(url), headers, json.dumps({"query": document}).encode()
         )
+        reading = guard._replace(intent=guard.intent._replace(reads_only=True))
+        return await self._send_signed(request, options, self.gate._replace(guard=reading))
+
+    async def _get(self, url: str, origin: Origin) -> Response:
         client = await self.http()
-        return await client.send(request, origin, self.gate, self.env, browsing=True)
+        return await client.send(_get_request(url), origin, self.gate, self.env, browsing=True)
 
     async def _from_github(self, place: GitHubPath, request: Request) -> Body:
         client = await self.http()
@@ -213,6 +247,16 @@ class Fetcher:
             private = "" if request.credentials else f" A private one needs {token}."
             raise NotFound(f"GitHub has no {place.address}.{private}")
         return successful(response)
+
+
+def _get_request(url: str) -> Request:
+    return Request("GET", encode_url(url), (("Accept", _ACCEPT),), limit=_LARGEST_FILE)
+
+
+def _without_parameter(url: str, name: str) -> str:
+    address, _, query = url.partition("?")
+    kept = [pair for pair in query.split("&") if pair and unquote(pair.partition("=")[0]) != name]
+    return f"{address}?{'&'.join(kept)}" if kept else address
 
 
 def _asks_to_sign_in(url: str, response: Response) -> bool:

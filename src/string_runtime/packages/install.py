@@ -167,6 +167,12 @@ def install(registry: Registry, plans: Sequence[Plan]) -> list[Installed]:
                 _sweep(registry)
 
 
+def rehearse(registry: Registry, plan: Plan) -> None:
+    """Raises if its files would not be fit to install. Nothing of them stays."""
+    with registry.shelf.stage() as stage:
+        verify(_write(plan, stage), plan.draft, imported=plan.imported)
+
+
 def uninstall(registry: Registry, name: str, *, purge: bool, keep_values: bool) -> Path | None:
     """Returns the package's folder when it stays, because somebody wrote or edited it."""
     with registry.shelf.exclusive(), registry.shelf.stage() as stage:

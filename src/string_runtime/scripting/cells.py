@@ -21,9 +21,9 @@ import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping
-from types import ModuleType, UnionType
-from typing import Any, NamedTuple, Union, get_args, get_origin
+from collections.abc import Iterator, Mapping
+from types import ModuleType
+from typing import Any, NamedTuple
 
 from string_runtime.scripting.apps import AppError, AppObject, Apps, Exchange, Method, ask
 from string_runtime.scripting.frames import to_json
@@ -41,15 +41,6 @@ _CELL = "<py-"
 _FRAMES_SHOWN = 3
 _LONGEST_LINE = 100
 _LONGEST_MESSAGE = 1500
-
-
-# The annotations whose values arrive as text.
-FROM_TEXT: dict[object, Callable[[str], object]] = {
-    pathlib.Path: pathlib.Path,
-    decimal.Decimal: decimal.Decimal,
-    datetime.date: datetime.date.fromisoformat,
-    datetime.datetime: datetime.datetime.fromisoformat,
-}
 
 
 class Defined(NamedTuple):
@@ -129,14 +120,26 @@ class Cells:
         function = self.variables.get(name)
         if not callable(function):
             raise NameError(f"The action's code defines no function {name}")
+        from string_runtime.scripting.annotations import converted
+
         for parameter, annotation in getattr(function, "__annotations__", {}).items():
-            for kind in get_args(annotation) if is_optional(annotation) else (annotation,):
-                if kind in FROM_TEXT and arguments.get(parameter) is not None:
-                    arguments[parameter] = FROM_TEXT[kind](str(arguments[parameter]))
+            if parameter in arguments:
+                arguments[parameter] = converted(self.resolved(annotation), arguments[parameter])
         value = function(**arguments)
         if value is None:
             return ""
-        return (value if isinstance(value, str) else _as_text(value)).removesuffix("\n") + "\n"
+        if isinstance(value, Iterator):
+            value = list(value)
+        return (value if isinstance(value, str) else _as_data(value)).removesuffix("\n") + "\n"
+
+    def resolved(self, annotation: object) -> Any:
+        """The type that an annotation in quotes names. One that names none allows anything."""
+        if not isinstance(annotation, str):
+            return annotation
+        try:
+            return eval(annotation, self.variables)
+        except Exception:
+            return object
 
     @property
     def _latest(self) -> str:
@@ -148,8 +151,14 @@ class Cells:
                 self.definitions.pop(name, None)
             for name, source in _defined_by(statement, code):
                 if name in self.variables:
-                    self.definitions.pop(name, None)
-                    self.definitions[name] = Defined(source, self.variables[name])
+                    self._define(name, source)
+
+    def _define(self, name: str, source: str) -> None:
+        value, earlier = self.variables[name], self.definitions.pop(name, None)
+        # `import xml.dom` and `import xml.sax` bind one name, and each brings a part of it.
+        if earlier and earlier.value is value and isinstance(value, ModuleType):
+            source = "\n".join(dict.fromkeys([*earlier.source.split("\n"), source]))
+        self.definitions[name] = Defined(source, value)
 
     def _print(self, *values: object, **options: Any) -> None:
         """`print`, but that a list of records by itself goes to the reply as data."""
@@ -195,20 +204,25 @@ class Cells:
         return "\n".join(lines)
 
 
-def is_optional(annotation: object) -> bool:
-    return get_origin(annotation) in (Union, UnionType) and type(None) in get_args(annotation)
-
-
 def _defined_by(statement: ast.stmt, code: str) -> Iterator[tuple[str, str]]:
     """Each name that an import, a function or a class binds, with source that binds it alone."""
     if isinstance(statement, ast.Import | ast.ImportFrom):
-        for alias in statement.names:
+        for alias in _imported_by(statement):
             alone = copy.copy(statement)
             alone.names = [alias]
             yield alias.asname or alias.name.partition(".")[0], ast.unparse(alone)
     elif isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
         first = min(each.lineno for each in (statement, *statement.decorator_list))
         yield statement.name, "\n".join(code.split("\n")[first - 1 : statement.end_lineno])
+
+
+def _imported_by(statement: ast.Import | ast.ImportFrom) -> list[ast.alias]:
+    """With each name in place of a `*`."""
+    if not isinstance(statement, ast.ImportFrom) or statement.names[0].name != "*":
+        return statement.names
+    module = sys.modules.get(statement.module or "")
+    public = [name for name in dir(module) if not name.startswith("_")]
+    return [ast.alias(name) for name in getattr(module, "__all__", public)]
 
 
 def _assigned_by(statement: ast.stmt) -> list[str]:
@@ -227,12 +241,15 @@ def _nearest_name(name: str, known: list[str]) -> str:
 
 def _as_text(value: object) -> str:
     """Data is one line of JSON, which the reply may then show as a table."""
-    if isinstance(value, list | tuple | dict):
-        try:
-            return to_json(value)
-        except (TypeError, ValueError, RecursionError):
-            pass
-    return repr(value)
+    return _as_data(value) if isinstance(value, list | tuple | dict) else repr(value)
+
+
+def _as_data(value: object) -> str:
+    """JSON, wherever that can say it."""
+    try:
+        return to_json(value)
+    except (TypeError, ValueError, RecursionError):
+        return repr(value)
 
 
 def _help(subject: object = None) -> None:

@@ -1,25 +1,17 @@
 """A function of a script, with all that it needs to run elsewhere, for `/save`."""
 
 import ast
+import enum
 import inspect
-import pathlib
 import re
 import symtable
-from collections.abc import Iterator, Mapping
-from typing import Any, Literal, get_args, get_origin
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from string_runtime.scripting.cells import FROM_TEXT, Cells, is_optional
+from string_runtime.scripting.annotations import declared, remark_in, spelled
+from string_runtime.scripting.cells import Cells
 from string_runtime.scripting.frames import to_json
 
-_TYPES: dict[object, str] = {
-    **dict.fromkeys(FROM_TEXT, "string"),
-    str: "string",
-    int: "integer",
-    float: "number",
-    bool: "boolean",
-    dict: "object",
-    pathlib.Path: "path",
-}
 _SECTION = re.compile(r"(?m)^(?:(?:Args|Arguments|Parameters|Returns|Raises):?\s*$|:param )")
 
 
@@ -30,21 +22,22 @@ class _Unsaveable(Exception):
 def export(cells: Cells, name: str, apps: Mapping[str, str]) -> dict[str, str]:
     """The ending of an order: JSON with its `code`, `uses`, `description` and `parameters`."""
     try:
-        function = cells.variables.get(name)
-        if not inspect.isfunction(function) or not _is_as_defined(cells, name):
-            defined = [
-                each for each in cells.definitions if inspect.isfunction(cells.variables.get(each))
-            ]
+        defined = _functions(cells)
+        if name not in defined:
             raise _Unsaveable(
                 f"This topic has no `def {name}` at the top of a script. "
                 f"It has: {', '.join(defined) or 'none'}."
             )
+        function = cells.variables[name]
         if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
             raise _Unsaveable(f"{name} must return its result, not await or yield it.")
         sources, uses = _needs(cells, name, apps)
         doc = inspect.getdoc(function) or ""
-        declared = inspect.signature(function, eval_str=True).parameters.values()
-        parameters = [_parameter(each, doc) for each in declared]
+        fixed = _with_fixed_defaults(defined[name])
+        parameters = [
+            _parameter(cells, each, doc, is_fixed=each.name in fixed)
+            for each in inspect.signature(function).parameters.values()
+        ]
     except _Unsaveable as refusal:
         return {"error": str(refusal)}
     imports = [source for source in sources if source.startswith(("import ", "from "))]
@@ -56,6 +49,32 @@ def export(cells: Cells, name: str, apps: Mapping[str, str]) -> dict[str, str]:
         "parameters": parameters,
     }
     return {"returned": to_json(exported)}
+
+
+def _functions(cells: Cells) -> dict[str, ast.FunctionDef | ast.AsyncFunctionDef]:
+    """Those that the topic's scripts define themselves, whatever a decorator has made of them."""
+    found = {}
+    for name, definition in cells.definitions.items():
+        node = ast.parse(definition.source).body[0]
+        is_function = _is_as_defined(cells, name) and callable(definition.value)
+        if is_function and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            found[name] = node
+    return found
+
+
+def _with_fixed_defaults(function: ast.FunctionDef | ast.AsyncFunctionDef) -> set[str]:
+    """Its parameters whose default is a literal. One such as `time.time()` is left to each run."""
+    arguments = function.args
+    pairs = [
+        *zip(reversed(arguments.args), reversed(arguments.defaults), strict=False),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    fixed = set()
+    for argument, default in pairs:
+        unsigned = default.operand if isinstance(default, ast.UnaryOp) else default
+        if isinstance(unsigned, ast.Constant):
+            fixed.add(argument.arg)
+    return fixed
 
 
 def _is_as_defined(cells: Cells, name: str) -> bool:
@@ -84,7 +103,20 @@ def _needs(cells: Cells, name: str, apps: Mapping[str, str]) -> tuple[list[str],
             f"{name} leans on {', '.join(sorted(of_the_moment))}, which a later run will not have. "
             "Make each a parameter, or set it inside the function."
         )
-    return [each.source for key, each in cells.definitions.items() if key in needed], uses
+    sources = {key: each.source for key, each in cells.definitions.items() if key in needed}
+    return list(_in_order(sources, list(sources))), uses
+
+
+def _in_order(waiting: dict[str, str], names: Iterable[str]) -> Iterator[str]:
+    """Each source after those that defining it takes, which may have been defined anew since."""
+    for name in names:
+        if source := waiting.pop(name, None):
+            table = symtable.symtable(source, "<saved>", "exec")
+            classes = [each for each in table.get_children() if each.get_type() == "class"]
+            for scope in (table, *classes):
+                taken = [each.get_name() for each in scope.get_symbols() if each.is_global()]
+                yield from _in_order(waiting, taken)
+            yield source
 
 
 def _global_names(table: symtable.SymbolTable) -> Iterator[str]:
@@ -105,33 +137,23 @@ def _named_apps(source: str) -> Iterator[str]:
                 yield name.partition(":")[0]
 
 
-def _parameter(parameter: inspect.Parameter, doc: str) -> dict[str, Any]:
+def _parameter(
+    cells: Cells, parameter: inspect.Parameter, doc: str, *, is_fixed: bool
+) -> dict[str, Any]:
     """As `sfmd.action.Parameter` takes it."""
     if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
         raise _Unsaveable(f"An action's parameters have names, so it cannot take {parameter}.")
-    annotation, default = parameter.annotation, parameter.default
+    annotation, default = cells.resolved(parameter.annotation), parameter.default
     if annotation is parameter.empty:
         annotation = type(default)
-    nullable = is_optional(annotation)
-    if nullable:
-        others = [each for each in get_args(annotation) if each is not type(None)]
-        annotation = others[0] if len(others) == 1 else object
-    suffix = ""
-    if annotation is list or get_origin(annotation) is list:
-        annotation, suffix = next(iter(get_args(annotation)), object), "[]"
-    choices = get_args(annotation) if get_origin(annotation) is Literal else ()
-    kind = type(choices[0]) if choices else get_origin(annotation) or annotation
+    is_shown = isinstance(default, enum.Enum) or (
+        is_fixed and isinstance(default, str | int | float)
+    )
     told = re.search(rf"(?m)^\s*(?::param )?{parameter.name}(?: \(.*?\))?: +(.+)", doc)
     return {
         "name": parameter.name,
-        "type": _TYPES.get(kind, "json") + suffix,
+        **declared(annotation),
         "required": default is parameter.empty,
-        "nullable": nullable,
-        "choices": list(map(_spelled, choices)),
-        "default": _spelled(default) if isinstance(default, str | int | float) else None,
-        "description": told[1] if told else "",
+        "default": spelled(default) if is_shown else None,
+        "description": told[1] if told else remark_in(annotation),
     }
-
-
-def _spelled(value: object) -> str:
-    return value if isinstance(value, str) else to_json(value)

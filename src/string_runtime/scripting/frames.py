@@ -9,6 +9,7 @@ import struct
 from collections.abc import Mapping
 from datetime import date, time
 from decimal import Decimal
+from enum import Enum
 from os import PathLike, fspath
 from typing import Any, NamedTuple
 
@@ -42,4 +43,8 @@ def _plain(value: object) -> object:
         return float(value) if Decimal(repr(float(value))) == value else str(value)
     if isinstance(value, set | frozenset | range | type({}.keys()) | type({}.values())):
         return list(value)
+    if isinstance(value, Enum):
+        return value.value
+    if fields := getattr(type(value), "__dataclass_fields__", None):
+        return {name: getattr(value, name) for name in fields}
     raise TypeError(f"A {type(value).__name__} cannot be sent as JSON.")

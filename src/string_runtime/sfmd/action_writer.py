@@ -109,6 +109,8 @@ def _parameter(parameter: Parameter) -> str:
     default = parameter.default
     if default is None:
         return line
+    if parameter.type in ("boolean", "integer", "number") and re.fullmatch(r"[\w.+-]+", default):
+        return f"{line} = {default}"
     if parameter.expands:
         return line + ' = "' + default.replace('"', '\\"') + '"'
     return f"{line} = {single_quoted(default) if would_expand(default) else quoted(default)}"

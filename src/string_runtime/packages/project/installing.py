@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from string_runtime.body import load_module
 from string_runtime.calls.call import Call
@@ -11,8 +12,13 @@ from string_runtime.calls.result import Result, text_result
 from string_runtime.effects.gate import ApprovalRequired
 from string_runtime.errors import Conflict, FormatError, LoadError, StringError
 from string_runtime.packages.importers.table import MCP
-from string_runtime.packages.install import Installed
-from string_runtime.packages.installer import check_installs, put_in_place, remove_package
+from string_runtime.packages.install import Installed, rehearse
+from string_runtime.packages.installer import (
+    check_installs,
+    in_thread,
+    put_in_place,
+    remove_package,
+)
 from string_runtime.packages.naming import Plan
 from string_runtime.packages.project.fetching import DOWNLOAD, Ready, fetch_entry, fetch_new
 from string_runtime.packages.project.listing import (
@@ -26,7 +32,7 @@ from string_runtime.packages.project.listing import (
 from string_runtime.packages.project.sharing import source_of
 from string_runtime.packages.project.writing import writing
 from string_runtime.packages.report import describe_install, setting_hint, unset_values
-from string_runtime.phrases import some
+from string_runtime.phrases import one_line, some
 from string_runtime.sfmd.words import quote
 from string_runtime.store.packages import Package
 from string_runtime.store.project_files import APPS_FILE, LOCK_FILE
@@ -74,11 +80,12 @@ async def add_to_project(call: Call, order: Order) -> Result:
     await read_lock(call)  # To write a faulty one anew would unpin the other apps.
     with project_packages(call).shelf.stage() as scratch:
         fetched = await fetch_new(call, order, scratch.files)
-        ready = [_as_listed(call, app, entries, is_named=bool(order.name)) for app in fetched]
+        fit, left_out = await _without_unfit(call, fetched)
+        ready = [_as_listed(call, app, entries, is_named=bool(order.name)) for app in fit]
         listed = {app.entry.name: app.entry for app in ready}
         async with writing(call, listed, {app.entry.name: app.pin for app in ready}):
             installed = await _install(call, ready, is_new=True)
-    remarks = [line for app in ready for line in app.plan.draft.skipped]
+    remarks = [*left_out, *(line for app in fetched for line in app.plan.draft.skipped)]
     remarks.append(f"Listed in {APPS_FILE} and pinned in {LOCK_FILE}.")
     if ready[0].entry.source.startswith(("/", "~", "file:")):
         remarks.append("Its source is outside the project, so another machine may lack it.")
@@ -90,6 +97,22 @@ async def add_to_project(call: Call, order: Order) -> Result:
     if unlisted:
         remarks.append(f"A clone will lack {some(unlisted)}: /install {unlisted[0]} --project")
     return await _report(call, installed, remarks)
+
+
+async def _without_unfit(call: Call, apps: list[Ready]) -> tuple[list[Ready], list[str]]:
+    """Of a folder of skills, one that is unfit stops none of the others, and gets a line."""
+    if len(apps) == 1 or apps[0].importer in (None, MCP):
+        return apps, []
+    fit, errors = [], {}
+    for app in apps:
+        try:
+            await in_thread(call, app.plan.holder, partial(rehearse, plan=app.plan))
+            fit.append(app)
+        except StringError as error:
+            errors[app.plan.name] = error
+    if not fit:
+        raise errors[apps[0].plan.name]
+    return fit, [f"Left out {name}: {one_line(error.message)}" for name, error in errors.items()]
 
 
 async def _pins(call: Call, *, may_be_faulty: bool) -> dict[str, Pin]:

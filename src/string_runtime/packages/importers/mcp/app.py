@@ -39,11 +39,15 @@ _RESOURCES = "resources"
 
 @dataclass(frozen=True, slots=True)
 class ServerDraft(Draft):
-    """`only`, `without` and `timeout` are the host's choices of tools, and its limit on a call."""
+    """`only`, `without` and `timeout` are the host's choices of tools, and its limit on a call.
+
+    `confirm` names the tools about which the host asks a person first.
+    """
 
     server: Server = field(kw_only=True)
     only: tuple[str, ...] | None = None
     without: tuple[str, ...] = ()
+    confirm: tuple[str, ...] = ()
     timeout: float | None = None
 
     def takes(self, tool: str) -> bool:
@@ -61,6 +65,8 @@ class ServerDraft(Draft):
             own["only"] = list(self.only)
         if self.without:
             own["without"] = list(self.without)
+        if self.confirm:
+            own["confirm"] = list(self.confirm)
         if self.timeout:
             own["timeout"] = str(self.timeout)
         return {"requires": self.server.variables, FIELD: own}
@@ -76,6 +82,7 @@ def from_installed(name: str, front_page: bytes) -> ServerDraft | None:
         server=Server.read(own),
         only=tuple(own["only"]) if "only" in own else None,
         without=tuple(own.get("without", ())),
+        confirm=tuple(own.get("confirm", ())),
         timeout=float(own.get("timeout", 0)) or None,
     )
     return bare_app(draft)
@@ -93,7 +100,10 @@ def bare_app(draft: ServerDraft) -> ServerDraft:
 def with_offers(draft: ServerDraft, offers: Node) -> Draft:
     """The whole app. `offers` is what the server listed, as `Session.list_offers` gives it."""
     entries = Entries(offers, draft.takes)
-    tools = [replace(action, timeout=draft.timeout) for action in entries.tools()]
+    tools = [
+        replace(action, timeout=draft.timeout, confirm=action.target in draft.confirm)
+        for action in entries.tools()
+    ]
     grouped = [AppAction(action, tuple(re.split("[-_]", action.id))) for action in tools]
     grouped += (AppAction(action, ("prompts",)) for action in entries.prompts())
     grouped += (AppAction(action, (_RESOURCES,)) for action in entries.readers())

@@ -22,7 +22,11 @@ from string_runtime.packages.importers.hosts import (
 )
 from string_runtime.packages.importers.importer import Draft, Offer
 from string_runtime.packages.importers.mcp.app import ServerDraft, bare_app
-from string_runtime.packages.importers.mcp.dialects import common_settings
+from string_runtime.packages.importers.mcp.dialects import (
+    GOOSE_PERMISSIONS,
+    add_goose_choices,
+    common_settings,
+)
 from string_runtime.packages.importers.schemas import mapping, sequence, text
 from string_runtime.paths import path_of
 from string_runtime.phrases import some
@@ -159,6 +163,10 @@ class _Converter:
 
     def draft(self) -> ServerDraft:
         settings, server = self._settings, self._as_saved()
+        permissions = self._path.with_name(GOOSE_PERMISSIONS)
+        if self._listed.keys[0] == "extensions" and permissions.exists():
+            chosen = read_config(self._read(permissions).encode(), permissions.name)
+            add_goose_choices(settings, self._listed.name, chosen)
         passed = set(server.env) - set(self._offer.env)
         args = tuple(self._resolved(word, passed) for word in server.args)
         server = replace(replace(server, args=()).rewritten(self._resolved), args=args)
@@ -174,6 +182,7 @@ class _Converter:
             server=server,
             only=None if only is None else _names(only),
             without=_names(without),
+            confirm=_names(settings.get("confirm")),
             timeout=float(timeout) if isinstance(timeout, int | float) and timeout > 0 else None,
         )
         return bare_app(draft)

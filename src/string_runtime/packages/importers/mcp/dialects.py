@@ -1,7 +1,7 @@
 """Each host's way of writing a server's settings, brought to one form.
 
-That form has the keys of `Server`, with `only`, `without` and `timeout` as the app's page has them,
-and `envFile`, `env_vars` and `unconverted`, the names of what String has no use for.
+That form has the keys of `Server`, with `only`, `without`, `confirm` and `timeout` as the app's
+page has them, and `envFile`, `env_vars` and `unconverted`, the names of what String has no use for.
 Variables are still unresolved, and are spelled `${env:NAME}`.
 """
 
@@ -19,6 +19,7 @@ from string_runtime.packages.importers.hosts import Listed
 from string_runtime.packages.importers.schemas import mapping, sequence, text
 
 Settings = dict[str, Any]
+GOOSE_PERMISSIONS = "permission.yaml"
 
 _SYNONYMS = {
     "command": ("command", "cmd"),
@@ -54,6 +55,10 @@ def common_settings(
     if listed.keys[0] == "extensions":
         settings["only"] = saved.get("available_tools") or nested.get("available_tools") or None
         settings["timeout"] = saved.get("timeout") or nested.get("timeout")
+    elif listed.keys[0] == "context_servers":
+        _add_zed_choices(
+            settings, listed.name, mapping(config.get("agent") or config.get("assistant"))
+        )
     elif listed.keys[0] == "mcp" and (len(listed.keys) == 2 or "opencode" in path.name):
         return _from_opencode(settings, listed.name, config)
     elif listed.keys[0] == "mcpServers" and _is_gemini(config, path):
@@ -120,6 +125,40 @@ def _with_usual_redirect(settings: Settings, redirect_uri: str) -> None:
     """A client was registered with its host's own redirect URI."""
     if settings["oauth"].get("client_id"):
         settings["oauth"].setdefault("redirect_uri", redirect_uri)
+
+
+def _add_zed_choices(settings: Settings, name: str, agent: Mapping[str, Any]) -> None:
+    """The profile that Zed starts with decides. Any other that holds tools back is named."""
+    in_use = text(agent.get("default_profile")) or "write"
+    for title, saved in mapping(agent.get("profiles")).items():
+        profile = mapping(saved)
+        switches = mapping(mapping(mapping(profile.get("context_servers")).get(name)).get("tools"))
+        switched_off = [tool for tool, is_on in switches.items() if not is_on]
+        if title != in_use:
+            if switched_off:
+                settings["unconverted"].append(f"agent.profiles.{title}")
+            continue
+        settings["without"] = [*sequence(settings["without"]), *switched_off]
+        if not profile.get("enable_all_context_servers", title == "write"):
+            settings["only"] = [tool for tool, is_on in switches.items() if is_on]
+    for key, rules in mapping(mapping(agent.get("tool_permissions")).get("tools")).items():
+        choice = {"deny": "without", "confirm": "confirm"}.get(text(mapping(rules).get("default")))
+        if choice and key.startswith(f"mcp:{name}:"):
+            settings[choice] = [*sequence(settings.get(choice)), key.removeprefix(f"mcp:{name}:")]
+
+
+def add_goose_choices(settings: Settings, name: str, permissions: Mapping[str, Any]) -> None:
+    """`permissions` is the file `GOOSE_PERMISSIONS`, whose lists name tools as `SERVER__TOOL`."""
+
+    def plain(server: str) -> str:
+        return re.sub(r"[\W_]", "", server).lower()
+
+    names = {plain(name), plain(text(settings.get("name")))}
+    for key, choice in (("never_allow", "without"), ("ask_before", "confirm")):
+        for listed in sequence(mapping(permissions.get("user")).get(key)):
+            server, _, tool = text(listed).partition("__")
+            if tool and plain(server) in names:
+                settings[choice] = [*sequence(settings.get(choice)), tool]
 
 
 def _is_gemini(config: Mapping[str, Any], path: Path) -> bool:
