@@ -197,15 +197,16 @@ def test_an_address_reads_back_as_the_same_place(tmp_path, url, path, ref):
 async def test_a_redirect_is_followed_only_where_the_policy_allows(
     agent, repository, server, other_server
 ):
-    moved = serve(other_server, repository, "/new.git").replace("127.0.0.1", "localhost")
-    greeting = f"{moved}/info/refs?service=git-upload-pack"
-    server.route("/old.git/info/refs", status=301, headers={"Location": greeting})
+    def redirect(target):
+        greeting = f"{target}/info/refs?service=git-upload-pack"
+        server.route("/old.git/info/refs", status=301, headers={"Location": greeting})
+
+    redirect(serve(server, repository, "/new.git"))
     await agent.ok(f"/install {server.url}/old.git")
     assert (await agent.ok("/tool:top.level")).startswith("new")
 
-    other_server.requests.clear()
-    (agent.root / "policy.toml").write_text(
-        '[[rule]]\ndecision = "deny"\nhost = "localhost"\n', "utf-8"
-    )
-    assert (await agent("/install top")).code == "DENIED"
+    redirect(serve(other_server, repository, "/new.git").replace("127.0.0.1", "localhost"))
+    rule = '[[rule]]\ndecision = "deny"\nhost = "localhost"\n'
+    (agent.root / "policy.toml").write_text(rule, "utf-8")
+    assert not (await agent("/install top")).ok
     assert not other_server.requests

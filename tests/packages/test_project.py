@@ -456,10 +456,23 @@ async def test_a_command_shares_no_key_and_takes_none_from_the_environment(agent
 async def test_a_skill_that_fails_only_when_staged_stops_no_other_from_being_listed(agent):
     for name in ("bad", "good"):
         agent.write(f"skills/{name}/SKILL.md", f"---\nname: {name}\n---\nText")
-    agent.write("skills/bad/SKILL.md.source/more.md", b"\0\0\1")
+    agent.write("skills/bad/string.md/more.txt", "Its folder has the front page's name.")
     assert "Left out bad" in await agent.ok("/install ./skills --project")
     assert list(listed(agent)) == ["good"]
 
     agent.write(APPS, '[apps.bad]\nsource = "./skills/bad"\n[apps.other]\nsource = "./skills/good"')
     assert "bad" in (await agent("/install")).content
     assert not (await agent("/open app:other")).ok
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[apps.a]\r\nsource =\xa0"./a"', "no-break space"),
+        ("[apps.a]\nsource = \u201c./a\u201d", "quotation mark"),
+        ("```toml\n[apps.a]\n```", "'`'"),
+    ],
+)
+async def test_a_character_that_came_with_pasting_is_named(agent, text, cause):
+    agent.write(APPS, text)
+    assert cause in (await agent("/install")).content

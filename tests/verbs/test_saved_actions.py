@@ -2,6 +2,7 @@
 
 import pytest
 
+from string_runtime.trust.sandbox import bubblewrap
 from tests.verbs.test_scripts import set_policy, shop  # noqa: F401
 
 CLOSE_BIG = '''/py
@@ -158,3 +159,39 @@ async def test_a_literal_default_is_written_plainly_and_a_computed_one_is_not_fr
     page = (agent.workspace / "string-apps/mine.md").read_text("utf-8")
     assert "  on: boolean = false\n  n: integer = -1\n  pid: integer\n" in page
     assert (await agent("/tool:mine.f")).data == [False, -1, True]
+
+
+async def test_a_stored_secret_is_never_saved_in_a_file_to_share(agent):
+    key = "sk-0123456789abcdefXYZ0"
+    await agent.ok(f'/set $API_KEY = "{key}"', "app:crm")
+    reply = await agent(f"/py def f(): return len('{key}')\n/save f --as mine")
+    assert "holds the secret $API_KEY" in reply.content
+    assert not (agent.workspace / "string-apps").exists()
+
+
+@pytest.mark.skipif(not bubblewrap(), reason="The sandbox needs bubblewrap")
+async def test_it_runs_unasked_where_a_sandboxed_script_would(agent, shop):  # noqa: F811
+    code = {
+        "count": "def count(): return len(my_shop.list_orders())",
+        "close": "def close(): my_shop.close_order(1)",
+        "hook": "def hook(): Path('.git/hook').touch()",
+    }
+    await agent.install("a", "".join(map(python_action, code, code.values())), "uses: my-shop\n")
+    agent.write(".git/HEAD", "")
+    scripts = '[[rule]]\ndecision = "allow"\nverb = "py"\neffect = "shell"\n'
+    set_policy(agent, f'mode = "ask"\nsandbox = true\n{scripts}')
+    assert (await agent("/tool:a.count")).data == 35
+    assert "Read-only" in (await agent("/tool:a.hook")).content
+    asked = []
+
+    async def decline(question):
+        asked.append(question)
+        return "no"
+
+    assert not (await agent("/tool:a.close", ask=decline)).ok and len(asked) == 1
+    assert all(request.method == "GET" for request in shop.server.requests)
+
+    rule = '[[rule]]\ndecision = "ask"\napp = "a"\neffect = "shell"\n'
+    for policy in ("sandbox = true\n", scripts, f"sandbox = true\n{scripts}{rule}"):
+        set_policy(agent, f'mode = "ask"\n{policy}')
+        assert (await agent("/tool:a.count")).code == "APPROVAL_REQUIRED"

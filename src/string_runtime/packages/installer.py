@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from string_runtime.body import load_module
 from string_runtime.calls.call import Call
+from string_runtime.calls.failures import explain
 from string_runtime.calls.result import Result
 from string_runtime.documents.files import read_page
 from string_runtime.documents.web.fetching import http
@@ -70,7 +71,7 @@ async def install_source(
             bridge = await load_module("string_runtime.packages.servers")
             failures = await bridge.install_servers(call, plans, put)
         elif found.importer and len(plans) > 1:
-            failures = await _put_each(plans, put)
+            failures = list((await each_alone(call, plans, lambda plan: put([plan]))).values())
         else:
             await put(plans)
     skipped = [line for draft in found.drafts for line in draft.skipped]
@@ -100,17 +101,19 @@ def _holder(call: Call, location: Location, name: str) -> str:
     return call.caller.agent
 
 
-async def _put_each(plans: list[Plan], put: Callable[[list[Plan]], Awaitable[None]]) -> list[str]:
-    """An imported app that is unfit stops none of the others. Gives a line on each that is."""
+async def each_alone(
+    call: Call, plans: list[Plan], work: Callable[[Plan], Awaitable[None]]
+) -> dict[str, str]:
+    """An imported app that is unfit stops none of the others. Gives a line on each, by its name."""
     errors = {}
     for plan in plans:
         try:
-            await put([plan])
-        except StringError as error:
-            errors[plan.name] = error
+            await work(plan)
+        except (StringError, OSError) as error:
+            errors[plan.name] = explain(call.services, error)
     if len(errors) == len(plans):
         raise errors[plans[0].name]
-    return [f"Left out {name}: {one_line(error.message)}" for name, error in errors.items()]
+    return {name: f"Left out {name}: {one_line(error.message)}" for name, error in errors.items()}
 
 
 def _moved_server(package: Package) -> Draft | None:

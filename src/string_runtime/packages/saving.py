@@ -45,6 +45,11 @@ async def save_action(call: Call, app: str, name: str, exported: Mapping[str, An
     action = Action(
         name, "PYTHON", name, parameters, exported["description"], code=exported["code"]
     )
+    if held := call.masker.find(format_action(action).encode()):
+        raise InvalidPayload(
+            f"Not saved: its code holds the secret ${held[0][0]}, and others will read it. "
+            "Call the app that has it."
+        )
     text = _with_action(parse(text), action)
     text = _with_uses(text, [used for used in exported["uses"] if used != app])
     document = parse(text)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Any, TypeAlias
 
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){100}""")
@@ -51,7 +52,21 @@ def parse_toml(text: str) -> dict[str, Any]:
 
     if _DEEP_KEY.search(text):
         raise ValueError("a key has over 100 parts")
-    return tomllib.loads(text)
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"{error}{_pasted_character(text, str(error))}") from None
+
+
+def _pasted_character(text: str, error: str) -> str:
+    """Names the character at the error's place, if it is of a kind that comes with pasting."""
+    place = re.search(r"line (\d+), column (\d+)", error)
+    if not place:
+        return ""
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    if character.isascii() and character != "`":
+        return ""
+    return f", which is {character!r} ({unicodedata.name(character, 'unnamed').lower()})"
 
 
 def compact_json(data: object) -> str:

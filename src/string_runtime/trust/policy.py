@@ -113,6 +113,18 @@ class Policy(NamedTuple):
                 strictest = max(self._judge(file, effect, intent), strictest, key=_strictness)
         return strictest
 
+    def as_script(self, effect: Spawn, intent: Intent) -> Intent:
+        """A Python action is judged as a script, where the same code could run so in the sandbox.
+
+        That spares it the mode's question, and never a rule's.
+        """
+        verdicts = {self._judge(file, effect, intent) for file in self.files}
+        holding = {verdict for verdict in verdicts if verdict.decision != "allow"}
+        if not self.sandbox or holding != {Verdict("ask", ASKED_BY_MODE)}:
+            return intent
+        script = intent._replace(verb="py")
+        return script if self.judge(effect, script).decision == "allow" else intent
+
     def check_verbs(self, verbs: Collection[str]) -> None:
         """A rule for a verb that does not exist would hold nothing back."""
         for file in self.files:
@@ -190,7 +202,9 @@ class Policy(NamedTuple):
 
     def _runs_any_code(self, intent: Intent) -> bool:
         """Whether mode `ask` leaves it to the sandbox to bind what this verb runs."""
-        if self.mode != "ask" or not self.sandbox or intent.verb not in CODE_VERBS or intent.action:
+        if self.mode != "ask" or not self.sandbox or intent.verb not in CODE_VERBS:
+            return False
+        if intent.action and intent.verb != "py":  # `as_script` gives a Python action that verb.
             return False
         return self.judge(Spawn(""), intent) == ALLOWED
 

@@ -30,7 +30,10 @@ async def run(bound: BoundAction) -> Outcome:
         name.replace("-", "_"): value for name, value in json_arguments(action, bound.scope).items()
     }
     shown = f"{action.code.rstrip()}\n\n{action.target}(**{to_json(arguments)})"
-    permit = await call.gate.permit(Spawn(shown), page.origin)
+    effect, guard = Spawn(shown), call.gate.guard
+    if guard.policy:
+        guard = guard._replace(intent=guard.policy.as_script(effect, guard.intent))
+    permit = await call.gate._replace(guard=guard).permit(effect, page.origin)
     interpreter = Interpreter(permit, bound.workspace, inherited_environment(call.caller.env))
     order = {"code": action.code, "function": action.target, "arguments": arguments}
     try:

@@ -15,6 +15,7 @@ from string_runtime.packages.importers.table import MCP
 from string_runtime.packages.install import Installed, rehearse
 from string_runtime.packages.installer import (
     check_installs,
+    each_alone,
     in_thread,
     put_in_place,
     remove_package,
@@ -32,7 +33,7 @@ from string_runtime.packages.project.listing import (
 from string_runtime.packages.project.sharing import source_of
 from string_runtime.packages.project.writing import writing
 from string_runtime.packages.report import describe_install, setting_hint, unset_values
-from string_runtime.phrases import one_line, some
+from string_runtime.phrases import some
 from string_runtime.sfmd.words import quote
 from string_runtime.store.packages import Package
 from string_runtime.store.project_files import APPS_FILE, LOCK_FILE
@@ -103,16 +104,12 @@ async def _without_unfit(call: Call, apps: list[Ready]) -> tuple[list[Ready], li
     """Of a folder of skills, one that is unfit stops none of the others, and gets a line."""
     if len(apps) == 1 or apps[0].importer in (None, MCP):
         return apps, []
-    fit, errors = [], {}
-    for app in apps:
-        try:
-            await in_thread(call, app.plan.holder, partial(rehearse, plan=app.plan))
-            fit.append(app)
-        except StringError as error:
-            errors[app.plan.name] = error
-    if not fit:
-        raise errors[apps[0].plan.name]
-    return fit, [f"Left out {name}: {one_line(error.message)}" for name, error in errors.items()]
+
+    async def try_out(plan: Plan) -> None:
+        await in_thread(call, plan.holder, partial(rehearse, plan=plan))
+
+    unfit = await each_alone(call, [app.plan for app in apps], try_out)
+    return [app for app in apps if app.plan.name not in unfit], list(unfit.values())
 
 
 async def _pins(call: Call, *, may_be_faulty: bool) -> dict[str, Pin]:
