@@ -195,3 +195,11 @@ async def test_it_runs_unasked_where_a_sandboxed_script_would(agent, shop):  # n
     for policy in ("sandbox = true\n", scripts, f"sandbox = true\n{scripts}{rule}"):
         set_policy(agent, f'mode = "ask"\n{policy}')
         assert (await agent("/tool:a.count")).code == "APPROVAL_REQUIRED"
+
+
+async def test_a_later_app_with_a_modules_name_changes_no_saved_function(agent):
+    await agent.ok("/py def f(): return [time.gmtime(0).tm_year]\n/save f --as mine")
+    await agent.install("time", python_action("now", "def now(): return [12]"))
+    await agent.ok("/py def g(): return time.now()\n/save g --as clock")
+    assert (await agent("/tool:mine.f")).data == [1970]
+    assert (await agent("/tool:clock.g")).data == [12]

@@ -36,6 +36,7 @@ async def run_script(
         policy = call.gate.guard.policy
         reports_programs = bool(policy and policy.holds_back_commands)
         order = {**order, "apps": installed_apps(call), "reports_programs": reports_programs}
+        order["allowed"] = None if allowed is None else list(allowed)
         error, returned = await interpreter.run(order, folder, server.answer)
     except InterpreterEnded as ended:
         error, returned = ended.message, ""

@@ -93,8 +93,17 @@ class Cells:
             cause = f"{target} is neither JSON nor JSON Lines. read() gives text."
             raise AppError(cause, "INVALID_TARGET") from None
 
-    def offer(self, apps: Mapping[str, str]) -> None:
-        """`apps` has each installed app's name under its name in Python."""
+    def offer(self, apps: Mapping[str, str], allowed: list[str] | None) -> None:
+        """`apps` has each installed app's name under its name in Python.
+
+        One that may not be called hides no module, so an app `time` breaks nobody's action.
+        """
+        if allowed is not None:
+            apps = {
+                name: app
+                for name, app in apps.items()
+                if app.lower() in allowed or name not in self._provided
+            }
         objects = {name: self._apps[app] for name, app in apps.items()}
         self._builtins.clear()
         self._builtins.update(self._provided | objects | self._own)

@@ -82,7 +82,7 @@ def main() -> None:
 
 
 def _carry_out(cells: Cells, channel: RuntimeChannel, order: Mapping[str, Any]) -> dict[str, str]:
-    cells.offer(order["apps"])
+    cells.offer(order["apps"], order["allowed"])
     try:
         channel.is_running = True
         _restore_streams()
