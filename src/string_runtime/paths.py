@@ -1,6 +1,7 @@
 """The path arithmetic that every command does. `pathlib` is slow, so what is pure is remembered."""
 
 import os
+import re
 import sys
 from functools import lru_cache
 from pathlib import Path
@@ -65,3 +66,8 @@ def resolve_url(base: str, address: str) -> str:
         return urljoin(base, address)
     except ValueError:
         return ""
+
+
+def without_login(url: str) -> str:
+    """An http(s) URL less its name and password. The name in an ssh URL is no secret."""
+    return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url)

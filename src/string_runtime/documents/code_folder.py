@@ -22,7 +22,6 @@ from string_runtime.documents.code import (
     room_in,
     select,
 )
-from string_runtime.documents.ignoring import FileChoice, FileFilter
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.walk import Passed, walk
 from string_runtime.errors import InvalidTarget, StringError
@@ -52,6 +51,8 @@ class CodeFolder:
         self._passed = Passed()
 
     def names(self) -> list[str]:
+        from string_runtime.documents.ignoring import FileChoice, FileFilter
+
         choice = FileChoice(self._call.gate, self._top, FileFilter())
 
         def wanted(name: str, entry: os.DirEntry[str]) -> bool:

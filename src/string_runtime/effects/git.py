@@ -13,7 +13,7 @@ from string_runtime.body import MIB, RESULT_LIMIT, Body, Spool
 from string_runtime.effects.gate import Gate
 from string_runtime.effects.shell.process import Process, inherited_environment, run_process
 from string_runtime.errors import LoadError, NotFound, TooLarge
-from string_runtime.paths import path_of
+from string_runtime.paths import path_of, without_login
 from string_runtime.phrases import clip
 from string_runtime.trust.effects import Read, Send
 from string_runtime.trust.origin import CALLER
@@ -87,11 +87,6 @@ async def fetch_archive(gate: Gate, env: Mapping[str, str], url: str, ref: str, 
     if output.size > RESULT_LIMIT:
         raise TooLarge(f"A download from git may be {RESULT_LIMIT // MIB} MiB at most.")
     return output.body()
-
-
-def without_login(url: str) -> str:
-    """An http(s) URL less its name and password. The name in an ssh URL is no secret."""
-    return re.sub(r"(?i)^(https?://)[^/]*@", r"\1", url)
 
 
 def _download(url: str) -> Read | Send:

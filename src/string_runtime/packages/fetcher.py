@@ -17,7 +17,7 @@ from string_runtime.body import MIB, RESULT_LIMIT, Body, off_loop
 from string_runtime.documents.web.manifests import Manifest
 from string_runtime.effects.files import read_file, read_unasked
 from string_runtime.effects.gate import UNRULED, Gate
-from string_runtime.effects.git import Redirected, fetch_archive, without_login
+from string_runtime.effects.git import Redirected, fetch_archive
 from string_runtime.effects.http.request import EventStream, Request, Response, encode_url
 from string_runtime.effects.staging import Allowance, unpack
 from string_runtime.errors import InvalidTarget, LoadError, NotFound, StringError
@@ -26,7 +26,7 @@ from string_runtime.packages.git import GitPath
 from string_runtime.packages.github import GitHubPath, parse_github_file
 from string_runtime.packages.importers.importer import EVENTS, HOW_TO_SIGN_IN, Offer
 from string_runtime.packages.location import COMMAND, Location
-from string_runtime.paths import inside, path_of, real_path
+from string_runtime.paths import inside, path_of, real_path, without_login
 from string_runtime.sfmd.body_template import JSON
 from string_runtime.text.text import Text
 from string_runtime.trust.effects import Read

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
 
-from string_runtime.effects.git import without_login
 from string_runtime.errors import InvalidTarget
+from string_runtime.paths import without_login
 
 _URL = re.compile(r"(?i)(git\+)?(?P<server>(?P<scheme>https?|ssh|git|file)://[^/]*)(?P<rest>/.*)")
 # As scp has it: `git@host:team/apps`. With no user, only `.git` tells it from a word with a colon.

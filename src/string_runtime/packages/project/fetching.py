@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from string_runtime.calls.call import Call
-from string_runtime.effects.git import without_login
 from string_runtime.errors import Conflict, InvalidPayload, LoadError, NotFound, StringError, Unset
 from string_runtime.formats.table import is_page
 from string_runtime.packages.git import GitPath
@@ -30,6 +29,7 @@ from string_runtime.packages.project.sharing import (
 )
 from string_runtime.packages.recognise import Fetched, read_source, recognise
 from string_runtime.packages.report import setting_hint
+from string_runtime.paths import without_login
 from string_runtime.phrases import sentences, some
 from string_runtime.sfmd.frontmatter import read_frontmatter
 from string_runtime.sfmd.parse import parse

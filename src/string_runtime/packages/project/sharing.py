@@ -10,14 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from string_runtime.calls.call import Call
-from string_runtime.effects.git import without_login
 from string_runtime.errors import StringError
 from string_runtime.packages.git import parse_git
 from string_runtime.packages.importers.mcp import command
 from string_runtime.packages.importers.mcp.config import Credentials
 from string_runtime.packages.location import COMMAND, Location, bundled_address, locate
 from string_runtime.packages.project.listing import Order, project_folder
-from string_runtime.paths import inside, real_path
+from string_runtime.paths import inside, real_path, without_login
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 _URL = re.compile(r"(?i)(?:git\+)?https?://")
