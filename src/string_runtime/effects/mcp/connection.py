@@ -23,8 +23,9 @@ from mcp.shared.message import SessionMessage
 from string_runtime.effects.mcp.changes import Changes, Watcher
 from string_runtime.effects.mcp.incoming import Incoming, Listener
 from string_runtime.effects.mcp.offers import Listings
+from string_runtime.effects.mcp.server import TASKS_EXTENSION
 from string_runtime.effects.mcp.session import Session
-from string_runtime.effects.mcp.tasks import EXTENSION, HostedTasks, ServerTasks
+from string_runtime.effects.mcp.tasks import HostedTasks, ServerTasks
 from string_runtime.effects.mcp.transports import Endpoint, Program
 from string_runtime.errors import LoadError, StringError
 from string_runtime.phrases import clip
@@ -202,7 +203,7 @@ class Connection:
             cache=None,
             list_roots_callback=self.incoming.list_roots,
             elicitation_callback=self.incoming.elicit,
-            extensions=[advertise(EXTENSION)],
+            extensions=[advertise(TASKS_EXTENSION)],
             middleware=[self.listings, ServerTasks(self.listings, self.incoming)],
         )
         with anyio.fail_after(seconds) as starting:

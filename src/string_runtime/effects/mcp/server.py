@@ -12,6 +12,7 @@ from string_runtime.trust.remote import web_origin
 
 FIELD = "mcp"
 WORKSPACE = "CWD"
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 OAUTH_KEYS = ("client_id", "client_secret", "redirect_uri", "scopes")
 # An action's target is a tool's name, unless it begins with one of these.
 RESOURCE, PROMPT, TOOL, _REQUEST = PREFIXES = ("resource:", "prompt:", "tool:", "request:")

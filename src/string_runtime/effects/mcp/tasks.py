@@ -22,7 +22,6 @@ from string_runtime.phrases import iso_time, sentences
 
 Json = dict[str, Any]
 
-EXTENSION = "io.modelcontextprotocol/tasks"
 # What the handshake says of tasks that a server may have the client run.
 _CAPABILITY: Json = {"cancel": {}, "requests": {"elicitation": {"create": {}}}}
 _USUAL_POLL_MS, _SHORTEST_POLL_MS, _LONGEST_POLL_MS = 1000, 20, 30_000

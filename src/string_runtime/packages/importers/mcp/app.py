@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from string_runtime.effects.mcp.server import FIELD, Server
-from string_runtime.effects.mcp.tasks import EXTENSION
+from string_runtime.effects.mcp.server import FIELD, TASKS_EXTENSION, Server
 from string_runtime.formats.inert import link
 from string_runtime.packages.importers.importer import Draft, WrittenPage
 from string_runtime.packages.importers.inert import inert_line
@@ -131,7 +130,7 @@ def _unsupported(offers: Node) -> list[str]:
     declared, tools = offers["capabilities"], list(map(mapping, offers["tools"]))
     lacking = [name for name in declared if name not in _CAPABILITIES]
     lacking += mapping(declared.get("experimental"))
-    lacking += (name for name in mapping(declared.get("extensions")) if name != EXTENSION)
+    lacking += (name for name in mapping(declared.get("extensions")) if name != TASKS_EXTENSION)
     metas = (mapping(tool.get("_meta")) for tool in tools)
     if any(mapping(meta.get("ui")).get("resourceUri") or meta.keys() & _VIEWS for meta in metas):
         lacking.append("the interactive views of its tools")
