@@ -27,6 +27,8 @@ from string_runtime.sfmd.action import Action
 from string_runtime.sfmd.parse import parse
 
 FLAGS = ("needed", "all")
+# To a bare host, the install would add a description's own base path.
+_BASE_PATH = "/base"
 
 
 class Recorder:
@@ -35,7 +37,7 @@ class Recorder:
 
     async def __call__(self, request: web.BaseRequest) -> web.Response:
         body = base64.b64encode(await request.read()).decode()
-        line = {"method": request.method, "target": request.raw_path}
+        line = {"method": request.method, "target": request.raw_path.removeprefix(_BASE_PATH)}
         self.requests.append(line | {"headers": list(request.headers.items()), "body": body})
         return web.json_response({})
 
@@ -113,7 +115,7 @@ async def main(specs: Path) -> None:
     runner = web.ServerRunner(web.Server(recorder))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0).start()
-    base = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    base = f"http://127.0.0.1:{runner.addresses[0][1]}{_BASE_PATH}"
     python = peers.python_peer("openapi-core", "openapi-core==0.23.1") / "python"
     command, pipe = [python, "-m", "benchmarks.openapi_validator"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as validator:

@@ -1,4 +1,4 @@
-"""Reads the compact notation back, from its description in docs/views.md alone."""
+"""Reads the compact notation back, with none of the code that writes it."""
 
 import json
 import re
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from string_runtime.sfmd.values import Number
 
+_URL_OR_ITS_MARK = re.compile(r"https?://\S+|\(URL\)")
 STRING = r'"(?:[^"\\]|\\.)*"'
 NAME = rf"{STRING}|[\w@$][\w@$/+-]*"
 PATH = rf"(?:\.?(?:{NAME}|\[[\d:]*\]))*+"
@@ -29,7 +30,7 @@ def readable(value):
 
 def _is_url(value):
     items = value if isinstance(value, list) else [value]
-    return all(isinstance(item, str) and re.fullmatch(r"https?://\S+", item) for item in items)
+    return all(isinstance(item, str) and _URL_OR_ITS_MARK.fullmatch(item) for item in items)
 
 
 def read_back(text):
