@@ -47,6 +47,11 @@ async def _line(prompt: Prompt, text: str) -> str:
     return line.strip()
 
 
+def shows_forms(capability: Any) -> bool:
+    """`capability` is a host's for elicitation. One that names no mode has forms."""
+    return capability.form is not None or capability.url is None
+
+
 async def fill_at_host(
     elicit: Callable[[Any], Awaitable[object]], capability: Any, form: ServerForm
 ) -> FormAnswer | None:
@@ -58,7 +63,7 @@ async def fill_at_host(
         request = types.ElicitRequestURLParams(
             message=form.heading, url=form.url, elicitation_id=form.id or form.url
         )
-    elif capability.form is not None or capability.url is None:
+    elif shows_forms(capability):
         schema = dict(form.schema) or {"type": "object", "properties": {}}
         request = types.ElicitRequestFormParams(message=form.text, requested_schema=schema)
     else:

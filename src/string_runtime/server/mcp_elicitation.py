@@ -13,7 +13,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from string_runtime.calls.caller import Caller
 from string_runtime.reply import Reply, refusal
-from string_runtime.server.forms import fill_at_host
+from string_runtime.server.forms import fill_at_host, shows_forms
 from string_runtime.trust.approvals import NO, Question
 from string_runtime.trust.questions import with_heading
 from string_runtime.trust.rules import Denied
@@ -57,8 +57,7 @@ class Elicitation:
             return await execute(caller)
 
         def attended(elicit: Elicit) -> Coroutine[Any, Any, Reply]:
-            has_forms = capability.form is not None or capability.url is None
-            ask = partial(_ask, elicit) if has_forms else None
+            ask = partial(_ask, elicit) if shows_forms(capability) else None
             return execute(replace(caller, ask=ask, fill=partial(fill_at_host, elicit, capability)))
 
         if context.protocol_version not in MODERN_PROTOCOL_VERSIONS:
