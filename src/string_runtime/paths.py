@@ -40,7 +40,12 @@ def uri_of(path: Path) -> str:
 
 def is_too_wide(folder: Path, home: Path) -> bool:
     """Whether it is the user's home or holds it, as `/` does. Such a folder is no workspace."""
-    return inside(real_path(home), real_path(folder)) is not None
+    return holds(folder, home)
+
+
+def holds(folder: Path, path: Path) -> bool:
+    """Whether `path` is `folder` or lies in it, once links are followed."""
+    return inside(real_path(path), real_path(folder)) is not None
 
 
 def inside(path: str | Path, folder: str | Path) -> str | None:

@@ -14,7 +14,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from string_runtime.calls.caller import Caller
-from string_runtime.paths import inside, is_too_wide, path_of, real_path
+from string_runtime.paths import holds, is_too_wide, path_of
 
 ASKED_FOR_ROOTS = "roots"
 _PATIENCE_SECONDS = 5
@@ -60,7 +60,7 @@ class HostRoots:
             return caller
         home = Path(caller.env.get("HOME") or Path.home())
         usable = [folder for folder in self._folders if not is_too_wide(folder, home)]
-        around = [folder for folder in usable if launched and _holds(folder, launched)]
+        around = [folder for folder in usable if launched and holds(folder, launched)]
         if around:
             workspace = max(around, key=lambda folder: len(folder.parts))
         elif usable:
@@ -76,10 +76,6 @@ class HostRoots:
         if isinstance(answer, types.ListRootsResult):
             paths = (path_of(str(root.uri)) for root in answer.roots)
             self._folders = tuple(path for path in paths if os.path.isdir(path))
-
-
-def _holds(folder: Path, path: Path) -> bool:
-    return inside(real_path(path), real_path(folder)) is not None
 
 
 async def _ask(context: ServerRequestContext[Any]) -> types.ListRootsResult | None:
