@@ -34,7 +34,7 @@ _CARRIED |= {"alwaysLoad", "omit_tools_from", "trust", "autoApprove", "alwaysAll
 class Imported(NamedTuple):
     """
     name:     The server's name in the host.
-    actions:  None while it awaits a key or a sign-in.
+    actions:  Empty while it awaits a key or a sign-in.
     listed:   Its entry in `file`; None once it has been moved.
     settings: Those of that entry, or else those that it had when it was moved, as `saved_in` has.
     """
