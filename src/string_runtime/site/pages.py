@@ -1,6 +1,5 @@
 """What a site publishes: pages with menus for browsers; Markdown and `llms.txt` for agents."""
 
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -13,6 +12,7 @@ from string_runtime.formats import inert
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.edits import Edit, edited
 from string_runtime.sfmd.lines import LineIndex
+from string_runtime.sfmd.values import compact_json
 from string_runtime.site.code import highlighted
 from string_runtime.site.content import content_html
 from string_runtime.site.folder import ASSETS
@@ -195,7 +195,7 @@ def _search_index(site: Site) -> bytes:
         with suppress(StringError):
             sections += _sections(site, name)
     rows = [section._asdict() for section in sections]
-    return json.dumps(rows, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return compact_json(rows).encode(errors="replace")
 
 
 def _sections(site: Site, name: str) -> Iterator[SiteSection]:
