@@ -83,12 +83,16 @@ def _check_link(
     path, block = _path(target), target.partition("#")[2]
     file = find(page.name, path) if path else page
     if not file:
-        # An address from the top of a host may be its back end's, and a build writes `llms.txt`.
-        elsewhere = path.startswith("/") and not path.endswith(".md")
-        if not elsewhere and path.lstrip("./") != "llms.txt":
+        if not may_be_absent(path):
             yield _missing(line, path)
     elif block and file.document and not _has_anchor(file.document, block):
         yield _no_block(line, path, block, file.document, warning=True)
+
+
+def may_be_absent(path: str) -> bool:
+    """An address from the top of a host may be its back end's, and a build writes `llms.txt`."""
+    elsewhere = path.startswith("/") and not path.endswith(".md")
+    return elsewhere or path.lstrip("./") == "llms.txt"
 
 
 def _has_anchor(document: Document, block: str) -> bool:

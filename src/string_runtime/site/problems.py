@@ -6,12 +6,13 @@ from contextlib import suppress
 
 from string_runtime.errors import StringError
 from string_runtime.packages.checking import Finding
+from string_runtime.sfmd.check_links import may_be_absent
 from string_runtime.sfmd.document import Document
 from string_runtime.sfmd.lines import LineIndex
 from string_runtime.sfmd.problem import Problem
 from string_runtime.sfmd.raw_html import elements_in, targets_in
 from string_runtime.site.markup import is_allowed_address, is_allowed_element
-from string_runtime.site.site import LLMS, Site, is_elsewhere, resolve, split_target
+from string_runtime.site.site import Site, is_elsewhere, resolve, split_target
 
 _SHOWN_OF_TARGET = 60
 
@@ -70,8 +71,7 @@ def _lost_targets(
 
 def _is_unchecked(target: str) -> bool:
     """The checker does not know where a site's top is, so it lets such an address pass."""
-    path = split_target(target)[0]
-    return (path.startswith("/") and not path.endswith(".md")) or path.lstrip("./") == LLMS
+    return may_be_absent(split_target(target)[0])
 
 
 def _first_step(path: str) -> str:
