@@ -6,6 +6,9 @@ Whatever does not fit is answered with the nearest signature, so that the next t
 import re
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from difflib import get_close_matches
+from keyword import iskeyword
+from typing import NamedTuple
+from urllib.parse import urlencode
 
 from string_runtime.actions.finding import UnknownAction, find_action
 from string_runtime.actions.signature import python_name, signature
@@ -13,11 +16,12 @@ from string_runtime.calls.call import Call
 from string_runtime.documents.page import Page, fetch
 from string_runtime.errors import InvalidPayload, NotFound
 from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.values import Value
+from string_runtime.sfmd.values import Value, as_text
 from string_runtime.store.packages import Package
 from string_runtime.text.terms import terms
 from string_runtime.trust.origin import CALLER
 
+_AS_IN_REQUESTS = ("json", "params", "headers")
 _NEAREST = 3
 _NAMESAKES = 5
 _FLAG = re.compile(r"(?<![\w-])--(\w[\w-]*)")
@@ -107,3 +111,56 @@ async def with_signature(
                 lines.append(f"This one takes them: {signature(package.name, other)}")
                 break
     return InvalidPayload("\n".join(lines))
+
+
+class PathRequest(NamedTuple):
+    """A call such as `shop.get(path, …)`, as `run_path` takes it."""
+
+    path: str
+    values: dict[str, Value]
+    body: Value
+    headers: dict[str, str]
+
+
+def path_request(method: str, path: str, body: Value, values: dict[str, Value]) -> PathRequest:
+    """`json=`, `params=` and `headers=` mean what they do in requests, if they are objects."""
+    values = {
+        _unescaped(name): value
+        for name, value in values.items()
+        if value is not None or name not in _AS_IN_REQUESTS
+    }
+    # These are taken first, since a body may have members of the same names.
+    headers, query = _take_object(values, "headers"), _take_object(values, "params")
+    is_json = isinstance(values.get("json"), dict | list)
+    if is_json:
+        body = values.pop("json")
+    # Keywords of a GET or a DELETE are its query, so there `json=` has to stay the body.
+    # So does an empty object, which has no members to stand for it.
+    stays_whole = is_json and (method in ("GET", "DELETE") or not (body or values))
+    if isinstance(body, dict) and not stays_whole:
+        values = body | values
+        body = None
+    if query:
+        pairs = [(name, as_text(each)) for name in query for each in _as_list(query[name])]
+        path += ("&" if "?" in path else "?") + urlencode(pairs)
+    texts = {name: as_text(value) for name, value in headers.items()}
+    return PathRequest(path, values, body, texts)
+
+
+def _unescaped(name: str) -> str:
+    """`from_` is how Python must spell `from`."""
+    return name[:-1] if name.endswith("_") and iskeyword(name[:-1]) else name
+
+
+def _take_object(values: dict[str, Value], name: str) -> dict[str, Value]:
+    taken = values.get(name)
+    if not isinstance(taken, dict):
+        return {}
+    del values[name]
+    return taken
+
+
+def _as_list(value: Value) -> list[Value]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]

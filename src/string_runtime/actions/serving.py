@@ -11,9 +11,7 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from keyword import iskeyword
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
 
 from string_runtime.actions.by_path import run_path
 from string_runtime.actions.methods import (
@@ -22,6 +20,7 @@ from string_runtime.actions.methods import (
     named_values,
     no_such_method,
     package_named,
+    path_request,
     with_signature,
 )
 from string_runtime.actions.paging import next_page, partial_notices
@@ -45,7 +44,7 @@ from string_runtime.formats.table import records_of
 from string_runtime.phrases import sentences
 from string_runtime.scripting.frames import Frame, to_json
 from string_runtime.sfmd.action import Action
-from string_runtime.sfmd.values import Value, as_json, as_text, parse_json
+from string_runtime.sfmd.values import Value, as_json, parse_json
 from string_runtime.trust.effects import Intent, Spawn, Use
 from string_runtime.trust.guard import Guard
 from string_runtime.trust.origin import CALLER
@@ -53,7 +52,6 @@ from string_runtime.trust.origin import CALLER
 Request = Mapping[str, Any]
 
 _BY_PATH = ("get", "post", "put", "patch", "delete")
-_AS_IN_REQUESTS = ("json", "params", "headers")
 _READS = ("GET", "HEAD")
 _MOST_OPEN_LISTS = 2000
 _READS_PER_COMMIT = 100
@@ -274,34 +272,14 @@ class RequestServer:
         positionals: list[Value],
         values: dict[str, Value],
     ) -> Result:
-        """`json=`, `params=` and `headers=` mean what they do in requests, if they are objects."""
         path = positionals[0] if positionals else None
         if not isinstance(path, str) or len(positionals) > 2:
             raise InvalidPayload(f'{method.lower()} takes a path, then keywords: ("/items", id=1).')
         self._label += f"({path.partition('?')[0]})"
-        values = {
-            _unescaped(name): value
-            for name, value in values.items()
-            if value is not None or name not in _AS_IN_REQUESTS
-        }
-        # These are taken first, since a body may have members of the same names.
-        headers, query = _take_object(values, "headers"), _take_object(values, "params")
         body = positionals[1] if len(positionals) > 1 else None
-        is_json = isinstance(values.get("json"), dict | list)
-        if is_json:
-            body = values.pop("json")
-        # Keywords of a GET or a DELETE are its query, so there `json=` has to stay the body.
-        # So does an empty object, which has no members to stand for it.
-        stays_whole = is_json and (method in ("GET", "DELETE") or not (body or values))
-        if isinstance(body, dict) and not stays_whole:
-            values = body | values
-            body = None
-        if query:
-            pairs = [(name, as_text(each)) for name in query for each in _as_list(query[name])]
-            path += ("&" if "?" in path else "?") + urlencode(pairs)
-        texts = {name: as_text(value) for name, value in headers.items()}
+        path, values, body, headers = path_request(method, path, body, values)
         return await run_path(
-            call, page, method, path, values, body=body, headers=texts, all_rows=True
+            call, page, method, path, values, body=body, headers=headers, all_rows=True
         )
 
     async def _data(self, call: Call, request: Request) -> Result:
@@ -378,25 +356,6 @@ def _cause(failed: Result) -> str:
         return failed.status
     said = failed.stderr if failed.stderr.size else failed.body
     return sentences(failed.status, said.slice(max(0, said.size - 1000), said.size).text().strip())
-
-
-def _unescaped(name: str) -> str:
-    """`from_` is how Python must spell `from`."""
-    return name[:-1] if name.endswith("_") and iskeyword(name[:-1]) else name
-
-
-def _take_object(values: dict[str, Value], name: str) -> dict[str, Value]:
-    taken = values.get(name)
-    if not isinstance(taken, dict):
-        return {}
-    del values[name]
-    return taken
-
-
-def _as_list(value: Value) -> list[Value]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
 
 
 def _tally(calls: Counter[str]) -> str:
