@@ -1,4 +1,4 @@
-"""`/grep`: searching documents, results, files and folders.
+"""`/grep`: getting the texts of documents, results, files and folders to `scanning.py`.
 
 Text is masked before it is searched, since the answers would otherwise spell a secret out. For the
 same reason nothing that a reply says may depend on whether the unmasked text would have matched.
@@ -10,9 +10,8 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -23,41 +22,34 @@ from string_runtime.documents.address import Scheme, parse_address
 from string_runtime.documents.globbing import globs_by_folder
 from string_runtime.documents.ignoring import FileChoice, FileFilter
 from string_runtime.documents.locate import load
-from string_runtime.documents.matches import Matches, MatchReport, excerpt_size, matches_result
+from string_runtime.documents.matches import MatchReport, matches_result
 from string_runtime.documents.page import Page, fetch, remote_page
 from string_runtime.documents.parts import span_of
-from string_runtime.documents.prose import as_read, parents_of_namesakes, rest_of_item
 from string_runtime.documents.reads import note_read
+from string_runtime.documents.scanning import Scanner
 from string_runtime.documents.skipped import Reason, Skipped
 from string_runtime.effects.files import read_unasked
 from string_runtime.effects.sifting import sifted_files
 from string_runtime.effects.walk import Passed
 from string_runtime.errors import InvalidTarget, StringError, TooLarge
 from string_runtime.formats.charset import to_utf8, with_line_feeds
-from string_runtime.formats.code.grammars import grammar_of
-from string_runtime.formats.code.symbols import symbol_at, symbols_of
 from string_runtime.formats.data.binary import SAMPLE
 from string_runtime.formats.sieve import UTF16_MARKS, Sieve, Sifted, is_unsearchable
-from string_runtime.formats.table import FORMATS, format_of, is_page
+from string_runtime.formats.table import FORMATS, format_of
 from string_runtime.paths import uri_of
 from string_runtime.phrases import counted, some
-from string_runtime.sfmd.document import Document, Span
+from string_runtime.sfmd.document import Span
 from string_runtime.sfmd.parse import parse
 from string_runtime.sfmd.words import quote
 from string_runtime.text.globs import Glob, has_wildcards
-from string_runtime.text.grep import Hit, Search, hits, section_at
-from string_runtime.text.lines import after_lines
+from string_runtime.text.grep import Search
 from string_runtime.text.requiring import required_expressions
 from string_runtime.trust.effects import Read
 from string_runtime.trust.masking import MASKED_SEARCH, Masker, has_masks
 from string_runtime.trust.origin import CALLER
 
-_MOST_ROWS = 10_000
-_MOST_BYTES = 32 * MIB
 # About as many matches as the first part of a reply shows.
 _NOTED = 60
-# So many of a document's matches are shown with the rest of their list item.
-_WITH_SEQUELS = 3
 # Looking for secrets is slow. Past this much, only the files that could match are masked.
 _ALL_MASKED = 4 * MIB
 # Masking can put these where the file has none.
@@ -90,21 +82,17 @@ class TargetSearch:
     opened: list[Page] = field(default_factory=list)
     _on_sites: list[str] = field(default_factory=list)
     _skipped: Skipped = field(init=False)
-    _budget: int = field(init=False)
-    _found: list[Matches] = field(default_factory=list)
+    _scanner: Scanner = field(init=False)
     _searched: list[str] = field(default_factory=list)
     _seen: set[Path] = field(default_factory=set)
     _guessed: list[str] = field(default_factory=list)
     _has_files: bool = False
     _masked: bool = False
-    _rows: int = 0
-    _bytes: int = 0
-    _shown: int = 0
     _killed: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
         self._skipped = Skipped(self.call, ignored_hint="--no-ignore")
-        self._budget = self.call.budget
+        self._scanner = Scanner(self.search, self.report, self.call.budget)
 
     async def run(self, targets: Sequence[str]) -> Result:
         try:
@@ -114,16 +102,16 @@ class TargetSearch:
             self._killed.set()
         await self._note_reads()
         notices = self._notices()
-        if not self._found:
+        if not self._scanner.found:
             return self._nothing()._replace(notices=notices)
         result = await asyncio.to_thread(
-            matches_result, self._found, self.report, self._budget, of_a_site=bool(self._on_sites)
+            matches_result,
+            self._scanner.found,
+            self.report,
+            self.call.budget,
+            of_a_site=bool(self._on_sites),
         )
         return result._replace(status=f"{result.status}.", notices=notices) if notices else result
-
-    @property
-    def _is_full(self) -> bool:
-        return self._rows >= _MOST_ROWS or self._bytes >= _MOST_BYTES
 
     async def _search_target(self, target: str, *, is_alone: bool) -> None:
         """A folder is searched whole, even when it opens as an app. No shell expands `*.py`."""
@@ -149,11 +137,11 @@ class TargetSearch:
         else:
             self._searched.append(page.label)
             self.opened.append(page)
-            found_before = len(self._found)
+            found_before = len(self._scanner.found)
             await self._search_page(page)
             if address.scheme is Scheme.URL and not page.block:
                 is_folder = urlsplit(page.source.uri).path.endswith("/")
-                if self.whole_site or (is_folder and len(self._found) == found_before):
+                if self.whole_site or (is_folder and len(self._scanner.found) == found_before):
                     await self._search_site(page)
                 elif is_folder:
                     self._on_sites.append("That is this page alone; -r searches those below it.")
@@ -166,7 +154,7 @@ class TargetSearch:
         async for source in crawl.pages():
             if not source.refusal and not is_unsearchable(source.body.read(0, SAMPLE)):
                 await self._search_page(await remote_page(self.call, source, start.origin))
-            if self._is_full:
+            if self._scanner.is_full:
                 break
         said = f"Searched {counted(crawl.read + 1, 'page')}"
         if crawl.left_out:
@@ -215,9 +203,9 @@ class TargetSearch:
             path = page.path if page.is_file else None
             within = span_of(page, body, document)
             if document and page.source.original and not path:
-                self._scan_conversion(page.label, document, within)
+                self._scanner.scan_conversion(page.label, document, within)
             else:
-                self._scan(page.label, path, body, within, document)
+                self._scanner.scan(page.label, path, body, within, document)
 
         await asyncio.to_thread(scan)
 
@@ -231,7 +219,7 @@ class TargetSearch:
         documents = await asyncio.to_thread(self._search_texts, folder, choice, passed, masker)
         self._skipped.add_walk(folder, passed, choice.ignored)
         for name in documents:
-            if not self._is_full:
+            if not self._scanner.is_full:
                 await self._search_document(folder, name)
 
     def _search_texts(
@@ -260,7 +248,7 @@ class TargetSearch:
                     self._skipped.add(Reason.BINARY, folder, name)
                 else:
                     self._search_file(folder / name, masker, sieve)
-                    if self._is_full:
+                    if self._scanner.is_full:
                         break
         self._masked |= has_secrets and size > _ALL_MASKED
         self.call.record.fetched += size
@@ -295,7 +283,7 @@ class TargetSearch:
         self._masked |= body is not lines
         if not sieve or any(map(sieve.passes, _overlapping_pieces(body))):
             self._note_guess(label, raw, text)
-            self._scan(label, path, body, Span(0, body.size), None)
+            self._scanner.scan(label, path, body, Span(0, body.size), None)
 
     async def _search_document(self, folder: Path, name: str) -> None:
         path = folder / name
@@ -319,75 +307,10 @@ class TargetSearch:
         if text is not raw and raw.read(0, 2) not in UTF16_MARKS:
             self._guessed.append(label)
 
-    def _scan(
-        self, label: str, path: Path | None, body: Body, within: Span, document: Document | None
-    ) -> None:
-        if self.report in (MatchReport.LINES, MatchReport.BARE_LINES):
-            rows = self._hits(body, within)
-            if count := sum(row.line.selected for row in rows):
-                if not document and is_page(label) and body.size <= PAGE_LIMIT:
-                    document = parse(body.read())
-                parts = self._parts(label, body, document, rows)
-                parents = parents_of_namesakes(list(document.regions.values())) if document else {}
-                self._shown += len(label) + sum(map(excerpt_size, rows)) + sum(map(len, {*parts}))
-                self._found.append(Matches(label, count, path, rows, parts, parents))
-            return
-        lines = self.search.lines(body)
-        inside = (line for line in lines if line.end > within.start and line.start < within.end)
-        count = sum(1 for _ in islice(inside, None if self.report is MatchReport.COUNTS else 1))
-        if bool(count) != (self.report is MatchReport.OTHER_NAMES):
-            self._found.append(Matches(label, count))
-
-    def _scan_conversion(self, label: str, document: Document, within: Span) -> None:
-        read = as_read(document, self.search.finds)
-        first, last = (document.source.count(b"\n", 0, offset) for offset in within)
-        body, found_before = Body.of(read), len(self._found)
-        end = body.size if within.end == len(document.source) else after_lines(body, 0, last)
-        self._scan(label, None, body, Span(after_lines(body, 0, first), end), document)
-        for index, matches in enumerate(self._found[found_before:], found_before):
-            # An offset in what was searched is none in the document.
-            hits = [hit.by_line() for hit in matches.hits]
-            selected = [hit for hit in hits if hit.line.selected]
-            sequels = {
-                hit.line.number: rest_of_item(read, hit.line.start, hit.line.end)
-                for hit in selected[:_WITH_SEQUELS]
-                if not self.search.query.only_matching
-            }
-            # One that holds a match has a row of its own.
-            sequels = {at: text for at, text in sequels.items() if not self.search.finds(text)}
-            self._found[index] = replace(matches, hits=hits, sequels=sequels)
-
-    def _hits(self, body: Body, within: Span) -> list[Hit]:
-        rows = []
-        for hit in hits(self.search, body, within):
-            if self._is_full:
-                break
-            rows.append(hit)
-            self._rows += max(1, len(hit.excerpts))
-            self._bytes += len(hit.text)
-        return rows
-
-    def _parts(
-        self, name: str, body: Body, document: Document | None, rows: Sequence[Hit]
-    ) -> list[str]:
-        """The section or the symbol that holds each row."""
-        if body.size > PAGE_LIMIT:
-            return []
-        if document:
-            regions = tuple(document.regions.values())
-            starts = _line_starts(document.source, [row.line.number for row in rows])
-            return [section_at(regions, start) for start in starts]
-        # Parsing code costs more than all the rest, so it ends with the first part of the reply.
-        if self._shown > self._budget or not grammar_of(name):
-            return []
-        symbols = symbols_of(name, body.read())
-        holders = (symbol_at(symbols, row.line.number) for row in rows)
-        return [holder.address if holder else "" for holder in holders]
-
     async def _note_reads(self) -> None:
         """An edit by line number is then checked against what was seen here."""
         room = _NOTED
-        for each in self._found:
+        for each in self._scanner.found:
             shown = each.hits[:room]
             room -= len(shown)
             if shown and each.path:
@@ -399,13 +322,13 @@ class TargetSearch:
 
     def _notices(self) -> tuple[str, ...]:
         notices = []
-        if self._is_full:
+        if self._scanner.is_full:
             notices.append("The search stopped there (-c counts all).")
         notices += (*self._on_sites, *self._skipped.notices())
         guessed = self._guessed
         if self.search.query.pattern.pattern.isascii():
             # Such a pattern finds the same lines whatever the guess.
-            matching = {each.label for each in self._found}
+            matching = {each.label for each in self._scanner.found}
             guessed = [label for label in guessed if label in matching]
         if guessed:
             notices.append(f"Guessed the encoding of {some(guessed, 2)}.")
@@ -421,14 +344,6 @@ class TargetSearch:
             return Result(f"Every file searched in {where} has a match.")
         hints = ("/grep -i PATTERN [TARGET]", "/help grep")
         return Result(f"No matches in {where}.", hints=hints)
-
-
-def _line_starts(text: bytes, numbers: Sequence[int]) -> Iterator[int]:
-    """`numbers` never go down."""
-    body, offset, reached = Body.of(text), 0, 1
-    for number in numbers:
-        offset, reached = after_lines(body, offset, number - reached), number
-        yield offset
 
 
 def _overlapping_pieces(body: Body) -> Iterator[bytes]:
