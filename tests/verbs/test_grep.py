@@ -309,3 +309,8 @@ async def test_a_pattern_without_its_quotes_runs_up_to_the_target(agent):
     found = await agent.ok("/grep import os as src")
     assert found.startswith("1 match. The pattern was read up to src.")
     assert (await agent("/grep import gone.py src")).code == "NOT_FOUND"
+
+
+async def test_a_match_in_the_first_heading_names_its_section_after_a_bom(agent):
+    agent.write("b.md", "\ufeff# Tide\n\ntext\n")
+    assert "b.md#tide\n1:# Tide" in await agent.ok("/grep Tide b.md")

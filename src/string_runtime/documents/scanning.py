@@ -50,16 +50,27 @@ class Scanner:
         body = Body.of(read)
         first, last = (document.source.count(b"\n", 0, offset) for offset in within)
         end = body.size if within.end == len(document.source) else after_lines(body, 0, last)
-        matches = self._matches(label, None, body, Span(after_lines(body, 0, first), end), document)
+        within = Span(after_lines(body, 0, first), end)
+        matches = self._matches(label, None, body, within, document, is_as_read=True)
         if matches:
             # An offset in what was searched is none in the document.
             by_line = [hit.by_line() for hit in matches.hits]
             self.found.append(replace(matches, hits=by_line, sequels=self._sequels(read, by_line)))
 
     def _matches(
-        self, label: str, path: Path | None, body: Body, within: Span, document: Document | None
+        self,
+        label: str,
+        path: Path | None,
+        body: Body,
+        within: Span,
+        document: Document | None,
+        *,
+        is_as_read: bool = False,
     ) -> Matches | None:
-        """None if the report is to say nothing of this text."""
+        """None if the report is to say nothing of this text.
+
+        is_as_read: `body` has the lines of `document`, but not its offsets.
+        """
         if self._report not in (MatchReport.LINES, MatchReport.BARE_LINES):
             return self._counted(label, body, within)
         rows = self._hits(body, within)
@@ -68,7 +79,7 @@ class Scanner:
             return None
         if not document and is_page(label) and body.size <= PAGE_LIMIT:
             document = parse(body.read())
-        parts = self._parts(label, body, document, rows)
+        parts = self._parts(label, body, document, rows, is_as_read=is_as_read)
         parents = parents_of_namesakes(list(document.regions.values())) if document else {}
         self._shown += len(label) + sum(map(excerpt_size, rows)) + sum(map(len, {*parts}))
         return Matches(label, count, path, rows, parts, parents)
@@ -104,14 +115,22 @@ class Scanner:
         return rows
 
     def _parts(
-        self, name: str, body: Body, document: Document | None, rows: Sequence[Hit]
+        self,
+        name: str,
+        body: Body,
+        document: Document | None,
+        rows: Sequence[Hit],
+        *,
+        is_as_read: bool,
     ) -> list[str]:
         """The section or the symbol that holds each row."""
         if body.size > PAGE_LIMIT:
             return []
         if document:
             regions = tuple(document.regions.values())
-            starts = _line_starts(document.source, [row.line.number for row in rows])
+            starts = [row.line.start for row in rows]
+            if is_as_read:
+                starts = list(_line_starts(document.source, [row.line.number for row in rows]))
             return [section_at(regions, start) for start in starts]
         # Parsing code costs more than all the rest, so it ends with the first part of the reply.
         if self._shown > self._budget or not grammar_of(name):
