@@ -85,15 +85,16 @@ class Asker(NamedTuple):
 def question_about(
     effect: Effect, intent: Intent, asker: Asker, consent: Consent | None
 ) -> Question:
+    in_script = consent is not None and consent.in_script
     commands: Sequence[Intent] = ()
     if consent and not isinstance(effect, Confirm):
-        is_script = consent.in_script or intent.verb == "py"
+        is_script = in_script or intent.verb == "py"
         commands = consent.ahead if is_script or len(consent.ahead) > 1 else ()
     typed = [_as_shown(command, asker) for command in commands or (intent,)]
     lines = [f"Agent {asker.agent}, in {asker.workspace}, sent:", *map(_shortened, typed)]
     planned = describe_effect(effect, asker.mask)
     is_evident = isinstance(effect, Use) or (isinstance(effect, Spawn) and planned in lines[1])
-    if not is_evident or (consent and consent.in_script):
+    if not is_evident or in_script:
         lines += ("", "Its next step is:" if commands else "That means:", planned)
 
     context = [asker.agent, asker.workspace, intent.text, intent.source]
@@ -103,10 +104,9 @@ def question_about(
         for number, command in enumerate(commands)
         if number == 0 or len(typed[number]) <= _SHOWN_COMMAND
     ]
-    if consent and consent.in_script:
-        context += covers
     summary = f"Allow {_gist(effect, intent, asker)}"
-    if consent and consent.in_script:
+    if in_script:
+        context += covers
         summary += ", and the script's later calls"
     if len(commands) > 1:
         summary += f", and {counted(len(commands) - 1, 'more command')}"
