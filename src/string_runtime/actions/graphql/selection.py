@@ -20,6 +20,7 @@ from graphql import (
 )
 
 from string_runtime.actions.graphql.fields import fields_of, is_list, named, needs_arguments
+from string_runtime.actions.paging_styles import plain_name
 
 TYPE_NAME = "__typename"
 # The fields in which a mutation's result says why it was refused.
@@ -190,17 +191,17 @@ def _scalars(type: GraphQLNamedType, is_payload: bool) -> list[str]:
     names = [name for name in fields if not is_composite_type(named(fields[name].type))]
     names = [name for name in names if name != "clientMutationId"]
     if not is_payload or "id" in fields:
-        names = [name for name in names if not _SENSITIVE.fullmatch(_plain(name))]
+        names = [name for name in names if not _SENSITIVE.fullmatch(plain_name(name))]
     return sorted(names, key=lambda name: _rank(name, fields[name]))
 
 
 def _identity(type: GraphQLNamedType) -> list[str]:
-    return [name for name in _scalars(type, False) if _IDENTIFYING.fullmatch(_plain(name))]
+    return [name for name in _scalars(type, False) if _IDENTIFYING.fullmatch(plain_name(name))]
 
 
 def _rank(name: str, field: GraphQLField) -> tuple[int, int]:
     """Within a rank, the order of its pattern's alternatives counts."""
-    plain = _plain(name)
+    plain = plain_name(name)
     if field.args and not _IDENTIFYING.fullmatch(plain):
         return len(_RANKS) + 1, 0
     for rank, pattern in enumerate(_RANKS):
@@ -216,7 +217,3 @@ def _in_order(ranked: list[str], type: GraphQLNamedType) -> list[str]:
     """As the schema's author ordered them, unless that is by the alphabet."""
     declared = [name for name in fields_of(type) if name in ranked]
     return ranked if declared == sorted(declared) else declared
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
