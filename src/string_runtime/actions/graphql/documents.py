@@ -97,11 +97,12 @@ def check(
 ) -> list[str]:
     """Raises unless `text` is one valid `operation`. Gives the root fields that it names."""
     document = _parse(text)
-    found = [each for each in document.definitions if _is_operation(each)]
+    found = [
+        each for each in document.definitions if isinstance(each, graphql.OperationDefinitionNode)
+    ]
     if len(found) != 1:
         raise InvalidPayload(f"Not sent: give one operation, not {len(found)}.")
     (definition,) = found
-    assert isinstance(definition, graphql.OperationDefinitionNode)
     kind = definition.operation.value
     if kind == "subscription":
         raise InvalidPayload("Not sent: a subscription never ends, so it cannot be a call.")
@@ -125,10 +126,6 @@ def check(
         if isinstance(each, graphql.FragmentDefinitionNode)
     }
     return list(_root_fields(definition.selection_set.selections, fragments))
-
-
-def _is_operation(node: graphql.Node) -> bool:
-    return isinstance(node, graphql.OperationDefinitionNode)
 
 
 def _root_fields(
