@@ -44,9 +44,7 @@ async def next_page(call: Call, paging: Paging) -> Result:
 
 async def follow(call: Call, trail: Trail) -> Result:
     _check(call, trail)
-    guard = call.gate.guard
-    guard = guard._replace(intent=guard.intent._replace(verb=trail.verb))
-    call = call._replace(gate=call.gate._replace(guard=guard))
+    call = call._replace(gate=call.gate.with_intent(verb=trail.verb))
     try:
         result = await _fetch(call, trail)
     except CountsFromOne as found:

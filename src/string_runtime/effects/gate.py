@@ -7,7 +7,7 @@ of the step. `.ci/raw_effects.py` keeps the raw calls out of the code that comma
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from string_runtime.body import Body
 from string_runtime.errors import NotAllowed, StringError
@@ -106,6 +106,11 @@ class Gate(NamedTuple):
     record: StepRecord
     person: Person | None = None
     dry: bool = False
+
+    def with_intent(self, **changes: Any) -> "Gate":
+        """This gate, with those fields of its guard's `Intent` changed."""
+        intent = self.guard.intent._replace(**changes)
+        return self._replace(guard=self.guard._replace(intent=intent))
 
     async def check(self, effect: Effect, origin: Origin = CALLER) -> None:
         """Return only if `effect` may happen now."""

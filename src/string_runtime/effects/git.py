@@ -64,9 +64,7 @@ async def fetch_archive(gate: Gate, env: Mapping[str, str], url: str, ref: str, 
     public = without_login(url)
     await gate.check(_download(public))
     # To the policy this is a download, though a rule against programs and the sandbox still hold.
-    gate = gate._replace(
-        guard=gate.guard._replace(intent=gate.guard.intent._replace(reads_only=True))
-    )
+    gate = gate.with_intent(reads_only=True)
     given = {"GIT_FROM": url, "GIT_AT": ref or "HEAD", "GIT_BELOW": path}
     whole_env = {**env, **inherited_environment(env), **_SETTINGS, **given}
     process = Process(_SCRIPT, f"git fetch {public}", Path("/"), whole_env, timeout=_SECONDS)

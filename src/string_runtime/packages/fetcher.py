@@ -227,13 +227,11 @@ class Fetcher:
 
     async def _query(self, url: str, options: Mapping[str, str], document: str) -> Response:
         """It takes a POST, but is a read to the policy."""
-        guard = self.gate.guard
         headers = (("Accept", JSON), ("Content-Type", JSON))
         request = Request(
             "POST", encode_url(url), headers, json.dumps({"query": document}).encode()
         )
-        reading = guard._replace(intent=guard.intent._replace(reads_only=True))
-        return await self._send_signed(request, options, self.gate._replace(guard=reading))
+        return await self._send_signed(request, options, self.gate.with_intent(reads_only=True))
 
     async def _get(self, url: str, origin: Origin) -> Response:
         client = await self.http()

@@ -49,8 +49,7 @@ def server_access(
     if server.command:
         if not gate.guard.intent.app:
             # While it is being installed, it has the sandbox that it will have as an app.
-            intent = gate.guard.intent._replace(app=owner.app, source=owner.source)
-            gate = gate._replace(guard=gate.guard._replace(intent=intent))
+            gate = gate.with_intent(app=owner.app, source=owner.source)
         sandbox = gate.guard.sandbox()
     key = ServerKey(owner, call.config_of(owner.app), call.caller.session, workspace, sandbox)
     variables = kept_variables(call.services.database, owner.holder, owner.source)

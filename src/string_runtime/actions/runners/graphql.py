@@ -107,8 +107,7 @@ async def _standing_for(bound: BoundAction, roots: list[str]) -> BoundAction:
     known = call.packages.action_ids(app) if app else list(bound.page.actions)
     starts = tuple(f"{root}_" for root in roots)
     ids = (bound.action.id, *(each for each in known if f"{each}_".startswith(starts)))
-    guard = call.gate.guard
-    gate = call.gate._replace(guard=guard._replace(intent=guard.intent._replace(stands_for=ids)))
+    gate = call.gate.with_intent(stands_for=ids)
     await gate.check(Use())
     return replace(bound, call=call._replace(gate=gate))
 
