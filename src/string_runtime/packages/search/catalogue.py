@@ -123,6 +123,7 @@ class Concept:
 class SearchQuery:
     """`methods` are the HTTP methods and the plain deeds that its first `verb` suggests."""
 
+    words: tuple[str, ...]
     concepts: tuple[Concept, ...]
     methods: tuple[str, ...]
     verb: str
@@ -168,7 +169,7 @@ def _read_query(text: str, database: Database) -> SearchQuery:
         Concept(term, frozenset(kin - {term}), _LIGHT if term in _LIGHT_TERMS else 1)
         for term, kin in others.items()
     )
-    return SearchQuery(tuple(concepts), _METHODS[verbs[0]] if verbs else (), verb)
+    return SearchQuery(tuple(written), tuple(concepts), _METHODS[verbs[0]] if verbs else (), verb)
 
 
 def _phrases(plain: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -363,7 +364,7 @@ def search(registry: Registry, text: str, others: Sequence[Candidate]) -> list[M
             within = f"({large}) AND ({_rarest(counts, _ROWS_READ)})"
             actions += database.execute(_BEST_ACTIONS, *_ANYBODY, within, _FROM_APPS)
     # bm25 passes over a long row, even one whose name is the very word that was asked for.
-    asked = json.dumps(words(text[:1000])[:_MOST_WORDS])
+    asked = json.dumps(query.words)
     actions += database.execute(_NAMED_ACTIONS, json.dumps([app for app, _ in apps]), asked)
     found = _candidates(database, [row[0] for row in actions], whole, [row[0] for row in apps])
     context = {term for candidate in found for term in candidate.role.context}
