@@ -100,7 +100,7 @@ def _is_schema(offer: Offer) -> bool:
 def _is_graphql_endpoint(offer: Offer) -> bool:
     """By its address, or by its answer to a plain GET: a complaint, or a page to try queries on."""
     response = offer.response
-    if not response or _is_schema(offer):
+    if not response:
         return False
     is_named = _GRAPHQL_ADDRESS.search(offer.address.partition("?")[0]) is not None
     if not response.ok:
