@@ -32,7 +32,7 @@ def from_command(address: str, env: Mapping[str, str]) -> Draft:
     if _URL.fullmatch(line := address.removeprefix(COMMAND)):
         return from_url(line)
     credentials = Credentials()
-    server = credentials.take_from(_server(line))
+    server = credentials.take_from(_server(address))
     for name in server.variables:
         if name in env and name not in credentials.found:
             server = _with_value(server, name, env[name], credentials.found)
@@ -42,9 +42,8 @@ def from_command(address: str, env: Mapping[str, str]) -> Draft:
 def without_credentials(address: str) -> tuple[str, dict[str, str]]:
     """The address as it may be stored and shared, and what was taken out of it."""
     credentials = Credentials()
-    return _address(
-        credentials.take_from(_server(address.removeprefix(COMMAND)))
-    ), credentials.found
+    server = credentials.take_from(_server(address))
+    return _address(server), credentials.found
 
 
 def anchored(address: str, resolve: Callable[[str], Path]) -> str:
@@ -56,19 +55,20 @@ def anchored(address: str, resolve: Callable[[str], Path]) -> str:
         )
         return str(resolve(word)) if is_path else word
 
-    server = _server(address.removeprefix(COMMAND))
+    server = _server(address)
     command = anchor(server.command) if "/" in server.command else server.command
     return _address(replace(server, command=command, args=tuple(map(anchor, server.args))))
 
 
 def from_project(address: str, project: Path) -> str:
     """With the project's own files by their paths from its top."""
-    server, top = _server(address.removeprefix(COMMAND)), f"{project}/"
+    server, top = _server(address), f"{project}/"
     return _address(server.rewritten(lambda word: re.sub(f"^{re.escape(top)}", "./", word)))
 
 
-def _server(line: str) -> Server:
-    if _URL.fullmatch(line := line.strip()):
+def _server(address: str) -> Server:
+    line = address.removeprefix(COMMAND).strip()
+    if _URL.fullmatch(line):
         return Server(url=line)
     words = [_BARE_VARIABLE.sub(r"\1${\2}", word) for word in split_line(line)]
     assignments = list(takewhile(_ASSIGNMENT.match, words))
