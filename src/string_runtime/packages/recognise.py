@@ -52,7 +52,8 @@ class Recognised:
 
 
 class Fetched(NamedTuple):
-    """
+    """A source that has been read and recognised.
+
     location: The source as it turned out to be meant.
     referred: The files that it led to.
     answers:  What it said to GraphQL queries.

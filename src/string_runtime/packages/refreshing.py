@@ -71,14 +71,14 @@ class AppWatcher:
 
     def _installed(self) -> tuple[Package | None, ServerDraft | None]:
         """The draft is there only for an app that was imported from its server."""
-        package = self._call.packages.held_by(self._owner[0]).get(self._owner.app)
+        package = self._call.packages.held_by(self._owner.holder).get(self._owner.app)
         if not package or not package.folder or Owner.of(package) != self._owner:
             return None, None
         draft = from_installed(package.name, read_page(UNRULED, package.folder / ENTRY))
         return package, draft if draft and _is_imported(package, draft) else None
 
     def _action_ids(self) -> list[str]:
-        return self._call.packages.held_by(self._owner[0]).action_ids(self._owner.app)
+        return self._call.packages.held_by(self._owner.holder).action_ids(self._owner.app)
 
     async def _replace(self, package: Package, draft: Draft) -> list[str]:
         folder, before = package.folder, self._action_ids()

@@ -125,14 +125,13 @@ async def _fetch(
             raise
         raise _unset(call, shared, lacking, cause) from error
     offer, found = fetched.offer, fetched.found
+    unfilled = variables(order.source, *order.options.values())
     if found.importer is MCP and variables(shared.source, *shared.options.values()):
         # A server's values are filled in at each use, so its app keeps their names.
         uri = shared.source if offer.response else offer.uri
         found = await recognise(replace(offer, uri=uri, options=shared.options), order.link)
-    elif found.importer is not MCP and (
-        lacking := variables(order.source, *order.options.values())
-    ):
-        raise _unset(call, shared, lacking)
+    elif found.importer is not MCP and unfilled:
+        raise _unset(call, shared, unfilled)
     elif found.link and order.link is None and _works_as_a_copy(found.drafts[0]):
         found = await recognise(offer, link=False)  # Only a copy stays as it was pinned.
     return fetched._replace(found=found)
@@ -205,9 +204,8 @@ async def _ready(
         if found.importer is MCP:
             secrets = {**plan.draft.secrets, **taken}
             if not is_new and shared.source.startswith(COMMAND):
-                secrets = dict(
-                    taken
-                )  # A list's `${TOKEN}` is not the environment's, but the app's.
+                # A list's `${TOKEN}` is not the environment's, but the app's.
+                secrets = dict(taken)
             draft = replace(plan.draft, secrets=secrets)
             ready.append(Ready(replace(plan, draft=draft), MCP, entry, pin, {}, had_secret))
         else:
