@@ -20,7 +20,7 @@ _SCP = re.compile(
 )
 _REF = re.compile(r"(?:(?<!/)@|\?ref=)(?P<ref>.+)$")
 _END_OF_URL = re.compile(r"(?<=\.git)(?:/+|$)|//")
-_FRONT_PAGE = re.compile(r"(?:^|/)(?:string|SKILL)\.md$")
+FRONT_PAGE = re.compile(r"(?:^|/)(?:string|SKILL)\.md$")
 _GITLAB_PAGE = re.compile(r"(?P<url>https?://.+?)/-/tree/(?P<ref>[^/?]+)(?P<path>[^?]*)(\?.*)?")
 _SUBDIRECTORY = "#subdirectory="
 
@@ -109,4 +109,4 @@ def _without_ref(rest: str) -> tuple[str, str]:
 def _place(url: str, path: str, ref: str) -> GitPath:
     """A package's front page stands for its whole folder."""
     steps = "/".join(filter(None, unquote(path).split("/")))
-    return GitPath(url, _FRONT_PAGE.sub("", steps), "" if ref == "HEAD" else ref)
+    return GitPath(url, FRONT_PAGE.sub("", steps), "" if ref == "HEAD" else ref)

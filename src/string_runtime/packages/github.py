@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from string_runtime.effects.http.request import Request
 from string_runtime.errors import InvalidTarget
+from string_runtime.packages.git import FRONT_PAGE
 
 _REPOSITORY = r"(?P<owner>[\w-]+)/(?P<repo>[\w.-]+?)(?:\.git)?"
 _PATH = r"(?:/(?P<path>[^?]*))?(?:\?.*)?"
@@ -29,7 +30,6 @@ _URLS = (
 _PUBLIC = "github.com"
 _SECONDS = 300
 _FILE = re.compile(r"\.(md|json|ya?ml|toml)$", re.IGNORECASE)
-_FRONT_PAGE = re.compile(r"(?:^|/)(?:string|SKILL)\.md$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,7 +102,7 @@ def one_spelling(address: str) -> str:
 def parse_github(address: str) -> GitHubPath | None:
     """The place that a source names. A package's front page stands for its whole folder."""
     place = parse_github_file(address)
-    return place and replace(place, path=_FRONT_PAGE.sub("", place.path))
+    return place and replace(place, path=FRONT_PAGE.sub("", place.path))
 
 
 def parse_github_file(address: str) -> GitHubPath | None:
