@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from string_runtime.body import KIB, MIB, Body
 from string_runtime.formats.data.present import DataView, present_data
 from string_runtime.formats.terminal import clean
+from string_runtime.sfmd.values import compact_json
 from string_runtime.text.splice import line_end
 
 # As `scripting` writes data, with no spaces. What a script spelled with `json.dumps` stays so.
@@ -71,7 +72,7 @@ def _python_records(printed: bytes) -> Iterator[tuple[int, int, bytes]]:
         try:
             with warnings.catch_warnings(action="ignore"):
                 value = ast.literal_eval(printed[start:position].decode())
-            data = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+            data = compact_json(value).encode()
         except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
             continue
         # JSON has no tuples, and only text for keys.
