@@ -92,17 +92,18 @@ class Routes:
         for segments, route in zip(paths, own, strict=True):
             self._root.add(segments, route)
         self._base, self._shared = _bases_of(paths)
-        self._methods: dict[str, list[str]] = {}
-        for segments, route in zip(paths, own, strict=True):
-            if segments[: len(self._base)] == self._base:
-                path = "/" + "/".join(segments[len(self._base) :])
-                self._methods.setdefault(path, []).append(route.method)
+        self._paths = list(zip(paths, own, strict=True))
 
     def nearest(self, address: str) -> list[str]:
         """The described paths that have the most words of `address`, each with its methods."""
+        by_path: dict[str, list[str]] = {}
+        for segments, route in self._paths:
+            if segments[: len(self._base)] == self._base:
+                path = "/" + "/".join(segments[len(self._base) :])
+                by_path.setdefault(path, []).append(route.method)
         wanted = set(terms(address)) - set(terms(" ".join(self._base)))
         ranked = []
-        for path, methods in self._methods.items():
+        for path, methods in by_path.items():
             words = set(terms(_PLACEHOLDER.sub("", path)))
             if shared := words & wanted:
                 line = f"{'|'.join(dict.fromkeys(methods))} {path}"
